@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace grposim {
+
+/// Finite values under the framework's own metric names, without any prefix that an exporter added.
+using Metrics = std::map<std::string, double, std::less<>>;
+
+/// One row of training metrics, and what it says in plain units. What the log leaves out stays empty.
+struct RecordedStep {
+  std::int64_t step = 0;    ///< As the log numbers it.
+  std::int64_t number = 0;  ///< Training steps finished when the row was written: 1 for a run's first step.
+  std::int64_t span = 1;    ///< Steps that the row averages over.
+  Metrics metrics;
+
+  /// Mean wall time of the row's steps, without evaluation. Empty unless the log measures it.
+  std::optional<double> seconds;
+  double seconds_error = 0;      ///< Worst-case rounding error of `seconds`.
+  std::optional<double> eval_s;  ///< Evaluation that followed this step.
+  std::optional<double> save_s;  ///< A save that followed this step. It is also inside some row's `seconds`.
+
+  std::optional<double> mean_completion_tokens;
+  std::optional<double> mean_prompt_tokens;
+  std::optional<double> samples;  ///< Completions (never groups) per step.
+};
+
+/// One option of the recorded run.
+struct RecordedOption {
+  std::string text;       ///< As YAML would spell it: `8`, `true`, `null`, `steps`.
+  std::string where;      ///< `file:line`, or the evidence from which it was worked out.
+  bool inferred = false;  ///< Worked out from the log's numbers, not stated anywhere.
+};
+
+/// What one log, and the files beside it, say about a run.
+struct Recording {
+  std::string name;              ///< The path as the user gave it.
+  std::filesystem::path source;  ///< The file that the rows came from.
+  std::string format;
+
+  /// A scenario's `framework`, or `slime` or `nemo-rl`, which are simulated as `custom`.
+  std::string framework;
+  /// The releases that the log allows, both ends included. Equal where it states one; empty where unbounded.
+  std::string oldest_version;
+  std::string newest_version;
+
+  /// The run's options by dotted path in the framework's own configuration, whether or not they affect timing.
+  std::map<std::string, RecordedOption, std::less<>> config;
+  std::optional<std::string> gpu;
+  std::optional<std::string> model;
+
+  std::vector<RecordedStep> steps;    ///< In order, one per step; never empty.
+  std::optional<double> wall_time_s;  ///< From the start of training to the last row, where one process ran it all.
+
+  // For the whole run.
+  std::optional<double> seconds_per_step;
+  std::optional<double> mean_completion_tokens;
+  std::optional<double> samples_per_step;
+
+  std::vector<std::string> left_out;  ///< What this log cannot tell, each with how to supply it.
+  std::vector<std::string> warnings;  ///< What was skipped or repaired.
+};
+
+struct ReadOptions {
+  std::string format;            ///< Empty: recognise it from the content.
+  std::string framework;         ///< Empty: recognise it from the keys.
+  std::filesystem::path config;  ///< Empty: look beside the log, and in it.
+};
+
+/// Reads a log file, a run's folder, or standard input for "-". Throws InputError.
+Recording read_run(const std::filesystem::path& run, const ReadOptions& options = {});
+
+/// The same for a log held in memory; `name` stands for its path in messages.
+Recording read_run_text(const std::string& text, const std::string& name, const ReadOptions& options = {});
+
+}  // namespace grposim

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace grposim {
+
+/// One statistics line of one engine.
+struct ServerSample {
+  double running = 0;
+  double waiting = 0;
+  double generated_tokens_per_s = 0;
+  double prefill_tokens_per_s = 0;
+  std::optional<double> context_tokens;  ///< KV tokens held by the running requests.
+  /// The engine was busy at about this concurrency for the whole interval, so the rate belongs to `running`.
+  bool steady = false;
+};
+
+/// What a vLLM or SGLang server printed. Limits are per engine.
+struct ServerLog {
+  std::string name;
+  std::string server;  ///< "vllm" or "sglang"
+  std::vector<ServerSample> samples;
+  std::optional<std::int64_t> kv_cache_tokens;
+  std::optional<std::int64_t> max_num_seqs;
+  std::optional<std::int64_t> max_num_batched_tokens;
+  std::optional<std::int64_t> max_model_len;
+  std::optional<bool> prefix_caching;
+  std::vector<std::string> warnings;
+};
+
+/// Throws InputError where the file holds neither statistics nor limits.
+ServerLog read_server_log(const std::filesystem::path& file);
+
+}  // namespace grposim

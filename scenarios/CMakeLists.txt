@@ -1,0 +1,15 @@
+grposim_require(Boost libboost-dev libboost-devel 1.74 CONFIG)
+grposim_require(yaml-cpp libyaml-cpp-dev yaml-cpp)
+grposim_require(fmt libfmt-dev fmt)
+find_package(Threads REQUIRED)
+# yaml-cpp put its target in a namespace in 0.8.
+set(yaml_target $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+
+grposim_library(scenarios)
+target_link_libraries(grposim_scenarios PUBLIC grposim::engine PRIVATE Boost::headers ${yaml_target} fmt::fmt
+                                                                       Threads::Threads)
+
+file(GLOB tables CONFIGURE_DEPENDS data/*.yaml)
+foreach(table ${tables})
+  grposim_embed(grposim_scenarios ${table})
+endforeach()
