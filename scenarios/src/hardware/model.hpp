@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace grposim::hw {
+
+class Fields;
+
+/// How served weights are stored. Embeddings, the output head and the KV cache stay at 16 bits.
+struct WeightFormat {
+  std::string_view name = "bf16";
+  double bytes = 2;           ///< Per weight, scales included.
+  int arithmetic_bits = 16;   ///< 16 where the weights are widened before they are multiplied.
+  bool experts_only = false;  ///< In a mixture of experts, the other weights stay at 16 bits.
+
+  bool quantised() const { return bytes < 2; }
+};
+
+/// By a lower-case word such as fp8, bfloat16 or awq.
+std::optional<WeightFormat> find_weight_format(std::string_view word);
+
+/// What a language model's costs depend on. Norms, biases and vision towers are left out.
+struct Model {
+  std::string name;
+  WeightFormat checkpoint;
+  double layers = 0;
+  double hidden = 0;
+  double vocabulary = 0;
+  bool tied_embeddings = false;
+
+  double heads = 0;
+  double kv_heads = 0;
+  double key_dim = 0;
+  double value_dim = 0;
+  double latent_dim = 0;  ///< Multi-head latent attention caches this many values a token, for all heads together.
+  double full_layers = 0;
+  double window_layers = 0;
+  double window_tokens = 0;
+  double state_layers = 0;  ///< Linear attention or Mamba: a fixed state in place of a cache.
+  double state_values = 0;  ///< Per sequence, over all those layers.
+
+  double expert_layers = 0;
+  double active_share = 0;       ///< Of the routed experts, for one token.
+  double expert_parameters = 0;  ///< In routed experts.
+  double dense_parameters = 0;   ///< In the rest of the layers.
+  double mlp_values = 0;         ///< The widths of the MLPs that one token passes through, summed.
+
+  std::vector<std::string> warnings;
+
+  double head_parameters() const { return hidden * vocabulary; }
+  double embedding_parameters() const { return head_parameters() * (tied_embeddings ? 1 : 2); }
+  double parameters() const { return dense_parameters + expert_parameters + embedding_parameters(); }
+
+  /// The layers that look at a context of this length, where a window counts by the share of it that it sees.
+  double attending_layers(double context_tokens) const;
+  /// For one token against one earlier token, in one layer.
+  double attention_flops() const { return 2 * heads * (key_dim + value_dim); }
+};
+
+/// From the keys of a Hugging Face config.json.
+Model model_from_config(const Fields& config);
+
+/// By a name as people type it, or by the path of a config.json or its folder.
+Model find_model(const std::string& name);
+
+}  // namespace grposim::hw
