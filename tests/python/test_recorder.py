@@ -1,0 +1,175 @@
+"""The recorder against a fake trainer, so that neither torch nor transformers is needed."""
+
+import json
+import runpy
+import sys
+from enum import Enum
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+# By path: the recorder must work without the compiled engine that the package loads.
+Recorder = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "python" / "grposim" / "recorder.py"))["Recorder"]
+
+START_UP_S, WAIT_S, COMPUTE_S, SYNC_S, EVAL_S, SAVE_S = 7.0, 2.0, 1.0, 0.5, 3.0, 4.0
+STEP_S = WAIT_S + COMPUTE_S + SYNC_S
+
+
+class SaveStrategy(Enum):
+    STEPS = "steps"
+
+
+class FakeTrainer:
+    """Calls the recorder in the order of transformers' loop, with TRL's weight sync after the user's callbacks."""
+
+    def __init__(self, output_dir, rank=0, model_name="Qwen/Qwen3-0.6B"):
+        self.now_s = 1000.0
+        self.recorder = Recorder(clock=lambda: self.now_s)
+        self.path = Path(output_dir) / "grposim_run.jsonl"
+        self.args = SimpleNamespace(
+            output_dir=str(output_dir),
+            world_size=2,
+            max_staleness=4,
+            token_budget=None,
+            save_strategy=SaveStrategy.STEPS,
+            hub_token="hf_secret",
+            vllm_server_base_url="http://user:secret@example.invalid",
+        )
+        self.state = SimpleNamespace(global_step=0, is_world_process_zero=rank == 0)
+        self.model = SimpleNamespace(config=SimpleNamespace(name_or_path=model_name))
+
+    def call(self, event, **kwargs):
+        # transformers would take anything returned for the new TrainerControl.
+        assert getattr(self.recorder, event)(self.args, self.state, object(), model=self.model, **kwargs) is None
+
+    def step(self, compute_s=COMPUTE_S, log=True, evaluate=False, save=False, **metrics):
+        self.now_s += WAIT_S
+        self.call("on_step_begin")
+        self.now_s += compute_s
+        self.call("on_optimizer_step")
+        self.state.global_step += 1
+        self.call("on_step_end")
+        self.now_s += SYNC_S
+        if log:
+            self.call("on_log", logs={"loss": 0.25, **metrics})
+        if evaluate:
+            self.now_s += EVAL_S
+            self.call("on_log", logs={"eval_loss": 0.5, "eval_runtime": EVAL_S})
+            self.call("on_evaluate", metrics={"eval_loss": 0.5, "eval_runtime": EVAL_S})
+        if save:
+            self.now_s += SAVE_S
+            self.call("on_save")
+
+    def begin(self):
+        self.call("on_train_begin")
+        self.now_s += START_UP_S
+        return self
+
+    def lines(self):
+        return [json.loads(line, parse_constant=pytest.fail) for line in self.path.read_text().splitlines()]
+
+
+@pytest.fixture
+def trainer(tmp_path):
+    return FakeTrainer(tmp_path / "output").begin()
+
+
+def test_the_first_line_describes_the_run(trainer):
+    (header,) = trainer.lines()
+    assert header["grposim_recorder"] == 1
+    assert header["config"] == {"max_staleness": 4, "token_budget": None, "save_strategy": "steps", "num_processes": 2}
+    assert set(header["versions"]) == {"trl", "transformers", "vllm"}
+    assert header["model"] == "Qwen/Qwen3-0.6B"
+
+
+def test_options_are_read_once_the_trainer_has_resolved_them(tmp_path):
+    trainer = FakeTrainer(tmp_path)
+    trainer.args.token_budget = 4096
+    assert trainer.begin().lines()[0]["config"]["token_budget"] == 4096
+
+
+@pytest.mark.parametrize(("initialised", "name"), [(True, "NVIDIA H200"), (False, None)])
+def test_the_gpu_is_named_only_if_training_already_uses_it(tmp_path, monkeypatch, initialised, name):
+    cuda = SimpleNamespace(is_initialized=lambda: initialised, get_device_name=lambda: "NVIDIA H200")
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    assert FakeTrainer(tmp_path).begin().lines()[0]["gpu"] == name
+
+
+def test_a_line_holds_the_metrics_and_the_clock_after_the_sync(trainer):
+    trainer.step(buffer_qsize=3)
+    trainer.step(buffer_qsize=5)
+    assert trainer.lines()[2] == {
+        "loss": 0.25,
+        "buffer_qsize": 5,
+        "step": 2,
+        "recorder/elapsed_s": START_UP_S + 2 * STEP_S,
+        "recorder/compute_s": COMPUTE_S,
+    }
+
+
+def test_compute_time_is_a_mean_over_the_steps_since_the_previous_line(trainer):
+    trainer.step(compute_s=9.0)
+    trainer.step(compute_s=1.0, log=False)
+    trainer.step(compute_s=2.0)
+    assert [line["recorder/compute_s"] for line in trainer.lines()[1:]] == [9.0, 1.5]
+
+
+def test_saves_and_evaluations_appear_once_on_the_line_after_them(trainer):
+    trainer.step(evaluate=True, save=True)
+    trainer.step()
+    trainer.step()
+    _, first, evaluation, second, third = trainer.lines()
+    assert evaluation["recorder/elapsed_s"] == first["recorder/elapsed_s"]
+    assert (second["recorder/eval_s"], second["recorder/save_s"]) == (EVAL_S, SAVE_S)
+    assert second["recorder/elapsed_s"] - first["recorder/elapsed_s"] == EVAL_S + SAVE_S + STEP_S
+    assert not {"recorder/eval_s", "recorder/save_s"} & {*first, *evaluation, *third}
+
+
+def test_the_last_save_is_on_the_summary_line(trainer):
+    trainer.step(save=True)
+    trainer.call("on_log", logs={"train_runtime": 14.5, "train_loss": 0.25})
+    summary = trainer.lines()[-1]
+    assert summary["recorder/save_s"] == SAVE_S
+    assert summary["recorder/elapsed_s"] == START_UP_S + STEP_S
+
+
+def test_no_secret_or_path_is_written(tmp_path):
+    trainer = FakeTrainer(tmp_path, model_name="/home/secret/models/policy").begin()
+    trainer.step(note="secret", table={"token": "secret"})
+    assert "secret" not in trainer.path.read_text()
+    assert trainer.lines()[0]["model"] == "policy"
+
+
+def test_lines_stay_valid_json(trainer):
+    trainer.step(grad_norm=float("inf"), reward=float("nan"), kl=None)
+    line = trainer.lines()[1]
+    assert line["grad_norm"] is None
+    assert line["reward"] is None
+
+
+def test_other_ranks_write_nothing(tmp_path):
+    FakeTrainer(tmp_path, rank=1).begin().step(save=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_evaluation_before_training_writes_nothing(tmp_path, caplog):
+    FakeTrainer(tmp_path).call("on_log", logs={"eval_loss": 0.5})
+    assert not list(tmp_path.iterdir())
+    assert not caplog.records
+
+
+def test_a_resumed_run_keeps_the_earlier_files(tmp_path):
+    for _ in range(3):
+        FakeTrainer(tmp_path).begin().step()
+    names = ["grposim_run.1.jsonl", "grposim_run.2.jsonl", "grposim_run.jsonl"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == names
+    assert all(len((tmp_path / name).read_text().splitlines()) == 2 for name in names)
+
+
+def test_a_failure_warns_once_and_training_goes_on(trainer, caplog):
+    trainer.path.unlink()
+    trainer.path.parent.rmdir()
+    trainer.step(save=True)
+    trainer.step()
+    assert [record.levelname for record in caplog.records] == ["WARNING"]
