@@ -1,0 +1,124 @@
+"""One run of the real trainer, in the current directory: its server, its training processes and its files."""
+
+import dataclasses
+import json
+import multiprocessing
+import os
+import queue
+import runpy
+import socket
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from trl.chat_template_utils import qwen2_5_chat_template
+
+from . import server, standins, vocab, workload
+from .events import record
+from .hardware import Hardware
+from .world import Run, World
+
+try:
+    from trl import AsyncGRPOConfig, AsyncGRPOTrainer
+except ImportError:  # it left the experimental package after TRL 1.17
+    from trl.experimental.async_grpo import AsyncGRPOConfig, AsyncGRPOTrainer
+
+PROMPTS = 2048
+PACKAGES = ("trl", "transformers", "accelerate", "torch", "aiohttp")
+# By path: importing the grposim package would need its compiled engine, which the recorder does not use.
+RECORDER = runpy.run_path(str(Path(__file__).resolve().parents[1] / "python" / "grposim" / "recorder.py"))
+
+
+def build_dataset(tokenizer: Any, prompt_tokens: int, tools: list[Any] | None) -> Dataset:
+    def prompt(index: int, filler: int) -> list[dict[str, str]]:
+        return [{"role": "system", "content": vocab.prompt_tag(index)}, {"role": "user", "content": "q" * filler}]
+
+    bare = tokenizer.apply_chat_template(prompt(0, 0), tools=tools, add_generation_prompt=True, return_dict=False)
+    if len(bare) > prompt_tokens:
+        raise ValueError(f"the chat template alone takes {len(bare)} tokens, more than prompt_tokens={prompt_tokens}")
+    return Dataset.from_dict({"prompt": [prompt(index, prompt_tokens - len(bare)) for index in range(PROMPTS)]})
+
+
+def tool_markup_tokens(tokenizer: Any) -> int:
+    """How many tokens the chat template puts between one reply and the next when a tool returns nothing."""
+    messages = [{"role": role, "content": ""} for role in ("system", "user", "assistant", "tool")]
+    ids = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
+    reply_end = [position for position, token in enumerate(ids) if token == vocab.EOS][2]
+    return len(ids) - reply_end - 1
+
+
+def build_arguments(options: dict[str, Any], seed: int, url: str) -> Any:
+    if any(field.name == "score_centering" for field in dataclasses.fields(AsyncGRPOConfig)):
+        options = {**options, "score_centering": False}  # parsing top log-probabilities is CPU time in no world
+    return AsyncGRPOConfig(
+        output_dir="output",
+        vllm_server_base_url=url,
+        use_cpu=True,
+        bf16=False,
+        gradient_checkpointing=False,
+        save_total_limit=1,
+        seed=seed,
+        report_to=[],
+        **{"save_strategy": "no", **options},
+    )
+
+
+def train(world: World, run: Run, options: dict[str, Any], url: str) -> None:
+    args = build_arguments(options, run.seed, url)
+    seed = f"{world.name}/{run.name}/{run.seed}"
+    tokenizer = standins.build_tokenizer(qwen2_5_chat_template)
+    tools = None
+    if world.tools:
+        tools = [workload.Terminal(world.tools, tool_markup_tokens(tokenizer), f"{seed}/tool").shell]
+    standins.WeightTransferEngine.seconds = world.train.weight_sync_s
+    trainer = AsyncGRPOTrainer(
+        model="stand-in",
+        reward_funcs=workload.SleepingReward(world.reward, f"{seed}/reward"),
+        args=args,
+        train_dataset=build_dataset(tokenizer, world.prompt_tokens, tools),
+        processing_class=tokenizer,
+        tools=tools,
+        callbacks=[RECORDER["Recorder"]()],
+    )
+    standins.trivialize_forward(trainer.model)
+    Hardware(trainer, world.train)
+    if isinstance(trainer.rollout_queue, queue.Queue):  # the worker is a thread of this process
+        workload.probe_worker_loop()
+    if trainer.accelerator.is_main_process:
+        record("begin", versions={name: version(name) for name in PACKAGES})
+    trainer.train()
+    trainer.save_state()
+    if trainer.accelerator.is_main_process:
+        resolved = RECORDER["timing_options"](args)
+        Path("config.json").write_text(json.dumps(resolved, indent=1, sort_keys=True) + "\n")
+
+
+def train_as_rank(rank: int, processes: int, world: World, run: Run, options: dict[str, Any], url: str) -> None:
+    if processes > 1:
+        places = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": processes, "LOCAL_WORLD_SIZE": processes}
+        os.environ.update({name: str(value) for name, value in places.items()})
+        os.environ.update(MASTER_ADDR="127.0.0.1", GLOO_SOCKET_IFNAME="lo")
+        meeting_point = Path("process_group").resolve().as_uri()  # a file needs no port, so runs cannot collide
+        torch.distributed.init_process_group("gloo", init_method=meeting_point, rank=rank, world_size=processes)
+    train(world, run, options, url)
+
+
+def execute(world: World, run: Run) -> None:
+    options = {**world.config, **run.config}
+    processes = options.pop("num_processes", 1)
+    context = multiprocessing.get_context("fork")
+    with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        children = [context.Process(target=server.serve, args=(world, run, listener))]
+        children[0].start()
+    try:
+        for rank in range(1, processes):
+            children.append(context.Process(target=train_as_rank, args=(rank, processes, world, run, options, url)))
+            children[-1].start()
+        train_as_rank(0, processes, world, run, options, url)
+    finally:
+        for child in children:
+            child.kill()
+            child.join()
