@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "grposim/engine/policies.hpp"
+#include "grposim/engine/random.hpp"
+
+namespace grposim {
+
+struct Workload {
+  std::int64_t group_size = 8;
+  Distribution prompt_tokens;      ///< Once per group.
+  Distribution completion_tokens;  ///< Per turn; its `max` is the length cap.
+  Distribution tool_calls;         ///< Per rollout, each followed by another turn.
+  Distribution tool_s;
+  Distribution tool_result_tokens;
+  Distribution reset_s;  ///< Before a rollout's first turn.
+  double equal_reward_fraction = 0;
+};
+
+/// An iteration gives every decoding sequence one token, and lasts the sum of the four terms.
+struct IterationCost {
+  double base_s = 0;
+  double per_sequence_s = 0;
+  double per_context_token_s = 0;
+  double per_prefill_token_s = 0;
+};
+
+/// Limits are per replica.
+struct Generation {
+  std::int64_t replicas = 1;
+  IterationCost iteration;
+  std::int64_t max_num_seqs = 256;
+  std::int64_t max_num_batched_tokens = 8192;
+  std::optional<std::int64_t> max_model_len;
+  std::optional<std::int64_t> kv_cache_tokens;
+  bool prefix_caching = true;
+  double startup_s = 0;  ///< Until the servers answer their first request.
+};
+
+/// A group takes (per_group_s + per_sample_s * group size) * exp(sigma * z).
+struct ScoringCost {
+  double per_group_s = 0;
+  double per_sample_s = 0;
+  double sigma = 0;
+};
+
+struct TrainingCost {
+  double forward_base_s = 0;       ///< Per micro-batch.
+  double forward_per_token_s = 0;  ///< Per token of the slowest row.
+  double backward_ratio = 2;
+  Distribution optimizer_s;
+  Distribution other_s;  ///< After every step.
+  Distribution checkpoint_s;
+  Distribution evaluation_s;
+  double startup_s = 0;                     ///< Before generation starts.
+  double warmup_s = 0;                      ///< Extra in the first micro-batch.
+  double switch_s = 0;                      ///< Handing shared GPUs from the servers to the trainer and back.
+  std::map<std::int64_t, double> stalls_s;  ///< One-off delays, by the step that they lengthen.
+};
+
+struct SyncCost {
+  Distribution seconds;
+  double paused_fraction = 1;  ///< The share of it for which the servers stand still.
+};
+
+struct Schedule {
+  std::int64_t steps = 40;
+  std::int64_t save_every_steps = 0;  ///< 0 for never.
+  std::int64_t evaluate_every_steps = 0;
+};
+
+/// Everything that one simulation needs but its seed.
+struct Model {
+  Workload workload;
+  Generation generation;
+  ScoringCost scoring;
+  TrainingCost training;
+  SyncCost weight_sync;
+  Schedule schedule;
+  Policies policies;
+};
+
+/// About how many samples a step trains on; under a token budget it follows from the mean length.
+double expected_samples_per_step(const Model& model);
+
+/// Prompt, turns and tool output.
+double expected_sample_tokens(const Workload& workload);
+
+}  // namespace grposim

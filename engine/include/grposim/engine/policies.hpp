@@ -1,0 +1,158 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace grposim {
+
+/// Is there room to start?
+struct Slots {
+  enum class Unit { rollout, group };
+  enum class Scope { global, per_server };
+
+  /// Follows the servers' KV use. The cap starts at what fits at full length, and never passes `limit`.
+  struct Adaptive {
+    double period_s = 5;
+    double grow_below = 0.6;
+    double grow_factor = 1.25;
+    double shrink_above = 0.8;
+    double shrink_factor = 0.7;
+  };
+
+  std::optional<std::int64_t> limit;
+  Unit unit = Unit::rollout;
+  Scope scope = Scope::global;
+  std::optional<Adaptive> adaptive;
+};
+
+/// May generation run further ahead? A group starts while started - refunded < (run_ahead + releases) * groups.
+struct Credit {
+  /// `fetch_start` begins with no release; the others begin with one.
+  enum class Release { sync, fetch_start, fetch_end };
+
+  double groups = 1;
+  double run_ahead = 0;
+  Release release = Release::sync;
+  std::int64_t fetches_per_release = 1;
+  bool refund = false;  ///< Whether dropped and filtered groups give their credit back.
+};
+
+/// Credit counted in tokens: those queued and expected from running groups stay within `steps` steps' worth.
+struct TokenAllowance {
+  double steps = 1;
+  bool counts_dropped = false;  ///< Whether stale samples count towards a step's worth.
+};
+
+/// What happens to old data at a dequeue or a new version?
+struct Staleness {
+  enum class Rule { keep, drop, cancel, wait };
+  enum class Stamp { group_start, rollout_start, token };
+
+  Rule rule = Rule::keep;
+  std::int64_t limit = 0;  ///< In syncs; a sample exactly this old still passes.
+  Stamp stamp = Stamp::group_start;
+};
+
+/// What happens on a push, and what does a pop return?
+struct Queueing {
+  enum class Order { completion, submission, own_batch };
+  enum class Overflow { block, stop_admitting, drop_oldest };
+
+  Order order = Order::completion;
+  std::optional<std::int64_t> capacity_samples;
+  Overflow overflow = Overflow::block;
+  /// A second stage that never drops. It takes a whole update's samples whenever it holds no more than this.
+  std::optional<std::int64_t> committed_samples;
+};
+
+struct Scoring {
+  enum class Place { serial, concurrent, trainer };
+
+  Place place = Place::concurrent;
+  std::optional<std::int64_t> queue_groups;  ///< A full queue stops the worker from collecting and refilling.
+  bool drop_equal_rewards = false;
+};
+
+/// How the rollout worker talks to the servers and runs the environment.
+struct Client {
+  enum class Routing { least_loaded, round_robin, group_affinity };
+  /// `blocking` stalls the worker's event loop; `awaited` holds up only collection and refill.
+  enum class Call { concurrent, awaited, blocking };
+
+  /// Passes of the event loop from a cause to its effect. They take time only when a call blocks the loop.
+  struct Passes {
+    int send = 1;
+    int response = 1;
+    int collect = 1;
+    int score_start = 1;
+    int score_end = 1;
+  };
+
+  struct Timeout {
+    double seconds = 600;
+    int attempts = 1;
+    double retry_s = 1;
+  };
+
+  Routing routing = Routing::least_loaded;
+  Call tools = Call::concurrent;
+  Call reset = Call::concurrent;
+  Passes passes;
+  std::optional<std::int64_t> connections;
+  std::optional<Timeout> timeout;
+  double poll_s = 0;  ///< How often a blocked producer looks again; 0 for at once.
+};
+
+/// When is a sync due, and what does it do to running requests?
+struct Sync {
+  enum class Running { keep, recompute, drain };
+  enum class Point { after_update, before_fetch, after_fetch };
+
+  std::int64_t every_updates = 1;
+  Point point = Point::after_update;
+  Running running = Running::keep;
+  bool announce_first = false;      ///< Groups opened during the pause get the new version.
+  bool version_per_update = false;  ///< Staleness is counted in optimizer updates, not in syncs.
+  bool salt_prefix_cache = false;   ///< Cached prefixes are not reused under new weights.
+  bool pause_through_save = false;  ///< The servers also sit out the save and evaluation that follow.
+  bool shared_gpus = false;         ///< The servers sleep while the trainer computes.
+};
+
+/// How samples become micro-batches, each with one row per training process.
+struct Batching {
+  enum class Layout { padded, padded_per_fetch, packed };
+
+  Layout layout = Layout::packed;
+  std::int64_t rows = 1;
+  std::int64_t samples = 0;       ///< Over all rows; 0 leaves it to the budget.
+  std::int64_t token_budget = 0;  ///< Per row; 0 for none. A longer sample is dropped.
+  bool share_prompts = false;     ///< A row holds a group's prompt once.
+};
+
+/// When can the trainer start, and for how long does it run?
+struct Consumption {
+  std::int64_t micro_batches_per_fetch = 1;
+  std::int64_t micro_batches_ahead = 0;
+  std::int64_t micro_batches_per_update = 1;
+  std::int64_t samples_per_update = 0;  ///< If set, this ends an update, and its last micro-batch.
+  std::int64_t updates_per_step = 1;
+  std::int64_t passes = 1;  ///< Times that each block of `micro_batches_per_pass` is trained on.
+  std::int64_t micro_batches_per_pass = 1;
+  int extra_forwards = 0;  ///< Reference and old-policy passes over new samples.
+};
+
+/// A scheduler, as choices along independent axes. A group starts when every gate that is present allows it.
+struct Policies {
+  Slots slots;
+  std::optional<Credit> credit;
+  std::optional<TokenAllowance> allowance;
+  Client client;
+  Scoring scoring;
+  Queueing queue;
+  Staleness staleness;
+  Batching batching;
+  Consumption consumption;
+  Sync sync;
+};
+
+}  // namespace grposim

@@ -1,0 +1,111 @@
+#include "admission.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace grposim::detail {
+
+Admission::Admission(World& world)
+    : world_(world),
+      policies_(world.policies),
+      slot_limit_(policies_.slots.limit.value_or(kMaxHeldSamples + 1)),
+      releases_(policies_.credit && policies_.credit->release == Credit::Release::fetch_start ? 0 : 1) {
+  const Generation& generation = world.model.generation;
+  if (policies_.slots.scope == Slots::Scope::per_server) slot_limit_ *= generation.replicas;
+  slot_cap_ = slot_limit_;
+  if (policies_.slots.adaptive && generation.kv_cache_tokens && generation.max_model_len) {
+    const std::int64_t fitting = *generation.kv_cache_tokens * generation.replicas / *generation.max_model_len;
+    slot_cap_ = std::min(slot_limit_, std::max<std::int64_t>(1, fitting));
+  }
+  if (policies_.allowance) {
+    allowance_tokens_ = policies_.allowance->steps *
+                        static_cast<double>(policies_.consumption.micro_batches_per_update) *
+                        static_cast<double>(policies_.batching.rows * policies_.batching.token_budget);
+  }
+}
+
+std::optional<Count> Admission::shut_gate(bool opens_group) const {
+  const bool slots_full = policies_.slots.unit == Slots::Unit::rollout ? world_.in_flight.value() >= slot_cap_
+                                                                       : opens_group && open_groups_ >= slot_cap_;
+  if (slots_full) return Count::gate_slots_s;
+  if (!opens_group) return std::nullopt;
+  if (!has_credit() || !has_allowance()) return Count::gate_credit_s;
+  const Queueing& queue = policies_.queue;
+  if (queue.overflow == Queueing::Overflow::stop_admitting && queue.capacity_samples &&
+      world_.queue_samples.value() >= *queue.capacity_samples) {
+    return Count::gate_backpressure_s;
+  }
+  return std::nullopt;
+}
+
+bool Admission::has_credit() const {
+  if (!policies_.credit) return true;
+  const Credit& credit = *policies_.credit;
+  // The slack keeps a product such as 1.1 * 10 from rounding down a whole group.
+  const double allowed = std::floor((credit.run_ahead + static_cast<double>(releases_)) * credit.groups + 1e-6);
+  return static_cast<double>(started_samples_ - refunded_samples_) <
+         allowed * static_cast<double>(world_.model.workload.group_size);
+}
+
+bool Admission::has_allowance() const {
+  if (!policies_.allowance) return true;
+  // Until one group has been scored there is nothing to estimate the running ones by.
+  if (unscored_rollouts_ > 0 && tokens_per_rollout_ == 0) return false;
+  return static_cast<double>(queued_tokens_) + static_cast<double>(unscored_rollouts_) * tokens_per_rollout_ <
+         allowance_tokens_;
+}
+
+void Admission::group_opened(const Group& group) {
+  ++open_groups_;
+  started_samples_ += group.size;
+  if (policies_.staleness.rule == Staleness::Rule::wait) ++unsettled_by_stamp_[group.stamp];
+}
+
+void Admission::group_settled(const Group& group, bool queued) {
+  unscored_rollouts_ -= group.size;
+  if (!queued) refund(world_.model.workload.group_size);
+  if (policies_.staleness.rule == Staleness::Rule::wait && --unsettled_by_stamp_[group.stamp] == 0) {
+    unsettled_by_stamp_.erase(group.stamp);
+  }
+  if (!policies_.allowance || group.cancelled) return;
+  std::int64_t tokens = 0;
+  for (const Sample& sample : group.samples) tokens += sample.total_tokens;
+  if (queued) queued_tokens_ += tokens;
+  const double mean = static_cast<double>(tokens) / static_cast<double>(group.size);
+  tokens_per_rollout_ = tokens_per_rollout_ == 0 ? mean : 0.9 * tokens_per_rollout_ + 0.1 * mean;
+}
+
+void Admission::sample_taken(const Sample& sample, bool stale) {
+  if (!policies_.allowance) return;
+  queued_tokens_ -= sample.total_tokens;
+  if (!stale || policies_.allowance->counts_dropped) step_tokens_ += sample.total_tokens;
+}
+
+void Admission::refund(std::int64_t samples) {
+  if (policies_.credit && policies_.credit->refund) refunded_samples_ += samples;
+}
+
+void Admission::step_ended() {
+  if (step_tokens_ > 0) allowance_tokens_ = policies_.allowance->steps * static_cast<double>(step_tokens_);
+  step_tokens_ = 0;
+}
+
+void Admission::adapt(double kv_usage, bool requests_waiting) {
+  const Slots::Adaptive& rule = *policies_.slots.adaptive;
+  const double finished = world_.totals[Count::finished_samples];
+  const auto cap = static_cast<double>(slot_cap_);
+  if (kv_usage > rule.shrink_above && world_.in_flight.value() <= slot_cap_) {
+    slot_cap_ = std::max<std::int64_t>(1, static_cast<std::int64_t>(cap * rule.shrink_factor));
+    finished_at_last_change_ = finished;
+  } else if (kv_usage < rule.grow_below && !requests_waiting && finished - finished_at_last_change_ >= cap) {
+    slot_cap_ = std::min(slot_limit_, static_cast<std::int64_t>(std::ceil(cap * rule.grow_factor)));
+    finished_at_last_change_ = finished;
+  }
+}
+
+bool Admission::has_overdue_group() const {
+  return !unsettled_by_stamp_.empty() &&
+         world_.version - unsettled_by_stamp_.begin()->first >= policies_.staleness.limit;
+}
+
+}  // namespace grposim::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "rollout.hpp"
+
+namespace grposim::detail {
+
+/// The gates that decide whether a rollout may start, and the counts that they need.
+class Admission {
+ public:
+  explicit Admission(World& world);
+
+  /// The gate that is shut, named by the count of the time for which it is; nothing if a rollout may start.
+  std::optional<Count> shut_gate(bool opens_group) const;
+
+  void group_opened(const Group& group);
+  void rollout_launched() { ++unscored_rollouts_; }
+  void group_collected() { --open_groups_; }
+  /// The group has been scored, or was cancelled.
+  void group_settled(const Group& group, bool queued);
+  void sample_taken(const Sample& sample, bool stale);
+  void refund(std::int64_t samples);
+  void release_credit() { ++releases_; }
+  void step_ended();
+  /// One look at the servers by the adaptive cap.
+  void adapt(double kv_usage, bool requests_waiting);
+
+  /// Whether a group that is not yet queued would be too old after one more sync.
+  bool has_overdue_group() const;
+
+ private:
+  bool has_credit() const;
+  bool has_allowance() const;
+
+  World& world_;
+  const Policies& policies_;
+  std::int64_t slot_limit_;
+  std::int64_t slot_cap_;
+  double finished_at_last_change_ = 0;
+  std::int64_t open_groups_ = 0;
+
+  std::int64_t started_samples_ = 0;
+  std::int64_t refunded_samples_ = 0;
+  std::int64_t releases_;
+
+  std::int64_t unscored_rollouts_ = 0;
+  std::int64_t queued_tokens_ = 0;
+  std::int64_t step_tokens_ = 0;
+  double tokens_per_rollout_ = 0;
+  double allowance_tokens_ = 0;
+
+  std::map<std::int64_t, std::int64_t> unsettled_by_stamp_;
+};
+
+}  // namespace grposim::detail

@@ -1,0 +1,142 @@
+#include "batcher.hpp"
+
+#include <algorithm>
+#include <queue>
+#include <span>
+
+namespace grposim::detail {
+namespace {
+
+double attention_load(std::int64_t tokens, std::int64_t shared_tokens) {
+  return static_cast<double>(tokens * tokens - shared_tokens * shared_tokens);
+}
+
+}  // namespace
+
+Batcher::Batcher(const Policies& policies)
+    : policy_(policies.batching),
+      quota_samples_(policies.consumption.samples_per_update),
+      rows_(static_cast<std::size_t>(policy_.rows)) {}
+
+void Batcher::add(const Sample& sample) {
+  if (policy_.token_budget > 0) {
+    Row* row = row_with_room(sample);
+    if (row == nullptr) {
+      close(false);
+      row = rows_.data();
+    }
+    place(*row, sample);
+  }
+  open_.push_back(sample);
+  if (++quota_filled_ == quota_samples_) {
+    quota_filled_ = 0;
+    close(true);
+  } else if (static_cast<std::int64_t>(open_.size()) == policy_.samples) {
+    close(false);
+  }
+}
+
+std::int64_t Batcher::shared_tokens(const Row& row, const Sample& sample) const {
+  // The prompt's last token predicts the first of the completion, so each sample keeps its own.
+  return policy_.share_prompts && row.last_group == sample.group ? sample.prompt_tokens - 1 : 0;
+}
+
+Batcher::Row* Batcher::row_with_room(const Sample& sample) {
+  Row* lightest = nullptr;
+  Row* with_prompt = nullptr;
+  bool prompt_placed = false;
+  bool any_empty = false;
+  double heaviest_load = 0;
+  for (Row& row : rows_) {
+    const std::int64_t shared = shared_tokens(row, sample);
+    prompt_placed |= shared > 0;
+    any_empty |= row.tokens == 0;
+    heaviest_load = std::max(heaviest_load, row.load);
+    if (row.tokens + sample.total_tokens - shared > policy_.token_budget) continue;
+    Row*& best = shared > 0 ? with_prompt : lightest;
+    if (best == nullptr || row.load < best->load) best = &row;
+  }
+  if (with_prompt != nullptr) return with_prompt;
+  // Repeating a prompt in another row is worth it only if that row does not become the slowest.
+  const bool repeats = lightest != nullptr && prompt_placed && !any_empty;
+  return repeats && lightest->load + attention_load(sample.total_tokens, 0) > heaviest_load ? nullptr : lightest;
+}
+
+void Batcher::place(Row& row, const Sample& sample) const {
+  const std::int64_t shared = shared_tokens(row, sample);
+  row.tokens += sample.total_tokens - shared;
+  row.longest_tokens = std::max<std::int64_t>(row.longest_tokens, sample.total_tokens);
+  row.load += attention_load(sample.total_tokens, shared);
+  row.last_group = sample.group;
+}
+
+void Batcher::balance_rows() {
+  if (rows_.size() == 1) {
+    for (const Sample& sample : open_) place(rows_[0], sample);
+    return;
+  }
+  // Pieces that share a prompt stay together, unless there are too few to give every row one.
+  using Piece = std::span<const Sample>;
+  std::vector<Piece> pieces;
+  for (const Sample& sample : open_) {
+    const bool joins = policy_.share_prompts && !pieces.empty() && pieces.back()[0].group == sample.group;
+    if (joins) {
+      pieces.back() = {pieces.back().data(), pieces.back().size() + 1};
+    } else {
+      pieces.emplace_back(&sample, 1);
+    }
+  }
+  while (pieces.size() < std::min(rows_.size(), open_.size())) {
+    Piece& largest = *std::ranges::max_element(pieces, {}, &Piece::size);
+    const Piece rest = largest.subspan(largest.size() / 2);
+    largest = largest.first(largest.size() / 2);
+    pieces.push_back(rest);
+  }
+  std::ranges::stable_sort(pieces, std::greater(), [this](Piece piece) {
+    Row alone;
+    for (const Sample& sample : piece) place(alone, sample);
+    return alone.load;
+  });
+  using Candidate = std::pair<double, std::size_t>;
+  std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> lightest;
+  for (std::size_t row = 0; row < rows_.size(); ++row) lightest.emplace(0, row);
+  for (const Piece piece : pieces) {
+    const std::size_t row = lightest.top().second;
+    lightest.pop();
+    for (const Sample& sample : piece) place(rows_[row], sample);
+    lightest.emplace(rows_[row].load, row);
+  }
+}
+
+void Batcher::pad(MicroBatch& batch, std::int64_t longest_tokens) const {
+  const auto samples = static_cast<std::int64_t>(batch.samples.size());
+  batch.longest_tokens = longest_tokens;
+  batch.slowest_row_tokens = longest_tokens * ((samples + policy_.rows - 1) / policy_.rows);
+  batch.forwarded_tokens = longest_tokens * samples;
+}
+
+void Batcher::close(bool completes_quota) {
+  const bool packed = policy_.layout == Batching::Layout::packed;
+  if (packed && policy_.token_budget == 0) balance_rows();
+  MicroBatch& batch = ready_.emplace_back(MicroBatch{.samples = std::move(open_), .completes_quota = completes_quota});
+  open_ = std::move(spare_);
+  open_.clear();
+  spare_ = {};
+  batch.longest_tokens = rows_[0].longest_tokens;
+  for (Row& row : rows_) {
+    batch.slowest_row_tokens = std::max(batch.slowest_row_tokens, row.tokens);
+    batch.forwarded_tokens += row.tokens;
+    row = {};
+  }
+  if (!packed) pad(batch, std::ranges::max(batch.samples, {}, &Sample::total_tokens).total_tokens);
+  open_.reserve(batch.samples.size());
+}
+
+void Batcher::pad_fetch(std::size_t count) {
+  if (policy_.layout != Batching::Layout::padded_per_fetch) return;
+  std::int64_t longest_tokens = 0;
+  for (std::size_t i = 0; i < count; ++i) longest_tokens = std::max(longest_tokens, ready_[i].longest_tokens);
+  for (std::size_t i = 0; i < count; ++i) pad(ready_[i], longest_tokens);
+}
+
+}  // namespace grposim::detail

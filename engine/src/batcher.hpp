@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "grposim/engine/observer.hpp"
+#include "grposim/engine/policies.hpp"
+
+namespace grposim::detail {
+
+struct MicroBatch {
+  std::vector<Sample> samples;
+  std::int64_t slowest_row_tokens = 0;
+  std::int64_t forwarded_tokens = 0;
+  std::int64_t longest_tokens = 0;  ///< In the first row; where rows are padded, in any.
+  bool completes_quota = false;     ///< It holds the last of `samples_per_update`.
+};
+
+/// Turns accepted samples into micro-batches.
+class Batcher {
+ public:
+  explicit Batcher(const Policies& policies);
+
+  bool is_oversize(const Sample& sample) const {
+    return policy_.token_budget > 0 && sample.total_tokens > policy_.token_budget;
+  }
+  void add(const Sample& sample);
+
+  std::deque<MicroBatch>& ready() { return ready_; }
+  /// Pads the next `count` micro-batches to their longest sample, if the layout asks for that.
+  void pad_fetch(std::size_t count);
+  /// Takes back a finished micro-batch's memory.
+  void recycle(MicroBatch&& batch) { spare_ = std::move(batch.samples); }
+
+ private:
+  struct Row {
+    std::int64_t tokens = 0;
+    std::int64_t longest_tokens = 0;
+    double load = 0;  ///< Attention work, by which rows are balanced.
+    std::int64_t last_group = -1;
+  };
+
+  std::int64_t shared_tokens(const Row& row, const Sample& sample) const;
+  Row* row_with_room(const Sample& sample);
+  void place(Row& row, const Sample& sample) const;
+  void balance_rows();
+  void pad(MicroBatch& batch, std::int64_t longest_tokens) const;
+  void close(bool completes_quota);
+
+  const Batching& policy_;
+  std::int64_t quota_samples_;
+  std::int64_t quota_filled_ = 0;
+  std::vector<Row> rows_;
+  std::vector<Sample> open_;
+  std::vector<Sample> spare_;
+  std::deque<MicroBatch> ready_;
+};
+
+}  // namespace grposim::detail

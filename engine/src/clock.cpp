@@ -1,0 +1,72 @@
+#include "clock.hpp"
+
+#include <algorithm>
+
+namespace grposim::detail {
+
+void refuse_long_run() {
+  throw InputError("the run would last longer than the limit of 1e9 simulated seconds; check the units of the costs");
+}
+
+void Timer::set(Time when, Priority priority) {
+  if (when > static_cast<Time>(kMaxSimulatedSeconds * 1e9)) refuse_long_run();
+  const Clock::Entry entry{when, static_cast<std::uint64_t>(priority) << 56U | clock_.sequence_++, this};
+  if (!is_set()) {
+    position_ = clock_.heap_.size();
+    clock_.heap_.push_back(entry);
+  }
+  clock_.settle(position_, entry);
+}
+
+void Timer::cancel() {
+  if (is_set()) clock_.remove(*this);
+}
+
+void Clock::settle(std::size_t position, const Entry& entry) {
+  const auto move_from = [&](std::size_t from) {
+    heap_[position] = heap_[from];
+    heap_[position].timer->position_ = position;
+    position = from;
+  };
+  while (position > 0 && entry.before(heap_[(position - 1) / 2])) move_from((position - 1) / 2);
+  for (std::size_t child = 2 * position + 1; child < heap_.size(); child = 2 * position + 1) {
+    if (child + 1 < heap_.size() && heap_[child + 1].before(heap_[child])) ++child;
+    if (!heap_[child].before(entry)) break;
+    move_from(child);
+  }
+  heap_[position] = entry;
+  entry.timer->position_ = position;
+}
+
+void Clock::remove(Timer& timer) {
+  const Entry last = heap_.back();
+  heap_.pop_back();
+  if (last.timer != &timer) settle(timer.position_, last);
+  timer.position_ = Timer::kUnset;
+}
+
+bool Clock::advance() {
+  if (heap_.empty()) return false;
+  now_ = heap_.front().when;
+  Timer& timer = *heap_.front().timer;
+  remove(timer);
+  timer.action_();
+  return true;
+}
+
+void Delays::after(Time delay, std::function<void()> action) {
+  const std::uint64_t sequence = sequence_++;
+  heap_.push_back({clock_.now() + delay, sequence, std::move(action)});
+  std::push_heap(heap_.begin(), heap_.end());
+  if (heap_.front().sequence == sequence) timer_.set(heap_.front().when, priority_);
+}
+
+void Delays::fire() {
+  std::pop_heap(heap_.begin(), heap_.end());
+  const std::function<void()> action = std::move(heap_.back().action);
+  heap_.pop_back();
+  if (!heap_.empty()) timer_.set(heap_.front().when, priority_);
+  action();
+}
+
+}  // namespace grposim::detail

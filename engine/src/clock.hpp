@@ -1,0 +1,137 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "grposim/engine/simulate.hpp"
+
+namespace grposim::detail {
+
+/// Nanoseconds.
+using Time = std::int64_t;
+
+[[noreturn]] void refuse_long_run();
+
+inline Time from_nanoseconds(double nanoseconds) {
+  if (!(nanoseconds < kMaxSimulatedSeconds * 1e9)) refuse_long_run();
+  return static_cast<Time>(nanoseconds + 0.5);  // NOLINT(bugprone-incorrect-roundings): never negative
+}
+
+inline Time from_seconds(double seconds) { return from_nanoseconds(seconds * 1e9); }
+
+inline double to_seconds(Time time) { return static_cast<double>(time) * 1e-9; }
+
+/// The order of events at one instant; within a priority, the order in which they were set. Data moves downstream
+/// before anything looks at it, and an idle server starts only once every request of that instant has arrived.
+enum class Priority : std::uint64_t { server, worker, scorer, trainer, server_start };
+
+class Clock;
+
+/// An alarm that is set at most once at a time. Setting it again moves it.
+class Timer {
+ public:
+  Timer(Clock& clock, std::function<void()> action) : clock_(clock), action_(std::move(action)) {}
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+
+  void set(Time when, Priority priority);
+  void cancel();
+  bool is_set() const { return position_ != kUnset; }
+
+ private:
+  friend class Clock;
+  static constexpr std::size_t kUnset = SIZE_MAX;
+
+  Clock& clock_;
+  std::function<void()> action_;
+  std::size_t position_ = kUnset;
+};
+
+/// Simulated time and the event queue.
+class Clock {
+ public:
+  Time now() const { return now_; }
+  double now_s() const { return to_seconds(now_); }
+
+  /// Runs the next event; false if there is none.
+  bool advance();
+
+  /// When a loop that has looked every `period` from `since` on looks next.
+  Time next_poll(Time since, Time period) const {
+    return period == 0 ? now_ : since + ((now_ - since) / period + 1) * period;
+  }
+
+ private:
+  friend class Timer;
+
+  struct Entry {
+    Time when;
+    std::uint64_t order;
+    Timer* timer;
+
+    bool before(const Entry& other) const { return when != other.when ? when < other.when : order < other.order; }
+  };
+
+  // A heap that knows each timer's place, because a server moves its timer at nearly every arrival.
+  void settle(std::size_t position, const Entry& entry);
+  void remove(Timer& timer);
+
+  std::vector<Entry> heap_;
+  Time now_ = 0;
+  std::uint64_t sequence_ = 0;
+};
+
+/// Any number of pending actions behind one timer. They cannot be moved or cancelled.
+class Delays {
+ public:
+  Delays(Clock& clock, Priority priority) : clock_(clock), priority_(priority), timer_(clock, [this] { fire(); }) {}
+
+  void after(Time delay, std::function<void()> action);
+
+ private:
+  struct Entry {
+    Time when;
+    std::uint64_t sequence;
+    std::function<void()> action;
+
+    bool operator<(const Entry& other) const {
+      return when != other.when ? when > other.when : sequence > other.sequence;
+    }
+  };
+
+  void fire();
+
+  Clock& clock_;
+  Priority priority_;
+  Timer timer_;
+  std::vector<Entry> heap_;
+  std::uint64_t sequence_ = 0;
+};
+
+/// A count whose integral over time is kept.
+class Level {
+ public:
+  std::int64_t value() const { return value_; }
+
+  void add(std::int64_t change, Time now) {
+    value_ += change;
+    // Integration by parts: the integral is value * now less the sum of change * time.
+    moment_ += static_cast<double>(change) * static_cast<double>(now - origin_);
+  }
+
+  /// The integral in count-seconds since the last call.
+  double take_integral(Time now) {
+    const double integral = static_cast<double>(value_) * static_cast<double>(now - origin_) - moment_;
+    origin_ = now;
+    moment_ = 0;
+    return integral * 1e-9;
+  }
+
+ private:
+  std::int64_t value_ = 0;
+  Time origin_ = 0;
+  double moment_ = 0;
+};
+
+}  // namespace grposim::detail

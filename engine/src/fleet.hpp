@@ -1,0 +1,67 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "rollout.hpp"
+
+namespace grposim::detail {
+
+/// The servers as their client sees them: routing, the connection pool, timeouts and pauses.
+class Fleet {
+ public:
+  using Handler = std::function<void(Rollout&)>;
+
+  Fleet(World& world, Handler on_response, Handler on_timeout);
+
+  /// Chooses the server that will run all of the rollout's turns.
+  void assign(Rollout& rollout);
+  void unassign(const Rollout& rollout) { --load_[rollout.server]; }
+  void send(Rollout& rollout);
+  void abort(Rollout& rollout);
+
+  /// Pauses nest: the servers run again after as many resumes.
+  void pause(bool discard_kv_cache);
+  void resume();
+  void clear_prefix_caches();
+
+  /// Brings the counts, and `tokens_so_far`, up to the present.
+  void catch_up();
+  std::int64_t tokens_so_far(const Rollout& rollout) const;
+  double highest_kv_usage() const;
+  bool has_waiting() const;
+
+ private:
+  struct Deadline {
+    Time when;
+    Rollout* rollout;
+    std::uint64_t serial;
+
+    bool is_pending() const { return rollout->request_serial == serial; }
+  };
+
+  std::size_t route(const Group& group);
+  void connect(Rollout& rollout);
+  void disconnect(Rollout& rollout);
+  void expire();
+
+  World& world_;
+  const Client& client_;
+  Handler on_response_;
+  Handler on_timeout_;
+  std::vector<std::unique_ptr<Server>> servers_;
+  std::vector<std::int32_t> load_;
+  std::size_t turn_ = 0;
+  int pauses_ = 0;
+
+  std::int64_t connections_ = 0;
+  std::deque<Rollout*> connection_queue_;
+  Level connection_waiters_;
+  std::deque<Deadline> deadlines_;  ///< In order, since every request gets the same time.
+  std::uint64_t serials_ = 0;
+  Timer deadline_timer_;
+};
+
+}  // namespace grposim::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "server.hpp"
+
+namespace grposim::detail {
+
+/// The rollouts of one prompt.
+struct Group {
+  std::int64_t index = 0;
+  std::int64_t stamp = 0;
+  Random random;
+  double difficulty = 0;  ///< The normal draw that its members' lengths share.
+  std::int64_t prompt_tokens = 0;
+  std::int64_t launched = 0;
+  std::int64_t size = 0;  ///< Less than the group size if it was cancelled while partly launched.
+  bool cancelled = false;
+  Time complete_at = 0;
+  Time scoring_from = 0;
+  std::vector<Sample> samples;
+  /// By server. Reserved in full, so that requests can point into it.
+  std::vector<std::pair<std::size_t, SharedPrompt>> prompts;
+};
+
+/// One conversation, from taking a slot to being collected.
+struct Rollout : Request {
+  enum class Place { client, connection_queue, server };
+
+  Group* group = nullptr;  ///< Null while the object is unused.
+  std::int64_t slot = 0;
+  Random random;
+  std::size_t server = 0;
+  Place place = Place::client;
+  bool clipped = false;
+  int attempts = 0;
+  Time started_at = 0;
+  Time ended_at = 0;
+  std::uint64_t request_serial = 0;  ///< 0 unless a request is outstanding.
+  std::int64_t stamp = 0;
+  std::int64_t calls_left = 0;
+  std::int64_t context_tokens = 0;     ///< Before the turn in progress.
+  std::int64_t completion_tokens = 0;  ///< Likewise.
+  std::int64_t earlier_tokens = 0;     ///< The sum, over the syncs it has lived through, of its tokens by then.
+};
+
+/// Objects that are used again and never move, so that memory follows what is in flight.
+template <typename Item>
+class Pool {
+ public:
+  Item& acquire() {
+    if (free_.empty()) return items_.emplace_back();
+    Item& item = *free_.back();
+    free_.pop_back();
+    return item;
+  }
+  void release(Item& item) { free_.push_back(&item); }
+  std::deque<Item>& all() { return items_; }
+
+ private:
+  std::deque<Item> items_;
+  std::vector<Item*> free_;
+};
+
+}  // namespace grposim::detail

@@ -1,0 +1,92 @@
+#include "rollout_queue.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace grposim::detail {
+
+RolloutQueue::RolloutQueue(World& world, Admission& admission)
+    : world_(world), admission_(admission), policy_(world.policies.queue) {
+  if (world.policies.credit) batch_groups_ = std::max<std::int64_t>(1, std::llround(world.policies.credit->groups));
+}
+
+bool RolloutQueue::blocks_producer() const {
+  return policy_.overflow == Queueing::Overflow::block && policy_.capacity_samples &&
+         size() >= *policy_.capacity_samples;
+}
+
+void RolloutQueue::push(const Sample& sample) {
+  world_.queue_samples.add(1, world_.clock.now());
+  if (policy_.order == Queueing::Order::completion) {
+    in_order_.push_back(sample);
+  } else {
+    const bool by_batch = policy_.order == Queueing::Order::own_batch;
+    ranked_.push_back({by_batch ? sample.group / batch_groups_ : sample.group, arrivals_++, sample});
+    std::push_heap(ranked_.begin(), ranked_.end());
+  }
+  if (policy_.committed_samples) commit();
+}
+
+bool RolloutQueue::has_next() const {
+  if (policy_.order != Queueing::Order::own_batch || ranked_.empty()) return size() > 0;
+  return ranked_.front().rank <= taken_samples_ / (batch_groups_ * world_.model.workload.group_size);
+}
+
+Sample RolloutQueue::take_next() {
+  if (policy_.order == Queueing::Order::completion) {
+    const Sample sample = in_order_.front();
+    in_order_.pop_front();
+    return sample;
+  }
+  std::pop_heap(ranked_.begin(), ranked_.end());
+  const Sample sample = ranked_.back().sample;
+  ranked_.pop_back();
+  taken_samples_ += sample.placeholder ? world_.model.workload.group_size : 1;
+  return sample;
+}
+
+std::optional<Sample> RolloutQueue::pop() {
+  if (committed_.empty() && !has_next()) return std::nullopt;
+  world_.queue_samples.add(-1, world_.clock.now());
+  if (committed_.empty()) {
+    // Also the way past a committed stage whose limit is below one fetch, which would starve the trainer.
+    ++released_samples_;
+    return take_next();
+  }
+  const Sample sample = committed_.front();
+  committed_.pop_front();
+  return sample;
+}
+
+void RolloutQueue::evict_overflow() {
+  if (policy_.overflow != Queueing::Overflow::drop_oldest || !policy_.capacity_samples) return;
+  while (size() > *policy_.capacity_samples) {
+    const Sample sample = take_next();
+    world_.queue_samples.add(-1, world_.clock.now());
+    if (sample.placeholder) continue;
+    world_.discard(sample, Count::stale_samples, Count::stale_tokens);
+    admission_.sample_taken(sample, true);
+    admission_.refund(1);
+    if (Observer* observer = world_.options.observer) {
+      observer->on_take({sample, TakeEvent::Fate::evicted, world_.clock.now_s(), 0,
+                         static_cast<double>(world_.version) - sample.stamp, world_.queue_samples.value()});
+    }
+  }
+}
+
+void RolloutQueue::processed(std::int64_t samples) {
+  if (!policy_.committed_samples) return;
+  processed_samples_ += samples;
+  commit();
+}
+
+void RolloutQueue::commit() {
+  const std::int64_t update_samples = std::max<std::int64_t>(1, world_.policies.consumption.samples_per_update);
+  while (has_next() && (released_samples_ % update_samples != 0 ||
+                        released_samples_ - processed_samples_ <= *policy_.committed_samples)) {
+    committed_.push_back(take_next());
+    ++released_samples_;
+  }
+}
+
+}  // namespace grposim::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "admission.hpp"
+
+namespace grposim::detail {
+
+/// Scored samples, between the scorer and the trainer.
+class RolloutQueue {
+ public:
+  RolloutQueue(World& world, Admission& admission);
+
+  bool blocks_producer() const;
+  void push(const Sample& sample);
+  /// The next sample that the order allows, if it has arrived.
+  std::optional<Sample> pop();
+  /// Applies the drop-oldest rule. Called once the trainer has had its chance at a push.
+  void evict_overflow();
+  /// The trainer has finished with this many samples, which makes room in the committed stage.
+  void processed(std::int64_t samples);
+
+ private:
+  struct Ranked {
+    std::int64_t rank;
+    std::int64_t arrival;
+    Sample sample;
+
+    bool operator<(const Ranked& other) const {
+      return rank != other.rank ? rank > other.rank : arrival > other.arrival;
+    }
+  };
+
+  std::int64_t size() const { return static_cast<std::int64_t>(in_order_.size() + ranked_.size()); }
+  bool has_next() const;
+  Sample take_next();
+  void commit();
+
+  World& world_;
+  Admission& admission_;
+  const Queueing& policy_;
+  std::int64_t batch_groups_ = 1;
+
+  std::deque<Sample> in_order_;  ///< In completion order.
+  std::vector<Ranked> ranked_;   ///< A heap, for the other orders.
+  std::int64_t arrivals_ = 0;
+  std::int64_t taken_samples_ = 0;
+
+  std::deque<Sample> committed_;
+  std::int64_t released_samples_ = 0;
+  std::int64_t processed_samples_ = 0;
+};
+
+}  // namespace grposim::detail

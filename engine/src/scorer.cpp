@@ -1,0 +1,125 @@
+#include "scorer.hpp"
+
+#include <cmath>
+
+namespace grposim::detail {
+namespace {
+
+// Streams of a group's own, so that its scoring does not depend on the order in which groups finish.
+constexpr std::uint64_t kScoringStreams = UINT64_MAX - 1;
+constexpr std::uint64_t kRewardStreams = UINT64_MAX - 2;
+constexpr std::int64_t kMaxFilteredInARow = 20'000;
+
+bool is_filtered(const World& world, const Group& group) {
+  return world.policies.scoring.drop_equal_rewards &&
+         world.random.derive(kRewardStreams).derive(static_cast<std::uint64_t>(group.index)).uniform() <
+             world.model.workload.equal_reward_fraction;
+}
+
+}  // namespace
+
+double scoring_seconds(const World& world, std::int64_t group) {
+  const ScoringCost& cost = world.model.scoring;
+  const double median_s = cost.per_group_s + cost.per_sample_s * static_cast<double>(world.model.workload.group_size);
+  if (cost.sigma == 0) return median_s;
+  Random random = world.random.derive(kScoringStreams).derive(static_cast<std::uint64_t>(group));
+  return median_s * std::exp(cost.sigma * random.normal());
+}
+
+Scorer::Scorer(World& world, EventLoop& loop, Admission& admission, RolloutQueue& queue, Neighbours neighbours)
+    : world_(world),
+      loop_(loop),
+      admission_(admission),
+      queue_(queue),
+      neighbours_(std::move(neighbours)),
+      policy_(world.policies.scoring),
+      delays_(world.clock, Priority::scorer) {}
+
+bool Scorer::has_room() const {
+  // Concurrent scoring has no queue of its own; there the groups that wait for the rollout queue count.
+  const std::size_t held = policy_.place == Scoring::Place::serial ? waiting_.size() : pushing_.size();
+  const std::int64_t limit = policy_.queue_groups.value_or(policy_.place == Scoring::Place::serial ? INT64_MAX : 1);
+  return static_cast<std::int64_t>(held) < limit;
+}
+
+void Scorer::submit(Group& group) {
+  if (policy_.place != Scoring::Place::serial) {
+    score(group);
+    return;
+  }
+  waiting_.push_back(&group);
+  start_next();
+}
+
+void Scorer::start_next() {
+  if (busy_ || waiting_.empty()) return;
+  busy_ = true;
+  loop_.post(world_.policies.client.passes.score_start, [this] {
+    score(*waiting_.front());
+    waiting_.pop_front();
+    neighbours_.on_room();
+  });
+}
+
+void Scorer::score(Group& group) {
+  group.scoring_from = world_.clock.now();
+  const double seconds = policy_.place == Scoring::Place::trainer ? 0 : scoring_seconds(world_, group.index);
+  world_.totals[Count::scoring_s] += seconds;
+  delays_.after(from_seconds(seconds), [this, &group] {
+    loop_.post(world_.policies.client.passes.score_end, [this, &group] { scored(group); });
+  });
+}
+
+void Scorer::scored(Group& group) {
+  const bool filtered = is_filtered(world_, group);
+  if (Observer* observer = world_.options.observer) {
+    observer->on_scored(
+        {group.index, to_seconds(group.complete_at), to_seconds(group.scoring_from), world_.clock.now_s(), filtered},
+        world_.levels());
+  }
+  admission_.group_settled(group, !filtered);
+  filtered_in_a_row_ = filtered ? filtered_in_a_row_ + 1 : 0;
+  if (filtered_in_a_row_ > kMaxFilteredInARow) {
+    throw Stuck(Stuck::Cause::all_filtered, "every group has equal rewards, so nothing reaches the trainer");
+  }
+  if (filtered) {
+    for (const Sample& sample : group.samples) world_.discard(sample, Count::filtered_samples, Count::filtered_tokens);
+    group.samples.assign(1, {.group = group.index, .placeholder = true});
+  }
+  pushing_.push_back(&group);
+  if (pushing_.size() == 1) push();
+}
+
+void Scorer::push() {
+  while (!pushing_.empty()) {
+    Group& group = *pushing_.front();
+    for (; pushed_samples_ < group.samples.size() && !queue_.blocks_producer(); ++pushed_samples_) {
+      Sample& sample = group.samples[pushed_samples_];
+      sample.queued_at_s = world_.clock.now_s();
+      queue_.push(sample);
+    }
+    if (pushed_samples_ < group.samples.size()) {
+      blocked_ = true;
+      blocked_at_ = world_.clock.now();
+      break;
+    }
+    pushed_samples_ = 0;
+    pushing_.pop_front();
+    neighbours_.on_settled(group);
+  }
+  neighbours_.on_push();
+  queue_.evict_overflow();
+  if (!pushing_.empty()) return;
+  busy_ = false;
+  start_next();
+  neighbours_.on_room();
+}
+
+void Scorer::queue_shrank() {
+  if (!blocked_ || queue_.blocks_producer()) return;
+  blocked_ = false;
+  const Time retry = world_.clock.next_poll(blocked_at_, from_seconds(world_.policies.client.poll_s));
+  delays_.after(retry - world_.clock.now(), [this] { loop_.post(1, [this] { push(); }); });
+}
+
+}  // namespace grposim::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "event_loop.hpp"
+#include "rollout_queue.hpp"
+
+namespace grposim::detail {
+
+/// The seconds that scoring this group takes, wherever it is done.
+double scoring_seconds(const World& world, std::int64_t group);
+
+/// Scores complete groups and pushes their samples into the rollout queue.
+class Scorer {
+ public:
+  struct Neighbours {
+    std::function<void()> on_room;           ///< A group has left the scoring queue.
+    std::function<void()> on_push;           ///< The rollout queue has grown.
+    std::function<void(Group&)> on_settled;  ///< The scorer has finished with the group.
+  };
+
+  Scorer(World& world, EventLoop& loop, Admission& admission, RolloutQueue& queue, Neighbours neighbours);
+
+  bool has_room() const;
+  void submit(Group& group);
+  /// The trainer has taken from the rollout queue.
+  void queue_shrank();
+
+ private:
+  void start_next();
+  void score(Group& group);
+  void scored(Group& group);
+  void push();
+
+  World& world_;
+  EventLoop& loop_;
+  Admission& admission_;
+  RolloutQueue& queue_;
+  Neighbours neighbours_;
+  const Scoring& policy_;
+  Delays delays_;
+
+  std::deque<Group*> waiting_;
+  bool busy_ = false;
+  std::deque<Group*> pushing_;
+  std::size_t pushed_samples_ = 0;  ///< Of the first of those.
+  bool blocked_ = false;
+  Time blocked_at_ = 0;
+  std::int64_t filtered_in_a_row_ = 0;
+};
+
+}  // namespace grposim::detail

@@ -1,0 +1,250 @@
+#include "server.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace grposim::detail {
+
+Server::Server(World& world, std::function<void(Request&)> on_finish)
+    : world_(world),
+      limits_(world.model.generation),
+      on_finish_(std::move(on_finish)),
+      timer_(world.clock, [this] { end_stretch(); }),
+      kv_capacity_(limits_.kv_cache_tokens.value_or(INT64_MAX / 4)) {}
+
+void Server::submit(Request& request) {
+  // Behind another request, or with no seat free, it cannot change the batch before the stretch ends.
+  const bool may_join = waiting_.empty() && running_ < limits_.max_num_seqs;
+  if (may_join) cut_stretch();
+  waiting_.push_back(&request);
+  if (may_join) arm();
+}
+
+void Server::abort(Request& request) {
+  cut_stretch();
+  if (request.ticket != 0 || &request == prefilling_) {
+    remove(request);
+  } else {
+    waiting_.erase(std::ranges::find(waiting_, &request));
+  }
+  arm();
+}
+
+void Server::pause() {
+  catch_up();
+  paused_ = true;
+  paused_at_ = world_.clock.now();
+  timer_.cancel();
+}
+
+void Server::resume() {
+  catch_up();
+  paused_ = false;
+  arm();
+}
+
+void Server::discard_kv_cache() {
+  while (newest_ != nullptr) send_back_newest();
+  finishes_.clear();
+  stretch_.iterations = 0;
+  clear_prefix_cache();
+}
+
+void Server::catch_up() {
+  const Time now = world_.clock.now();
+  if (paused_) {
+    world_.totals[Count::server_paused_s] += to_seconds(now - paused_at_);
+    stretch_.start += now - paused_at_;
+    paused_at_ = now;
+    return;
+  }
+  if (stretch_.iterations <= 1 || stretch_.end_of(1) > now) return;
+  // Solve elapsed(k) = now - start in the form that stays exact for small growth, then mend the rounding.
+  const double elapsed = std::max(0.0, static_cast<double>(now - stretch_.start) - stretch_.prefill_ns);
+  const double slope = stretch_.first_ns - stretch_.growth_ns / 2;
+  const double root = 2 * elapsed / (slope + std::sqrt(slope * slope + 2 * stretch_.growth_ns * elapsed));
+  auto done = static_cast<std::int64_t>(std::min(static_cast<double>(stretch_.iterations - 1), root));
+  while (done + 1 < stretch_.iterations && stretch_.end_of(done + 1) <= now) ++done;
+  while (stretch_.end_of(done) > now) --done;
+  apply(done);
+}
+
+void Server::cut_stretch() {
+  catch_up();
+  stretch_.iterations = std::min<std::int64_t>(stretch_.iterations, 1);
+}
+
+void Server::arm() {
+  if (paused_) return;
+  if (stretch_.iterations > 0) {
+    timer_.set(std::max(world_.clock.now(), stretch_.end_of(stretch_.iterations)), Priority::server);
+  } else if (!waiting_.empty()) {
+    timer_.set(world_.clock.now(), Priority::server_start);
+  }
+}
+
+void Server::apply(std::int64_t iterations) {
+  const double elapsed_ns = stretch_.elapsed_ns(iterations);
+  const double elapsed_s = elapsed_ns * 1e-9;
+  const std::int64_t tokens = decoding_ * iterations;
+  Totals& totals = world_.totals;
+  totals[Count::server_prefill_s] += stretch_.prefill_ns * 1e-9;
+  totals[Count::server_decode_s] += elapsed_s - stretch_.prefill_ns * 1e-9;
+  totals[Count::running_sequence_s] += static_cast<double>(running_) * elapsed_s;
+  totals[Count::waiting_sequence_s] += static_cast<double>(waiting_.size()) * elapsed_s;
+  totals[Count::context_token_s] +=
+      (static_cast<double>(context_tokens_) + static_cast<double>(tokens) / 2) * elapsed_s;
+  world_.add(Count::generated_tokens, tokens);
+
+  iteration_ += iterations;
+  context_tokens_ += tokens;
+  hold_kv(tokens);
+  stretch_.start += from_nanoseconds(elapsed_ns);
+  stretch_.iterations -= iterations;
+  stretch_.prefill_ns = 0;
+  stretch_.first_ns += stretch_.growth_ns * static_cast<double>(iterations);
+}
+
+void Server::end_stretch() {
+  if (stretch_.iterations > 0) apply(stretch_.iterations);
+  finished_.clear();
+  for (drop_stale_finishes(); !finishes_.empty() && finishes_.front().iteration == iteration_; drop_stale_finishes()) {
+    finished_.push_back(finishes_.front().request);
+    remove(*finished_.back());
+  }
+  // The server does not wait for its client: a request sent in answer to a finish joins one iteration later.
+  begin_stretch();
+  for (Request* request : finished_) on_finish_(*request);
+  if (!timer_.is_set()) arm();
+}
+
+void Server::begin_stretch() {
+  while (kv_tokens_ + running_ > kv_capacity_) {
+    send_back_newest();
+    world_.add(Count::preemptions, 1);
+  }
+  const std::int64_t budget = limits_.max_num_batched_tokens - decoding_;
+  const std::int64_t prefilled = waiting_.empty() && prefilling_ == nullptr ? 0 : prefill();
+  if (running_ == 0) return;
+
+  const IterationCost& cost = limits_.iteration;
+  stretch_.start = world_.clock.now();
+  stretch_.prefill_ns = 1e9 * cost.per_prefill_token_s * static_cast<double>(prefilled);
+  stretch_.first_ns = 1e9 * (cost.base_s + cost.per_sequence_s * static_cast<double>(running_) +
+                             cost.per_context_token_s * static_cast<double>(context_tokens_));
+  stretch_.growth_ns = 1e9 * cost.per_context_token_s * static_cast<double>(decoding_);
+  stretch_.iterations = 1;
+  if (prefilled > 0 && prefilled == budget) return;  // More prefill may follow in the next iteration.
+  drop_stale_finishes();
+  stretch_.iterations = finishes_.front().iteration - iteration_;
+  if (kv_tokens_ + decoding_ * stretch_.iterations > kv_capacity_) {
+    stretch_.iterations = (kv_capacity_ - kv_tokens_) / decoding_;
+  }
+}
+
+std::int64_t Server::prefill() {
+  const std::int64_t budget = limits_.max_num_batched_tokens - decoding_;
+  std::int64_t spent = 0;
+  while (spent < budget) {
+    if (prefilling_ == nullptr) {
+      if (waiting_.empty() || running_ >= limits_.max_num_seqs || !admit(*waiting_.front())) break;
+      waiting_.pop_front();
+    }
+    const std::int64_t chunk = std::min(budget - spent, prefill_left_);
+    spent += chunk;
+    prefill_left_ -= chunk;
+    if (prefill_left_ > 0) break;
+    // The iteration that completes the prefill also yields a token.
+    Request& request = *std::exchange(prefilling_, nullptr);
+    ++decoding_;
+    context_tokens_ += request.final_context - request.remaining;
+    request.finish_iteration = iteration_ + request.remaining;
+    request.ticket = ++tickets_;
+    finishes_.push_back({request.finish_iteration, request.ticket, &request});
+    std::push_heap(finishes_.begin(), finishes_.end());
+  }
+  world_.add(Count::prefilled_tokens, spent);
+  return spent;
+}
+
+bool Server::admit(Request& request) {
+  const std::int64_t context = request.final_context - request.remaining;
+  std::int64_t needed = context;
+  std::int64_t hit = 0;
+  SharedPrompt& prompt = *request.prompt;
+  if (limits_.prefix_caching) {
+    if (prompt.users > 0) needed -= prompt.tokens;
+    hit = prompt.users > 0 ? prompt.tokens : still_cached(prompt.cached);
+    if (hit == prompt.tokens) hit += still_cached(request.cached);
+  }
+  if (kv_tokens_ + needed + running_ + 1 > kv_capacity_) return false;
+
+  hold_kv(needed);
+  ++prompt.users;
+  ++running_;
+  request.older = std::exchange(newest_, &request);
+  request.newer = nullptr;
+  if (request.older != nullptr) request.older->newer = &request;
+  prefilling_ = &request;
+  prefill_left_ = std::max<std::int64_t>(1, context - hit);
+  return true;
+}
+
+void Server::remove(Request& request) {
+  request.remaining = tokens_left(request);
+  const std::int64_t context = request.final_context - request.remaining;
+  std::int64_t uncomputed = 0;
+  if (&request == prefilling_) {
+    prefilling_ = nullptr;
+    uncomputed = prefill_left_;
+  } else {
+    --decoding_;
+    context_tokens_ -= context;
+    request.ticket = 0;
+  }
+  --running_;
+  (request.newer != nullptr ? request.newer->older : newest_) = request.older;
+  if (request.older != nullptr) request.older->newer = request.newer;
+
+  SharedPrompt& prompt = *request.prompt;
+  const std::int64_t shared = limits_.prefix_caching ? prompt.tokens : 0;
+  request.cached = free_kv(context - shared);
+  request.cached.tokens = std::max<std::int64_t>(0, request.cached.tokens - uncomputed);
+  if (--prompt.users == 0) {
+    prompt.cached = free_kv(shared);
+    prompt.cached.tokens = std::min(shared, context - uncomputed);
+  }
+}
+
+void Server::send_back_newest() {
+  world_.charge();
+  waiting_.push_front(newest_);
+  remove(*newest_);
+}
+
+void Server::drop_stale_finishes() {
+  while (!finishes_.empty() && finishes_.front().request->ticket != finishes_.front().ticket) {
+    std::pop_heap(finishes_.begin(), finishes_.end());
+    finishes_.pop_back();
+  }
+}
+
+void Server::hold_kv(std::int64_t tokens) {
+  kv_tokens_ += tokens;
+  world_.kv_tokens += tokens;
+}
+
+CachedTokens Server::free_kv(std::int64_t tokens) {
+  hold_kv(-tokens);
+  freed_tokens_ += tokens;
+  return {tokens, freed_tokens_};
+}
+
+std::int64_t Server::still_cached(const CachedTokens& cached) const {
+  if (cached.freed_mark <= cleared_mark_) return 0;
+  // Eviction takes the oldest first, so these survive while they fit beside the live tokens and all freed since.
+  return std::clamp<std::int64_t>(kv_capacity_ - kv_tokens_ - (freed_tokens_ - cached.freed_mark), 0, cached.tokens);
+}
+
+}  // namespace grposim::detail

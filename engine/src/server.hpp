@@ -1,0 +1,125 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "world.hpp"
+
+namespace grposim::detail {
+
+/// Tokens that a sequence left in the prefix cache.
+struct CachedTokens {
+  std::int64_t tokens = 0;
+  std::int64_t freed_mark = 0;  ///< The server's count of freed tokens just afterwards.
+};
+
+/// A group's prompt on one server.
+struct SharedPrompt {
+  std::int64_t tokens = 0;
+  std::int64_t users = 0;
+  CachedTokens cached;
+};
+
+/// One sequence. The caller sets the first three fields, and keeps the object alive for as long as the server.
+struct Request {
+  std::int64_t final_context = 0;  ///< Its length once it has finished.
+  std::int64_t remaining = 0;      ///< Tokens to generate. Not kept up while it decodes.
+  SharedPrompt* prompt = nullptr;
+
+  CachedTokens cached;                ///< What follows the prompt.
+  std::int64_t finish_iteration = 0;  ///< While it decodes.
+  std::uint64_t ticket = 0;           ///< Names its entry in the heap of finishes; 0 unless it decodes.
+  Request* older = nullptr;           ///< Neighbours in order of admission, while it runs.
+  Request* newer = nullptr;
+};
+
+/// An inference server with continuous batching. While the batch stays the same, each iteration is longer than the
+/// one before by a constant, so a stretch of them has a closed form and is one event.
+class Server {
+ public:
+  Server(World& world, std::function<void(Request&)> on_finish);
+
+  void submit(Request& request);
+  void abort(Request& request);
+  void pause();
+  void resume();
+  /// While paused: every running request will be prefilled again.
+  void discard_kv_cache();
+  void clear_prefix_cache() { cleared_mark_ = ++freed_tokens_; }
+
+  /// Brings the counts, and `tokens_left`, up to the present.
+  void catch_up();
+  std::int64_t tokens_left(const Request& request) const {
+    return request.ticket != 0 ? request.finish_iteration - iteration_ : request.remaining;
+  }
+  double kv_usage() const { return static_cast<double>(kv_tokens_) / static_cast<double>(kv_capacity_); }
+  bool has_waiting() const { return !waiting_.empty(); }
+
+ private:
+  struct Finish {
+    std::int64_t iteration;
+    std::uint64_t ticket;
+    Request* request;
+
+    bool operator<(const Finish& other) const {
+      return iteration != other.iteration ? iteration > other.iteration : ticket > other.ticket;
+    }
+  };
+
+  /// Iterations with an unchanging batch.
+  struct Stretch {
+    Time start = 0;
+    std::int64_t iterations = 0;  ///< 0 while idle.
+    double prefill_ns = 0;        ///< Extra in the first.
+    double first_ns = 0;
+    double growth_ns = 0;
+
+    double elapsed_ns(std::int64_t count) const {
+      const auto k = static_cast<double>(count);
+      return prefill_ns + k * (first_ns + growth_ns * (k - 1) / 2);
+    }
+    Time end_of(std::int64_t count) const { return start + from_nanoseconds(elapsed_ns(count)); }
+  };
+
+  void end_stretch();
+  void begin_stretch();
+  void apply(std::int64_t iterations);
+  void cut_stretch();
+  void arm();
+  std::int64_t prefill();
+  bool admit(Request& request);
+  void remove(Request& request);
+  void send_back_newest();
+  void drop_stale_finishes();
+  void hold_kv(std::int64_t tokens);
+  CachedTokens free_kv(std::int64_t tokens);
+  std::int64_t still_cached(const CachedTokens& cached) const;
+
+  World& world_;
+  const Generation& limits_;
+  std::function<void(Request&)> on_finish_;
+  Timer timer_;
+  Stretch stretch_;
+  bool paused_ = false;
+  Time paused_at_ = 0;
+
+  std::deque<Request*> waiting_;
+  Request* newest_ = nullptr;
+  Request* prefilling_ = nullptr;  ///< Admitted, with part of its context still to compute.
+  std::int64_t prefill_left_ = 0;
+  std::vector<Finish> finishes_;
+  std::vector<Request*> finished_;
+  std::uint64_t tickets_ = 0;
+
+  std::int64_t iteration_ = 0;
+  std::int64_t running_ = 0;
+  std::int64_t decoding_ = 0;
+  std::int64_t context_tokens_ = 0;  ///< Of the decoding sequences; a shared prompt counts for each.
+  std::int64_t kv_capacity_;
+  std::int64_t kv_tokens_ = 0;
+  std::int64_t freed_tokens_ = 0;
+  std::int64_t cleared_mark_ = 0;
+};
+
+}  // namespace grposim::detail

@@ -1,0 +1,82 @@
+#include "grposim/engine/simulate.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "check_model.hpp"
+#include "trainer.hpp"
+
+namespace grposim {
+namespace detail {
+
+void World::check_work() {
+  next_check = work + 4096;
+  if (options.stop != nullptr && options.stop->load(std::memory_order_relaxed)) throw Cancelled();
+  if (work > options.max_work) {
+    throw InputError("the simulation passed its limit of " + std::to_string(options.max_work) +
+                     " events; simulate fewer steps, or check the costs for a stage that is far too fast");
+  }
+  if (held_samples > kMaxHeldSamples) {
+    throw InputError("more than the limit of " + std::to_string(kMaxHeldSamples) +
+                     " samples would be in flight or queued at once; lower the concurrency, or bound the queue");
+  }
+}
+
+namespace {
+
+/// The stages of one simulation, wired together.
+struct Pipeline {
+  Pipeline(const Model& model, const RunOptions& options) : world(model, options) {}
+
+  World world;
+  EventLoop loop{world};
+  Admission admission{world};
+  RolloutQueue queue{world, admission};
+  Scorer scorer{world,
+                loop,
+                admission,
+                queue,
+                {.on_room = [this] { worker.scorer_has_room(); },
+                 .on_push = [this] { trainer.samples_arrived(); },
+                 .on_settled = [this](Group& group) { worker.recycle(group); }}};
+  Worker worker{world, loop, admission, scorer};
+  Trainer trainer{world, admission, queue, scorer, worker};
+};
+
+/// About forty bins up to where lengths become rare.
+double length_bin_tokens(const Workload& workload) {
+  const Distribution& lengths = workload.completion_tokens;
+  const double turns = workload.tool_calls.mean() + 1;
+  const double rare = lengths.values.empty()
+                          ? lengths.median * std::exp(2.5 * std::hypot(lengths.sigma, lengths.prompt_sigma))
+                          : std::ranges::max(lengths.values);
+  return std::ceil(std::max(1.0, std::min(lengths.max, rare) / 40) * turns);
+}
+
+}  // namespace
+}  // namespace detail
+
+Result simulate(const Model& model, const RunOptions& options) {
+  detail::check_model(model);
+  if (model.policies.slots.limit == 0)
+    throw Stuck(Stuck::Cause::no_slots, "there are no slots, so nothing is generated");
+  detail::Pipeline pipeline(model, options);
+  detail::World& world = pipeline.world;
+  Result& result = world.result;
+  result.generated_lengths.bin_width = result.trained_lengths.bin_width = detail::length_bin_tokens(model.workload);
+
+  detail::Process training = pipeline.trainer.run();
+  for (training.start(); !training.await_ready(); world.charge()) {
+    if (!world.clock.advance()) {
+      throw Stuck(Stuck::Cause::no_credit,
+                  "at step " + std::to_string(result.steps.size() + 1) +
+                      " the trainer waits for samples that generation is not allowed to start");
+    }
+  }
+  training.await_resume();
+  result.summary = summarise(result.steady, world.clock.now_s());
+  result.held_samples = world.held_samples;
+  return std::move(result);
+}
+
+}  // namespace grposim

@@ -1,0 +1,285 @@
+#include "trainer.hpp"
+
+#include <algorithm>
+#include <string>
+
+namespace grposim::detail {
+namespace {
+
+constexpr std::int64_t kMaxOversizeInARow = 100'000;
+
+bool falls_on(std::int64_t step, std::int64_t every_steps) { return every_steps > 0 && step % every_steps == 0; }
+
+}  // namespace
+
+Trainer::Trainer(World& world, Admission& admission, RolloutQueue& queue, Scorer& scorer, Worker& worker)
+    : world_(world),
+      admission_(admission),
+      queue_(queue),
+      scorer_(scorer),
+      worker_(worker),
+      cost_(world.model.training),
+      plan_(world.policies.consumption),
+      batcher_(world.policies),
+      random_(world.random.derive("trainer")),
+      timer_(world.clock, [this] { suspended_.resume(); }),
+      warmup_s_(cost_.warmup_s) {}
+
+Trainer::Spell Trainer::spend(Phase phase, double seconds) {
+  // Even a free micro-batch goes through the clock, so that the limit on work sees it.
+  const bool skipped = seconds == 0 && phase != Phase::compute;
+  if (!skipped) timer_.set(world_.clock.now() + from_seconds(seconds), Priority::trainer);
+  return {*this, phase, world_.clock.now(), skipped};
+}
+
+void Trainer::book(Phase phase, Time start) {
+  if (world_.clock.now() == start) return;
+  world_.totals[phase] += to_seconds(world_.clock.now() - start);
+  if (Observer* observer = world_.options.observer) observer->on_phase(phase, to_seconds(start), world_.clock.now_s());
+}
+
+Process Trainer::run() {
+  const std::int64_t steps = world_.model.schedule.steps;
+  world_.steady = steps / 4 == 0;
+  world_.result.steps.reserve(static_cast<std::size_t>(steps));
+  co_await spend(Phase::other, cost_.startup_s);
+  worker_.start();
+  for (std::int64_t step = 1; step <= steps; ++step) {
+    if (const auto stall = cost_.stalls_s.find(step); stall != cost_.stalls_s.end()) {
+      co_await spend(Phase::other, stall->second);
+    }
+    for (std::int64_t i = 0; i < plan_.updates_per_step; ++i) co_await update();
+    end_step(step);
+    co_await after_step(step);
+  }
+  world_.totals[Count::seconds] = world_.clock.now_s();
+  world_.result.whole = world_.totals;
+  world_.result.steady = at_last_step_ - at_steady_start_;
+}
+
+Process Trainer::update() {
+  for (std::int64_t done = 1;; ++done) {
+    if (pass_ == 0) {
+      if (fetched_left_ == 0) co_await fetch();
+      --fetched_left_;
+      block_.push_back(std::move(batcher_.ready().front()));
+      batcher_.ready().pop_front();
+    }
+    const MicroBatch& batch = block_[position_];
+    const bool last = plan_.samples_per_update > 0 ? batch.completes_quota : done == plan_.micro_batches_per_update;
+    co_await spend(Phase::compute, start_micro_batch(batch, pass_ > 0));
+    finish_micro_batch();
+    if (last) break;
+  }
+  co_await spend(Phase::optimizer, cost_.optimizer_s.draw(random_));
+  ++unsynced_updates_;
+  if (world_.policies.sync.version_per_update) ++world_.version;
+  if (sync_is_due(Sync::Point::after_update)) co_await sync();
+}
+
+Process Trainer::fetch() {
+  if (sync_is_due(Sync::Point::before_fetch)) co_await sync();
+  if (std::exchange(holds_gpus_, false)) ++pauses_to_lift_;
+  for (; pauses_to_lift_ > 0; --pauses_to_lift_) worker_.fleet().resume();
+  release_credit(Credit::Release::fetch_start);
+
+  waiting_since_ = world_.clock.now();
+  fetching_ = !take_samples();
+  co_await Spell{*this, Phase::wait, world_.clock.now(), !fetching_};
+  fetched_left_ = plan_.micro_batches_per_fetch;
+  batcher_.pad_fetch(static_cast<std::size_t>(fetched_left_));
+  if (Observer* observer = world_.options.observer) observer->on_fetched(world_.levels());
+
+  if (sync_is_due(Sync::Point::after_fetch)) co_await sync();
+  release_credit(Credit::Release::fetch_end);
+  ++fetches_;
+  if (world_.policies.sync.shared_gpus) {
+    holds_gpus_ = true;
+    worker_.fleet().pause(true);
+    co_await spend(Phase::sync, cost_.switch_s);
+  }
+
+  double forward_s = 0;
+  for (std::size_t i = 0; i < static_cast<std::size_t>(fetched_left_); ++i) {
+    forward_s += forward_seconds(batcher_.ready()[i]);
+    samples_scored_here_ += static_cast<std::int64_t>(batcher_.ready()[i].samples.size());
+  }
+  if (world_.policies.scoring.place == Scoring::Place::trainer) {
+    double seconds = 0;
+    while (groups_scored_here_ * world_.model.workload.group_size < samples_scored_here_) {
+      seconds += scoring_seconds(world_, groups_scored_here_++);
+    }
+    world_.totals[Count::scoring_s] += seconds;
+    co_await spend(Phase::scoring, seconds);
+  }
+  co_await spend(Phase::extra_forward, plan_.extra_forwards * forward_s);
+}
+
+void Trainer::release_credit(Credit::Release when) {
+  const std::optional<Credit>& credit = world_.policies.credit;
+  if (!credit || credit->release != when) return;
+  if (when != Credit::Release::sync && fetches_ % credit->fetches_per_release != 0) return;
+  admission_.release_credit();
+  worker_.wake();
+}
+
+bool Trainer::take_samples() {
+  const auto wanted = static_cast<std::size_t>(plan_.micro_batches_per_fetch + plan_.micro_batches_ahead);
+  if (world_.policies.staleness.rule == Staleness::Rule::wait && admission_.has_overdue_group()) return false;
+  while (batcher_.ready().size() < wanted) {
+    const std::optional<Sample> sample = queue_.pop();
+    if (!sample) break;
+    take(*sample);
+  }
+  scorer_.queue_shrank();
+  worker_.wake();
+  return batcher_.ready().size() >= wanted;
+}
+
+void Trainer::take(const Sample& sample) {
+  if (sample.placeholder) {
+    queue_.processed(1);
+    return;
+  }
+  const Staleness& policy = world_.policies.staleness;
+  const double staleness = static_cast<double>(world_.version) - sample.stamp;
+  const bool tested = policy.rule == Staleness::Rule::drop || policy.rule == Staleness::Rule::cancel;
+  auto fate = TakeEvent::Fate::accepted;
+  if (tested && staleness > static_cast<double>(policy.limit)) {
+    fate = TakeEvent::Fate::stale;
+    world_.discard(sample, Count::stale_samples, Count::stale_tokens);
+  } else if (batcher_.is_oversize(sample)) {
+    fate = TakeEvent::Fate::oversize;
+    world_.discard(sample, Count::oversize_samples, Count::oversize_tokens);
+    if (++oversize_in_a_row_ > kMaxOversizeInARow) {
+      throw Stuck(Stuck::Cause::all_oversize, "every sample is longer than the token budget of " +
+                                                  std::to_string(world_.policies.batching.token_budget));
+    }
+  } else {
+    oversize_in_a_row_ = 0;
+    batcher_.add(sample);
+  }
+  admission_.sample_taken(sample, fate == TakeEvent::Fate::stale);
+  if (fate != TakeEvent::Fate::accepted) {
+    admission_.refund(1);
+    queue_.processed(1);
+  }
+  if (Observer* observer = world_.options.observer) {
+    observer->on_take({sample, fate, world_.clock.now_s(), to_seconds(world_.clock.now() - waiting_since_), staleness,
+                       world_.queue_samples.value()});
+    waiting_since_ = world_.clock.now();
+  }
+}
+
+void Trainer::samples_arrived() {
+  if (!fetching_) {
+    worker_.wake();
+  } else if (take_samples()) {
+    fetching_ = false;
+    timer_.set(world_.clock.now(), Priority::trainer);
+  }
+}
+
+double Trainer::forward_seconds(const MicroBatch& batch) const {
+  return cost_.forward_base_s + cost_.forward_per_token_s * static_cast<double>(batch.slowest_row_tokens);
+}
+
+double Trainer::start_micro_batch(const MicroBatch& batch, bool reused) {
+  world_.charge(world_.policies.batching.rows / 16);
+  if (!reused) {
+    for (const Sample& sample : batch.samples) {
+      const double staleness = static_cast<double>(world_.version) - sample.stamp;
+      world_.totals[Count::staleness_sum] += staleness;
+      world_.add(Count::trained_tokens, sample.completion_tokens);
+      if (!world_.steady) continue;
+      world_.result.staleness.add(staleness + 0.5);
+      world_.result.trained_lengths.add(sample.completion_tokens);
+    }
+    const auto samples = static_cast<std::int64_t>(batch.samples.size());
+    world_.add(Count::trained_samples, samples);
+    world_.held_samples -= samples;
+  }
+  const double backward_s = forward_seconds(batch) * cost_.backward_ratio;
+  const double forward_s = forward_seconds(batch) + std::exchange(warmup_s_, 0);
+  if (Observer* observer = world_.options.observer) {
+    observer->on_micro_batch({batch.samples, world_.clock.now_s(), forward_s, backward_s, batch.forwarded_tokens,
+                              batch.longest_tokens, world_.version, reused});
+  }
+  return forward_s + backward_s;
+}
+
+void Trainer::finish_micro_batch() {
+  if (pass_ == 0) {
+    queue_.processed(static_cast<std::int64_t>(block_.back().samples.size()));
+    scorer_.queue_shrank();
+  }
+  if (++position_ < static_cast<std::size_t>(plan_.passes > 1 ? plan_.micro_batches_per_pass : 1)) return;
+  position_ = 0;
+  if (++pass_ < plan_.passes) return;
+  pass_ = 0;
+  batcher_.recycle(std::move(block_.back()));
+  block_.clear();
+}
+
+bool Trainer::sync_is_due(Sync::Point point) const {
+  return world_.policies.sync.point == point && unsynced_updates_ >= world_.policies.sync.every_updates;
+}
+
+Process Trainer::sync() {
+  const Sync& policy = world_.policies.sync;
+  const SyncCost& cost = world_.model.weight_sync;
+  const auto announce = [this] {
+    if (!world_.policies.sync.version_per_update) ++world_.version;
+    worker_.new_version();
+  };
+  unsynced_updates_ = 0;
+  if (policy.running == Sync::Running::drain) {
+    // Sleeping servers could never finish, and their requests were interrupted when they went to sleep.
+    const bool waits = !holds_gpus_ && pauses_to_lift_ == 0 &&
+                       worker_.drain([this] { timer_.set(world_.clock.now(), Priority::trainer); });
+    co_await Spell{*this, Phase::sync, world_.clock.now(), !waits};
+  }
+  const double seconds = cost.seconds.draw(random_);
+  co_await spend(Phase::sync, seconds * (1 - cost.paused_fraction));
+  worker_.fleet().pause(policy.running != Sync::Running::keep);
+  if (policy.salt_prefix_cache) worker_.fleet().clear_prefix_caches();
+  if (policy.announce_first) announce();
+  co_await spend(Phase::sync, seconds * cost.paused_fraction);
+  if (!policy.announce_first) announce();
+  if (policy.pause_through_save && policy.point == Sync::Point::after_update) {
+    ++pauses_to_lift_;
+  } else {
+    worker_.fleet().resume();
+  }
+  worker_.stop_draining();
+  release_credit(Credit::Release::sync);
+}
+
+void Trainer::end_step(std::int64_t step) {
+  admission_.step_ended();
+  worker_.wake();
+  worker_.catch_up();
+  Totals& totals = world_.totals;
+  totals[Count::seconds] = world_.clock.now_s();
+  totals[Count::steps] = static_cast<double>(step);
+  totals[Count::queue_sample_s] += world_.queue_samples.take_integral(world_.clock.now());
+  totals[Count::in_flight_s] += world_.in_flight.take_integral(world_.clock.now());
+  world_.result.steps.push_back(totals - at_last_step_);
+  at_last_step_ = totals;
+  if (step == world_.model.schedule.steps / 4) {
+    at_steady_start_ = totals;
+    world_.steady = true;
+  }
+  if (step == world_.model.schedule.steps) world_.steady = false;
+  if (Observer* observer = world_.options.observer) observer->on_step(step, world_.levels());
+}
+
+Process Trainer::after_step(std::int64_t step) {
+  const Schedule& schedule = world_.model.schedule;
+  co_await spend(Phase::other, cost_.other_s.draw(random_));
+  if (falls_on(step, schedule.evaluate_every_steps))
+    co_await spend(Phase::evaluation, cost_.evaluation_s.draw(random_));
+  if (falls_on(step, schedule.save_every_steps)) co_await spend(Phase::save, cost_.checkpoint_s.draw(random_));
+}
+
+}  // namespace grposim::detail

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <coroutine>
+#include <vector>
+
+#include "batcher.hpp"
+#include "process.hpp"
+#include "worker.hpp"
+
+namespace grposim::detail {
+
+/// The training loop: fetch, compute, update, sync, save.
+class Trainer {
+ public:
+  Trainer(World& world, Admission& admission, RolloutQueue& queue, Scorer& scorer, Worker& worker);
+
+  /// Ends after the last step's save and evaluation.
+  Process run();
+  void samples_arrived();
+
+ private:
+  /// Awaits the trainer's timer, and books the time to a phase.
+  struct Spell {
+    Trainer& trainer;
+    Phase phase;
+    Time start;
+    bool skipped;
+
+    bool await_ready() const { return skipped; }
+    void await_suspend(std::coroutine_handle<> waiting) const { trainer.suspended_ = waiting; }
+    void await_resume() const { trainer.book(phase, start); }
+  };
+
+  Spell spend(Phase phase, double seconds);
+  void book(Phase phase, Time start);
+
+  Process update();
+  Process fetch();
+  Process sync();
+  Process after_step(std::int64_t step);
+  bool sync_is_due(Sync::Point point) const;
+  void release_credit(Credit::Release when);
+  bool take_samples();
+  void take(const Sample& sample);
+  double forward_seconds(const MicroBatch& batch) const;
+  double start_micro_batch(const MicroBatch& batch, bool reused);
+  void finish_micro_batch();
+  void end_step(std::int64_t step);
+
+  World& world_;
+  Admission& admission_;
+  RolloutQueue& queue_;
+  Scorer& scorer_;
+  Worker& worker_;
+  const TrainingCost& cost_;
+  const Consumption& plan_;
+  Batcher batcher_;
+  Random random_;
+  Timer timer_;
+  std::coroutine_handle<> suspended_;
+
+  bool fetching_ = false;
+  Time waiting_since_ = 0;
+  std::int64_t fetches_ = 0;
+  std::int64_t fetched_left_ = 0;
+  std::int64_t oversize_in_a_row_ = 0;
+  std::int64_t groups_scored_here_ = 0;
+  std::int64_t samples_scored_here_ = 0;
+
+  std::vector<MicroBatch> block_;  ///< The micro-batches of the pass in progress.
+  std::size_t position_ = 0;
+  std::int64_t pass_ = 0;
+  std::int64_t unsynced_updates_ = 0;
+  double warmup_s_;
+  bool holds_gpus_ = false;
+  int pauses_to_lift_ = 0;
+
+  Totals at_last_step_;
+  Totals at_steady_start_;
+};
+
+}  // namespace grposim::detail

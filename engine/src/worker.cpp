@@ -1,0 +1,331 @@
+#include "worker.hpp"
+
+#include <algorithm>
+#include <string>
+
+namespace grposim::detail {
+namespace {
+
+std::int64_t draw_tokens(const Distribution& distribution, Random& random, double z_group = 0) {
+  const double tokens = std::min(distribution.draw(random, z_group), static_cast<double>(kMaxSampleTokens));
+  return static_cast<std::int64_t>(tokens + 0.5);  // NOLINT(bugprone-incorrect-roundings): never negative
+}
+
+}  // namespace
+
+Worker::Worker(World& world, EventLoop& loop, Admission& admission, Scorer& scorer)
+    : world_(world),
+      loop_(loop),
+      admission_(admission),
+      scorer_(scorer),
+      workload_(world.model.workload),
+      client_(world.policies.client),
+      fleet_(
+          world,
+          [this](Rollout& rollout) { loop_.post(client_.passes.response, [this, &rollout] { turn_ended(rollout); }); },
+          [this](Rollout& rollout) { retry(rollout); }),
+      delays_(world.clock, Priority::worker),
+      poll_timer_(world.clock, [this] { request_service(); }),
+      adapt_timer_(world.clock, [this] { adapt(); }),
+      prompts_(world.random.derive("prompts")),
+      context_limit_(std::min({world.model.generation.max_model_len.value_or(kMaxSampleTokens),
+                               world.model.generation.kv_cache_tokens.value_or(kMaxSampleTokens), kMaxSampleTokens})) {}
+
+void Worker::start() {
+  started_ = true;
+  if (Observer* observer = world_.options.observer) observer->on_generation_start(world_.clock.now_s());
+  if (const double startup_s = world_.model.generation.startup_s; startup_s > 0) {
+    fleet_.pause(false);
+    delays_.after(from_seconds(startup_s), [this] { fleet_.resume(); });
+  }
+  request_service();
+}
+
+void Worker::wake() {
+  if (!started_ || poll_timer_.is_set() || held_ != nullptr || admission_.shut_gate(launching_ == nullptr)) return;
+  const Time period = world_.in_flight.value() > 0 ? from_seconds(client_.poll_s) : 0;
+  poll_timer_.set(world_.clock.next_poll(serviced_at_, period), Priority::worker);
+}
+
+void Worker::scorer_has_room() {
+  if (held_ == nullptr || poll_timer_.is_set() || !scorer_.has_room()) return;
+  poll_timer_.set(world_.clock.next_poll(held_->complete_at, from_seconds(client_.poll_s)), Priority::worker);
+}
+
+void Worker::request_service() {
+  if (std::exchange(service_requested_, true)) return;
+  loop_.post(client_.passes.collect, [this] { service(); });
+}
+
+void Worker::service() {
+  serviced_at_ = world_.clock.now();
+  // A group that is held waits for its own poll, however many rollouts end meanwhile.
+  bool free = awaited_calls_ == 0 && (held_ == nullptr || (!poll_timer_.is_set() && hand_over()));
+  while (free && !ended_.empty()) {
+    Rollout& rollout = *ended_.front();
+    ended_.pop_front();
+    collect(rollout);
+    free = held_ == nullptr || hand_over();
+  }
+  if (free) {
+    refill();
+  } else if (held_ != nullptr) {
+    note_gate(Count::gate_backpressure_s);
+  }
+  service_requested_ = false;
+  if (free && !ended_.empty()) request_service();
+}
+
+bool Worker::hand_over() {
+  if (!scorer_.has_room()) return false;
+  scorer_.submit(*std::exchange(held_, nullptr));
+  return true;
+}
+
+void Worker::collect(Rollout& rollout) {
+  Group& group = *std::exchange(rollout.group, nullptr);
+  auto stamp = static_cast<double>(world_.policies.staleness.stamp == Staleness::Stamp::group_start ? group.stamp
+                                                                                                    : rollout.stamp);
+  if (rollout.earlier_tokens > 0) {
+    stamp -= static_cast<double>(rollout.earlier_tokens) / static_cast<double>(rollout.completion_tokens);
+  }
+  const double duration_s = to_seconds(rollout.ended_at - rollout.started_at);
+  const Sample& sample = group.samples.emplace_back(Sample{
+      .group = group.index,
+      .stamp = stamp,
+      .duration_s = static_cast<float>(duration_s),
+      .prompt_tokens = static_cast<std::int32_t>(group.prompt_tokens),
+      .completion_tokens = static_cast<std::int32_t>(rollout.completion_tokens),
+      .total_tokens = static_cast<std::int32_t>(rollout.context_tokens),
+      .clipped = rollout.clipped,
+  });
+  world_.add(Count::finished_samples, 1);
+  world_.add(Count::finished_tokens, rollout.completion_tokens);
+  world_.totals[Count::rollout_s] += duration_s;
+  if (world_.steady) world_.result.generated_lengths.add(sample.completion_tokens);
+  if (Observer* observer = world_.options.observer) {
+    observer->on_rollout({sample, rollout.slot, to_seconds(rollout.started_at), to_seconds(rollout.ended_at)});
+  }
+  world_.in_flight.add(-1, world_.clock.now());
+  fleet_.unassign(rollout);
+  rollouts_.release(rollout);
+
+  if (static_cast<std::int64_t>(group.samples.size()) < group.size) return;
+  admission_.group_collected();
+  group.complete_at = world_.clock.now();
+  if (!group.cancelled) {
+    held_ = &group;
+    return;
+  }
+  for (const Sample& member : group.samples) world_.discard(member, Count::stale_samples, Count::stale_tokens);
+  admission_.group_settled(group, false);
+  recycle(group);
+}
+
+void Worker::refill() {
+  std::optional<Count> gate;
+  while (!draining_ && awaited_calls_ == 0) {
+    gate = admission_.shut_gate(launching_ == nullptr);
+    if (gate) break;
+    if (launching_ == nullptr) open_group();
+    launch();
+  }
+  note_gate(gate);
+  if (world_.policies.slots.adaptive && world_.model.generation.kv_cache_tokens && generating_ > 0 &&
+      !adapt_timer_.is_set()) {
+    adapt_timer_.set(world_.clock.next_poll(0, from_seconds(world_.policies.slots.adaptive->period_s)),
+                     Priority::worker);
+  }
+}
+
+void Worker::note_gate(std::optional<Count> gate) {
+  if (gate == gate_) return;
+  if (gate_) world_.totals[*gate_] += to_seconds(world_.clock.now() - gate_since_);
+  gate_ = gate;
+  gate_since_ = world_.clock.now();
+}
+
+void Worker::open_group() {
+  Group& group = groups_.acquire();
+  group.index = groups_opened_++;
+  group.stamp = world_.version;
+  group.random = prompts_.derive(static_cast<std::uint64_t>(group.index));
+  group.difficulty = group.random.normal();
+  group.prompt_tokens = std::max<std::int64_t>(1, draw_tokens(workload_.prompt_tokens, group.random));
+  group.launched = 0;
+  group.size = workload_.group_size;
+  group.cancelled = false;
+  group.samples.clear();
+  group.prompts.clear();
+  group.prompts.reserve(static_cast<std::size_t>(std::min(group.size, world_.model.generation.replicas)));
+  if (group.prompt_tokens >= context_limit_) {
+    throw Stuck(Stuck::Cause::prompt_too_long, "a prompt of " + std::to_string(group.prompt_tokens) +
+                                                   " tokens does not fit the servers' limit of " +
+                                                   std::to_string(context_limit_));
+  }
+  admission_.group_opened(group);
+  launching_ = &group;
+}
+
+void Worker::launch() {
+  Group& group = *launching_;
+  Rollout& rollout = rollouts_.acquire();
+  if (rollout.slot == 0) rollout.slot = static_cast<std::int64_t>(rollouts_.all().size());
+  rollout.group = &group;
+  rollout.random = group.random.derive(static_cast<std::uint64_t>(group.launched));
+  rollout.cached = {};
+  rollout.attempts = 0;
+  rollout.clipped = false;
+  rollout.started_at = world_.clock.now();
+  rollout.stamp = world_.version;
+  rollout.calls_left = draw_tokens(workload_.tool_calls, rollout.random, group.difficulty);
+  rollout.context_tokens = group.prompt_tokens;
+  rollout.completion_tokens = 0;
+  rollout.earlier_tokens = 0;
+  if (++group.launched == group.size) launching_ = nullptr;
+
+  ++generating_;
+  ++world_.held_samples;
+  world_.add(Count::started_samples, 1);
+  world_.in_flight.add(1, world_.clock.now());
+  admission_.rollout_launched();
+  fleet_.assign(rollout);
+  call(rollout, client_.reset, workload_.reset_s.draw(rollout.random));
+}
+
+void Worker::call(Rollout& rollout, Client::Call mode, double seconds) {
+  const auto next_turn = [this, &rollout] {
+    loop_.post(client_.passes.send, [this, &rollout] { send_turn(rollout); });
+  };
+  if (seconds == 0) {
+    next_turn();
+    return;
+  }
+  world_.totals[Count::tool_s] += seconds;
+  switch (mode) {
+    case Client::Call::blocking:
+      loop_.block(from_seconds(seconds));
+      next_turn();
+      break;
+    case Client::Call::awaited:
+      ++awaited_calls_;
+      delays_.after(from_seconds(seconds), [this, next_turn] {
+        --awaited_calls_;
+        next_turn();
+        request_service();
+      });
+      break;
+    case Client::Call::concurrent:
+      delays_.after(from_seconds(seconds), next_turn);
+      break;
+  }
+}
+
+void Worker::send_turn(Rollout& rollout) {
+  const std::int64_t room = context_limit_ - rollout.context_tokens;
+  if (rollout.group->cancelled || room == 0) {
+    finish(rollout);
+    return;
+  }
+  const Distribution& lengths = workload_.completion_tokens;
+  std::int64_t tokens = std::max<std::int64_t>(1, draw_tokens(lengths, rollout.random, rollout.group->difficulty));
+  rollout.clipped = static_cast<double>(tokens) >= lengths.max || tokens > room;
+  if (tokens > room) {
+    world_.add(Count::context_overflows, 1);
+    tokens = room;
+    rollout.calls_left = 0;
+  }
+  rollout.remaining = tokens;
+  rollout.final_context = rollout.context_tokens + tokens;
+  fleet_.send(rollout);
+}
+
+void Worker::turn_ended(Rollout& rollout) {
+  rollout.completion_tokens += rollout.final_context - rollout.context_tokens;
+  rollout.context_tokens = rollout.final_context;
+  rollout.attempts = 0;
+  if (rollout.calls_left == 0) {
+    finish(rollout);
+    return;
+  }
+  --rollout.calls_left;
+  rollout.context_tokens += draw_tokens(workload_.tool_result_tokens, rollout.random, rollout.group->difficulty);
+  if (rollout.context_tokens >= context_limit_) {
+    world_.add(Count::context_overflows, 1);
+    rollout.context_tokens = context_limit_;
+  }
+  call(rollout, client_.tools, workload_.tool_s.draw(rollout.random, rollout.group->difficulty));
+}
+
+void Worker::retry(Rollout& rollout) {
+  world_.add(Count::timeouts, 1);
+  if (++rollout.attempts >= client_.timeout->attempts) {
+    throw Stuck(Stuck::Cause::timeout, "a request timed out " + std::to_string(rollout.attempts) +
+                                           " times in a row, which ends the rollout worker");
+  }
+  rollout.cached.tokens = std::min(rollout.cached.tokens, rollout.context_tokens - rollout.group->prompt_tokens);
+  delays_.after(from_seconds(client_.timeout->retry_s),
+                [this, &rollout] { call(rollout, Client::Call::concurrent, 0); });
+}
+
+void Worker::finish(Rollout& rollout) {
+  rollout.ended_at = world_.clock.now();
+  ended_.push_back(&rollout);
+  if (--generating_ == 0 && on_drained_) std::exchange(on_drained_, nullptr)();
+  request_service();
+}
+
+bool Worker::drain(std::function<void()> on_drained) {
+  draining_ = true;
+  if (generating_ > 0) on_drained_ = std::move(on_drained);
+  return generating_ > 0;
+}
+
+void Worker::stop_draining() {
+  draining_ = false;
+  wake();
+}
+
+void Worker::new_version() {
+  const Staleness& policy = world_.policies.staleness;
+  if (policy.stamp != Staleness::Stamp::token && policy.rule != Staleness::Rule::cancel) return;
+  fleet_.catch_up();
+  world_.charge(world_.in_flight.value() / 8);
+  const auto cancel_if_old = [&](Group& group) {
+    if (policy.rule != Staleness::Rule::cancel || world_.version - group.stamp <= policy.limit) return;
+    group.cancelled = true;
+    if (&group == launching_) std::exchange(launching_, nullptr)->size = group.launched;
+  };
+  for (Rollout& rollout : rollouts_.all()) {
+    if (rollout.group == nullptr) continue;
+    if (policy.stamp == Staleness::Stamp::token) {
+      rollout.stamp = world_.version;
+      rollout.earlier_tokens += fleet_.tokens_so_far(rollout);
+    }
+    cancel_if_old(*rollout.group);
+    if (rollout.group->cancelled && rollout.place != Rollout::Place::client) {
+      rollout.completion_tokens = fleet_.tokens_so_far(rollout);
+      fleet_.abort(rollout);
+      // Later, because collecting would start rollouts in the pool that this loop is walking.
+      delays_.after(0, [this, &rollout] { finish(rollout); });
+    }
+  }
+}
+
+void Worker::adapt() {
+  fleet_.catch_up();
+  admission_.adapt(fleet_.highest_kv_usage(), fleet_.has_waiting());
+  wake();
+  if (generating_ > 0) {
+    adapt_timer_.set(world_.clock.now() + from_seconds(world_.policies.slots.adaptive->period_s), Priority::worker);
+  }
+}
+
+void Worker::catch_up() {
+  fleet_.catch_up();
+  const std::optional<Count> gate = gate_;
+  note_gate(std::nullopt);
+  note_gate(gate);
+}
+
+}  // namespace grposim::detail

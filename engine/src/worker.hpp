@@ -1,0 +1,83 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+
+#include "admission.hpp"
+#include "event_loop.hpp"
+#include "fleet.hpp"
+#include "scorer.hpp"
+
+namespace grposim::detail {
+
+/// The rollout worker: fills slots, takes each rollout through its turns and tools, and collects groups.
+class Worker {
+ public:
+  Worker(World& world, EventLoop& loop, Admission& admission, Scorer& scorer);
+
+  Fleet& fleet() { return fleet_; }
+
+  void start();
+  /// A gate may have opened; the worker notices at its next poll.
+  void wake();
+  void scorer_has_room();
+  void recycle(Group& group) { groups_.release(group); }
+
+  /// Starts nothing new, and calls back once no rollout is generating. Returns false if that is already so.
+  bool drain(std::function<void()> on_drained);
+  void stop_draining();
+  /// To be called just after the version has risen.
+  void new_version();
+  /// Brings the counts up to the present.
+  void catch_up();
+
+ private:
+  void request_service();
+  void service();
+  bool hand_over();
+  void collect(Rollout& rollout);
+  void refill();
+  void note_gate(std::optional<Count> gate);
+  void open_group();
+  void launch();
+  void send_turn(Rollout& rollout);
+  void turn_ended(Rollout& rollout);
+  void retry(Rollout& rollout);
+  void finish(Rollout& rollout);
+  /// Runs a tool or a reset, and then the rollout's next turn.
+  void call(Rollout& rollout, Client::Call mode, double seconds);
+  void adapt();
+
+  World& world_;
+  EventLoop& loop_;
+  Admission& admission_;
+  Scorer& scorer_;
+  const Workload& workload_;
+  const Client& client_;
+  Fleet fleet_;
+  Delays delays_;
+  Timer poll_timer_;
+  Timer adapt_timer_;
+  Random prompts_;
+  std::int64_t context_limit_;
+
+  Pool<Group> groups_;
+  Pool<Rollout> rollouts_;
+  std::int64_t groups_opened_ = 0;
+  Group* launching_ = nullptr;  ///< The group whose members have not all started.
+  std::int64_t generating_ = 0;
+  std::deque<Rollout*> ended_;
+  Group* held_ = nullptr;  ///< Complete, and refused by the scorer. Nothing is collected or started meanwhile.
+  int awaited_calls_ = 0;
+
+  bool started_ = false;
+  bool service_requested_ = false;
+  bool draining_ = false;
+  std::function<void()> on_drained_;
+  Time serviced_at_ = 0;
+  std::optional<Count> gate_;
+  Time gate_since_ = 0;
+};
+
+}  // namespace grposim::detail

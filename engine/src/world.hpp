@@ -1,0 +1,52 @@
+#pragma once
+
+#include "clock.hpp"
+#include "grposim/engine/simulate.hpp"
+
+namespace grposim::detail {
+
+/// What the stages of one simulation share.
+struct World {
+  World(const Model& simulated, const RunOptions& run_options)
+      : model(simulated), policies(simulated.policies), options(run_options), random(run_options.seed) {}
+
+  /// Counts work, and now and then checks the limit on it and the caller's stop flag.
+  void charge(std::int64_t units = 1) {
+    work += units;
+    if (work >= next_check) check_work();
+  }
+
+  void add(Count count, std::int64_t amount) { totals[count] += static_cast<double>(amount); }
+
+  /// Books a sample that will never be trained on, under a count of samples and the count of their tokens.
+  void discard(const Sample& sample, Count samples, Count tokens) {
+    add(samples, 1);
+    add(tokens, sample.completion_tokens);
+    --held_samples;
+  }
+
+  Levels levels() const { return {clock.now_s(), queue_samples.value(), in_flight.value(), kv_tokens}; }
+
+  const Model& model;
+  const Policies& policies;
+  const RunOptions& options;
+  const Random random;
+  Clock clock;
+  Totals totals;
+  Result result;
+  bool steady = false;
+
+  std::int64_t version = 0;
+  std::int64_t held_samples = 0;
+  std::int64_t kv_tokens = 0;
+  Level queue_samples;
+  Level in_flight;
+
+ private:
+  void check_work();
+
+  std::int64_t work = 0;
+  std::int64_t next_check = 0;
+};
+
+}  // namespace grposim::detail
