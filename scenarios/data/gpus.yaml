@@ -81,3 +81,11 @@ gpus:
      memory_gib: 256.0, bandwidth_gb_s: 6000, bf16_tflops: 1307, fp8_tflops: 2615, link_gb_s: 448}
   - {name: MI355X, chips: [mi355x], also: [288], architecture: cdna, source: recalled,
      memory_gib: 288.0, bandwidth_gb_s: 8000, bf16_tflops: 2500, fp8_tflops: 5000, fp4_tflops: 10000, link_gb_s: 538}
+  # Software sees each of the card's two dies as a GPU; this is one of them.
+  - {name: MI250, chips: [mi250, mi250x], also: [64, 128], architecture: cdna, source: recalled,
+     memory_gib: 64.0, bandwidth_gb_s: 1638, bf16_tflops: 181, link_gb_s: 100}
+  # These have no bf16; the rate is that of fp16.
+  - {name: T4, chips: [t4], also: [16, pcie], architecture: other, source: recalled,
+     memory_gib: 14.7, bandwidth_gb_s: 320, bf16_tflops: 65, link_gb_s: 16}
+  - {name: V100-SXM-32GB, chips: [v100], architecture: other, source: recalled,
+     memory_gib: 31.7, bandwidth_gb_s: 900, bf16_tflops: 125, link_gb_s: 150}

@@ -223,10 +223,28 @@ models:
      n_routed_experts: 384, num_experts_per_tok: 8, moe_intermediate_size: 2048, n_shared_experts: 1,
      first_k_dense_replace: 1, kv_lora_rank: 512, q_lora_rank: 1536, qk_nope_head_dim: 128, qk_rope_head_dim: 64,
      v_head_dim: 128, quant_method: fp8}
-  - {names: [MiniMax-M2.5, MiniMax-M2],
+  - {names: [MiniMax-M2.5, MiniMax-M2, MiniMax-M2.1, MiniMax-M2.7],
      source: aiconfigurator, num_hidden_layers: 62, hidden_size: 3072, num_attention_heads: 48,
      num_key_value_heads: 8, head_dim: 128, intermediate_size: 1536, vocab_size: 200064, tie_word_embeddings: false,
      num_local_experts: 256, num_experts_per_tok: 8, quant_method: fp8}
+  - {names: [DeepSeek-V3.2],
+     source: aiconfigurator, num_hidden_layers: 61, hidden_size: 7168, num_attention_heads: 128,
+     num_key_value_heads: 128, intermediate_size: 18432, vocab_size: 129280, tie_word_embeddings: false,
+     n_routed_experts: 256, num_experts_per_tok: 8, moe_intermediate_size: 2048, n_shared_experts: 1,
+     first_k_dense_replace: 3, kv_lora_rank: 512, q_lora_rank: 1536, qk_nope_head_dim: 128, qk_rope_head_dim: 64,
+     v_head_dim: 128, quant_method: fp8, index_topk: 2048}
+  - {names: [Kimi-K2.5],
+     source: aiconfigurator, num_hidden_layers: 61, hidden_size: 7168, num_attention_heads: 64,
+     num_key_value_heads: 64, intermediate_size: 18432, vocab_size: 163840, tie_word_embeddings: false,
+     n_routed_experts: 384, num_experts_per_tok: 8, moe_intermediate_size: 2048, n_shared_experts: 1,
+     first_k_dense_replace: 1, kv_lora_rank: 512, q_lora_rank: 1536, qk_nope_head_dim: 128, qk_rope_head_dim: 64,
+     v_head_dim: 128, quant_method: int4}
+  - {names: [GLM-5, GLM-5.1],
+     source: aiconfigurator, num_hidden_layers: 78, hidden_size: 6144, num_attention_heads: 64,
+     num_key_value_heads: 64, head_dim: 64, intermediate_size: 12288, vocab_size: 154880, tie_word_embeddings: false,
+     n_routed_experts: 256, num_experts_per_tok: 8, moe_intermediate_size: 2048, n_shared_experts: 1,
+     first_k_dense_replace: 3, kv_lora_rank: 512, q_lora_rank: 2048, qk_nope_head_dim: 192, qk_rope_head_dim: 64,
+     v_head_dim: 256, index_topk: 2048}
   - {names: [gpt-oss-20b],
      source: aiconfigurator, num_hidden_layers: 24, hidden_size: 2880, num_attention_heads: 64,
      num_key_value_heads: 8, head_dim: 64, intermediate_size: 2880, vocab_size: 201088, tie_word_embeddings: false,

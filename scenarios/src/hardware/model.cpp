@@ -11,9 +11,19 @@
 namespace grposim::hw {
 namespace {
 
-/// Nemotron-H spells out its layers, one letter each: M Mamba, * attention, - MLP, E experts.
+/// Nemotron-H spells out its layers, each of which does one thing: M Mamba, * attention, - MLP, E experts.
+std::string layer_letters(const Fields& config) {
+  if (config.text({"model_type"}) != "nemotron_h") return "";
+  std::string pattern = config.text({"hybrid_override_pattern"});
+  if (!pattern.empty()) return pattern;
+  for (const std::string& kind : config.items({"layers_block_type"})) {
+    pattern += kind == "mamba" ? 'M' : kind == "attention" ? '*' : kind == "moe" ? 'E' : '-';
+  }
+  return pattern;
+}
+
 std::optional<double> layers_lettered(const Fields& config, char letter) {
-  const std::string pattern = config.text({"hybrid_override_pattern"});
+  const std::string pattern = layer_letters(config);
   if (pattern.empty()) return std::nullopt;
   return static_cast<double>(std::ranges::count(pattern, letter));
 }
@@ -95,7 +105,8 @@ void read_mlps(const Fields& config, Model& model) {
       config.positive_or({"intermediate_size", "ffn_hidden_size", "ffn_dim", "n_inner"}, 4 * model.hidden);
   if (const double experts = config.positive_or({"n_routed_experts", "num_local_experts", "num_experts"}, 1);
       experts > 1) {
-    const double active = config.positive({"num_experts_per_tok", "experts_per_token", "top_k_experts", "moe_topk"});
+    const double active = config.positive(
+        {"num_experts_per_tok", "num_experts_per_token", "experts_per_token", "top_k_experts", "moe_topk"});
     if (active > experts) {
       throw InputError(fmt::format("{}: {} experts a token is more than the {} there are; correct one of the two",
                                    config.origin(), active, experts));
@@ -106,8 +117,9 @@ void read_mlps(const Fields& config, Model& model) {
         config.positive_or({"n_shared_experts", "num_shared_experts"}, 0) * expert_width);
     model.expert_layers = count_expert_layers(config, model);
     model.active_share = active / experts;
-    model.expert_parameters =
-        model.expert_layers * experts * matrices * config.positive_or({"moe_latent_size"}, model.hidden) * expert_width;
+    model.expert_parameters = model.expert_layers * experts * matrices *
+                              config.positive_or({"moe_latent_size", "routed_expert_hidden_size"}, model.hidden) *
+                              expert_width;
     model.dense_parameters += model.expert_layers * model.hidden * (experts + matrices * shared_width);
     model.mlp_values = model.expert_layers * (active * expert_width + shared_width);
   }
@@ -156,7 +168,8 @@ double Model::attending_layers(double context_tokens) const {
 
 Model model_from_config(const Fields& config) {
   Model model{.name = config.origin()};
-  model.layers = config.positive({"num_hidden_layers", "n_layer", "n_layers", "num_layers"});
+  const auto lettered = static_cast<double>(layer_letters(config).size());
+  model.layers = lettered > 0 ? lettered : config.positive({"num_hidden_layers", "n_layer", "n_layers", "num_layers"});
   model.hidden = config.positive({"hidden_size", "n_embd", "n_embed", "d_model"});
   model.vocabulary = config.positive({"vocab_size", "padded_vocab_size"});
   // Transformers leaves this key out of a saved file when it is true.
@@ -166,11 +179,11 @@ Model model_from_config(const Fields& config) {
   read_state_layers(config, model);
   read_mlps(config, model);
   read_checkpoint_format(config, model);
-  if (const YamlEntry* unusual =
-          config.find({"block_configs", "index_topk", "hybrid_layer_pattern", "attn_layer_period", "global_head_dim",
-                       "attention_other_setting.head_dim"})) {
-    model.warnings.push_back(fmt::format("{}: '{}' is not modelled, so the layers are taken as ordinary ones",
-                                         config.origin(), unusual->key));
+  for (const char* key : {"block_configs", "index_topk", "hybrid_layer_pattern", "attn_layer_period", "global_head_dim",
+                          "linear_attn_config.head_dim"}) {
+    if (config.find({key})) {
+      model.warnings.push_back(fmt::format("the model's '{}' is ignored; its layers are taken as ordinary ones", key));
+    }
   }
   return model;
 }

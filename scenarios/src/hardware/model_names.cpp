@@ -137,6 +137,7 @@ std::optional<Model> match_model_name(const std::string& typed) {
 [[noreturn]] void refuse_model(const std::string& name) {
   const ModelTable& table = model_table();
   std::vector<std::string> keys;
+  keys.reserve(table.by_key.size());
   for (const auto& [key, index] : table.by_key) keys.push_back(key);
   const std::string typed = model_key(split_model_name(name.substr(name.rfind('/') + 1, kLongestModelName)).words);
   throw InputError(

@@ -19,6 +19,7 @@ constexpr double kLayerLatencyS = 23e-6;
 constexpr double kQuantisedLayerLatencyS = 16e-6;
 constexpr double kAllReduceHopS = 4.2e-6;
 constexpr double kSequenceLatencyS = 2.6e-6;
+// The A100 measurements ask for 3.6, but they are all of older vLLM releases, which were slower on every GPU.
 constexpr double kLatencyFactorBeforeHopper = 3;
 constexpr double kCacheBandwidthShare = 0.72;
 constexpr double kExposedArithmeticShare = 0.6;  // The rest hides behind the reading of the weights.
@@ -32,6 +33,8 @@ constexpr double kDefaultConcurrency = 64;
 
 // vLLM's memory: its default share, and what it sets aside before it sizes the cache.
 constexpr double kDefaultMemoryUtilization = 0.92;
+constexpr double kHighestMemoryUtilization = 0.99;
+constexpr double kLeastSpareBytes = 2 * kGib;
 constexpr double kRuntimeBytes = 0.7 * kGib;
 constexpr double kSamplerPeakBytesPerLogit = 32;
 
@@ -60,6 +63,12 @@ class ReplicaRoofline {
   }
 
   ServerEstimate estimate() const {
+    if (std::fmod(model_.heads, gpus_) != 0) {
+      throw WouldFail(
+          fmt::format("the {} attention heads of {} cannot be split over {} GPUs; choose a tensor_parallel "
+                      "that divides them",
+                      model_.heads, model_.name, gpus_));
+    }
     ServerEstimate server{.warnings = model_.warnings};
     add_warnings(server.warnings);
     set_batch_limits(server);
@@ -72,8 +81,9 @@ class ReplicaRoofline {
   }
 
   std::string describe() const {
-    return fmt::format("{} ({:.3g}B parameters, {}) on {} x {}", model_.name, model_.parameters() / 1e9, format_.name,
-                       hardware_.tensor_parallel, gpu_.name);
+    const double billions = model_.parameters() / 1e9;
+    return fmt::format("{} ({:.{}f}B parameters, {}) on {} x {}", model_.name, billions, billions < 10 ? 2 : 1,
+                       format_.name, hardware_.tensor_parallel, gpu_.name);
   }
 
  private:
@@ -113,23 +123,27 @@ class ReplicaRoofline {
     server.max_num_batched_tokens = gpu_.memory_bytes >= 160 * kGib ? 16384 : large ? 8192 : 2048;
   }
 
-  Estimate cache_tokens(ServerEstimate& server) const {
-    if (std::fmod(model_.heads, gpus_) != 0) {
-      throw WouldFail(
-          fmt::format("the {} attention heads of {} cannot be split over {} GPUs; choose a tensor_parallel "
-                      "that divides them",
-                      model_.heads, model_.name, gpus_));
-    }
-    const double share = hardware_.gpu_memory_utilization.value_or(kDefaultMemoryUtilization);
+  /// What the weights and the runtime leave of the server's share of a GPU.
+  double spare_bytes(std::vector<std::string>& warnings) const {
     const double weights = dense_bytes() + expert_bytes() + 2 * model_.embedding_parameters() / gpus_;
-    const double spare = share * gpu_.memory_bytes - weights - kRuntimeBytes;
-    if (spare <= 0) {
+    const auto spare_at = [&](double share) { return share * gpu_.memory_bytes - weights - kRuntimeBytes; };
+    const double share = hardware_.gpu_memory_utilization.value_or(kHighestMemoryUtilization);
+    if (spare_at(share) <= 0) {
       throw WouldFail(fmt::format(
           "{} does not fit: each GPU needs {:.1f} GiB for weights and {:.1f} GiB for the runtime, and the server has "
-          "{:.1f} GiB ({} of {:.1f}). Raise tensor_parallel or gpu_memory_utilization, or use a smaller dtype",
+          "{:.1f} GiB ({} of {:.1f}). Raise tensor_parallel{}, or use a smaller dtype",
           describe(), weights / kGib, kRuntimeBytes / kGib, share * gpu_.memory_bytes / kGib, share,
-          gpu_.memory_bytes / kGib));
+          gpu_.memory_bytes / kGib, spare_at(kHighestMemoryUtilization) > 0 ? " or gpu_memory_utilization" : ""));
     }
+    if (hardware_.gpu_memory_utilization) return spare_at(share);
+    if (spare_at(kDefaultMemoryUtilization) >= kLeastSpareBytes) return spare_at(kDefaultMemoryUtilization);
+    warnings.push_back(
+        fmt::format("{} only just fits; set gpu_memory_utilization above {}", describe(), kDefaultMemoryUtilization));
+    return std::min(kLeastSpareBytes, spare_at(share));
+  }
+
+  Estimate cache_tokens(ServerEstimate& server) const {
+    const double spare = spare_bytes(server.warnings);
     const double sampler = kSamplerPeakBytesPerLogit * model_.vocabulary * static_cast<double>(server.max_num_seqs);
     const double activations =
         activation_bytes_per_token() / model_.layers * static_cast<double>(server.max_num_batched_tokens);
@@ -139,7 +153,7 @@ class ReplicaRoofline {
           "the weights leave only {:.1f} GiB a GPU; the server may need a lower max_num_seqs to start", spare / kGib));
     }
     const double cache = std::max(spare - working, 0.25 * spare);
-    const double tokens = cache / (cache_bytes_per_token() + state_bytes() / context_tokens_);
+    const double tokens = cache / std::max(1.0, cache_bytes_per_token() + state_bytes() / context_tokens_);
     // Not every server gives back what windows and states do not need.
     const double layout_sigma = model_.full_layers < model_.layers ? 0.4 : 0.03;
     return {std::max(1.0, std::floor(tokens)), std::hypot(layout_sigma, std::min(0.7, 2 * kGib / cache))};
@@ -155,10 +169,11 @@ class ReplicaRoofline {
     return gpu_.architecture == "hopper" || gpu_.architecture == "blackwell" ? 1 : kLatencyFactorBeforeHopper;
   }
 
-  /// What an iteration costs however little it computes. Routing, a recurrent state and an adapter each add about as
-  /// many small kernels as a plain layer has.
+  /// What an iteration costs however little it computes. Routing, a latent, a recurrent state and an adapter each
+  /// add about as many small kernels as a plain layer has.
   double latency_s() const {
-    const double layers = model_.layers * (hardware_.lora ? 2 : 1) + model_.expert_layers + model_.state_layers;
+    const double layers = model_.layers * (hardware_.lora ? 2 : 1) + model_.expert_layers + model_.state_layers +
+                          (model_.latent_dim > 0 ? model_.full_layers : 0);
     const bool slow_link = gpu_.link_bytes_per_s < kSlowLinkBytesPerS || gpus_ > kGpusPerNode;
     const double all_reduce_s = kAllReduceHopS * std::log2(gpus_) * (slow_link ? kSlowLinkLatencyFactor : 1);
     return latency_factor() * (kIterationLatencyS + layers * kLayerLatencyS + 2 * model_.layers * all_reduce_s +

@@ -40,7 +40,7 @@ ServingEstimate estimate_serving(const Hardware& hardware, const ServingLoad& lo
   loaded.typical_concurrency = load.concurrency;
   const ServerEstimate server = estimate_server(loaded);
   const Estimate& cache = server.kv_cache_tokens;
-  if (cache.value < loaded.mean_sequence_tokens) {
+  if (cache.high() < loaded.mean_sequence_tokens) {
     throw WouldFail(
         fmt::format("{} has room for about {:.0f} cached tokens, and one request needs {:.0f}. Shorten it, or raise "
                     "tensor_parallel",
@@ -48,8 +48,11 @@ ServingEstimate estimate_serving(const Hardware& hardware, const ServingLoad& lo
   }
 
   ServingEstimate serving{.kv_cache_tokens = cache, .warnings = server.warnings};
+  if (cache.value < loaded.mean_sequence_tokens) {
+    serving.warnings.push_back(fmt::format("the KV cache, about {:.0f} tokens, may not hold one request", cache.value));
+  }
   const double context_tokens = load.input_tokens + load.output_tokens / 2;
-  const double cached_sequences = cache.value / context_tokens;
+  const double cached_sequences = std::max(1.0, cache.value / context_tokens);
   const auto slots = static_cast<double>(server.max_num_seqs);
   const double running = std::min({static_cast<double>(load.concurrency), slots, cached_sequences});
   const bool queueing = running < load.concurrency;
