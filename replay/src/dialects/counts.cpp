@@ -1,0 +1,68 @@
+#include "dialects/counts.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "formats/raw_log.hpp"
+
+namespace grposim::reading {
+namespace {
+
+constexpr std::int64_t kLargestCount = 65'536;
+/// More would add certainty that is already there, and time.
+constexpr std::size_t kMostMeans = 256;
+/// With fewer, all may share a factor by luck, and the count found would be too small.
+constexpr std::size_t kFewestMeans = 3;
+constexpr double kAcceptedChance = 0.05;
+
+}  // namespace
+
+std::vector<LoggedMean> float32_means(std::span<const RecordedStep> steps, std::string_view key) {
+  std::vector<LoggedMean> means;
+  for (const RecordedStep& step : steps) {
+    const double value = metric(step.metrics, key).value_or(0);
+    if (value <= 0 || means.size() == kMostMeans) continue;
+    // A GPU multiplies by a rounded reciprocal, which costs up to 1.5 units in the last place. ms-swift keeps 8 decimals.
+    const double last_place = std::ldexp(1.0, std::ilogb(value) - 23);
+    // A share logged as one minus its complement has the complement's precision.
+    const double error = value < 1 ? 2e-7 : 1.5 * last_place;
+    means.push_back({value, error, static_cast<double>(step.span)});
+  }
+  return means;
+}
+
+bool fits_count(std::span<const LoggedMean> means, std::int64_t count) {
+  return std::ranges::all_of(means, [&](const LoggedMean& mean) {
+    const double items = mean.steps * static_cast<double>(count);
+    return std::abs(mean.value * items - std::round(mean.value * items)) <= mean.error * items;
+  });
+}
+
+std::optional<std::int64_t> least_count(std::span<const LoggedMean> means, std::int64_t unit) {
+  std::vector<LoggedMean> distinct(means.begin(), means.end());
+  std::ranges::sort(distinct, {}, &LoggedMean::value);
+  distinct.erase(std::ranges::unique(distinct, {}, &LoggedMean::value).begin(), distinct.end());
+  if (distinct.size() < kFewestMeans) return std::nullopt;
+  for (std::int64_t count = unit; count <= kLargestCount; count += unit) {
+    if (!fits_count(means, count)) continue;
+    double chance = static_cast<double>(count) / static_cast<double>(unit);
+    for (const LoggedMean& mean : distinct) {
+      chance *= std::min(1.0, 2 * mean.error * mean.steps * static_cast<double>(count));
+    }
+    return chance <= kAcceptedChance ? std::optional(count) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> reduced_numerator(double value) {
+  constexpr std::int64_t kLargestNumerator = 1024;
+  constexpr double kLargestDenominator = 1e8;
+  for (std::int64_t numerator = 1; value > 0 && numerator <= kLargestNumerator; ++numerator) {
+    const double denominator = static_cast<double>(numerator) / value;
+    if (denominator > kLargestDenominator) break;
+    if (std::abs(denominator - std::round(denominator)) <= 1e-14 * denominator) return numerator;
+  }
+  return std::nullopt;
+}
+
+}  // namespace grposim::reading

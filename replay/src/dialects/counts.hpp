@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "grposim/replay/recording.hpp"
+
+namespace grposim::reading {
+
+// A mean of n whole numbers, times n, is a whole number. So a few logged means give away how many items each is over.
+
+struct LoggedMean {
+  double value = 0;
+  double error = 0;  ///< The most that rounding can have moved it.
+  double steps = 1;  ///< It is over this many times the count sought.
+};
+
+/// The values of one metric that was computed in single precision.
+std::vector<LoggedMean> float32_means(std::span<const RecordedStep> steps, std::string_view key);
+
+/// Whether every mean could be over `count` items a step.
+bool fits_count(std::span<const LoggedMean> means, std::int64_t count);
+
+/// The least multiple of `unit` that fits every mean, unless it could well have fitted by chance.
+std::optional<std::int64_t> least_count(std::span<const LoggedMean> means, std::int64_t unit = 1);
+
+/// The numerator of `value` as a fraction in lowest terms, where it is one to double precision.
+std::optional<std::int64_t> reduced_numerator(double value);
+
+}  // namespace grposim::reading

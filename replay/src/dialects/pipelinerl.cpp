@@ -1,0 +1,69 @@
+// PipelineRL's trainer. Its metrics are rank 0's, and its `sec_per_step` omits the optimizer and the broadcast.
+
+#include <array>
+
+#include "dialects/dialect.hpp"
+
+namespace grposim::reading {
+namespace {
+
+constexpr std::array<std::string_view, 4> kPipelineRlOptions = {
+    "finetune.gradient_accumulation_passes", "finetune.seq_length", "actor.llm_max_rollouts", "world.finetune_fraction"};
+
+bool is_pipelinerl_step(const Metrics& metrics) {
+  return metrics.contains("stats/completed_steps") || metrics.contains("throughput/sec_per_step");
+}
+
+std::optional<std::int64_t> pipelinerl_batch(const RecordedStep& step) {
+  const double steps = metric(step.metrics, "stats/completed_steps").value_or(static_cast<double>(step.number));
+  return nearest_count(metric(step.metrics, "stats/samples").value_or(0) / steps, 0.01);
+}
+
+void infer_pipelinerl_options(const RecordedStep& step, std::int64_t samples, Recording& recording) {
+  const auto value = [&](std::string_view key) { return metric(step.metrics, key).value_or(0); };
+  infer_option(recording, "finetune.train_batch_size", 1, "only its product with the passes is logged");
+  const std::int64_t per_pass = count_option(recording, "finetune.train_batch_size").value_or(1);
+  if (samples % per_pass == 0) {
+    infer_option(recording, "finetune.gradient_accumulation_passes", samples / per_pass, "stats/samples over the steps");
+  }
+  const double micro_batches = value("throughput/micro_batches_per_step");
+  const auto gpus = nearest_count(
+      value("throughput/tokens_per_step") / (micro_batches * value("throughput/tokens_per_micro_batch")), 0.05);
+  if (!gpus) return;
+  infer_option(recording, "world.finetune_fraction", *gpus, "throughput/tokens_per_step over rank 0's tokens");
+  const auto streams = nearest_count(
+      static_cast<double>(samples) / (micro_batches * value("throughput/sequences_per_micro_batch")), 0.05);
+  if (streams && *gpus % *streams == 0) {
+    infer_option(recording, "finetune.seq_parallel", *gpus / *streams, "rank 0's share of the step's sequences");
+  }
+}
+
+void read_pipelinerl(RawLog& log, Recording& recording) {
+  const bool one_process = assemble_steps(log, {is_pipelinerl_step}, recording);
+  const auto samples = pipelinerl_batch(recording.steps.back());
+  for (RecordedStep& step : recording.steps) {
+    if (const auto period_s = metric(step.metrics, "console/period_s")) {
+      step.seconds = period_s;
+      step.seconds_error = 0.001;
+    }
+    const auto output_tokens = metric(step.metrics, "rl/num_output_tokens_sum");
+    const auto sample_tokens = metric(step.metrics, "rl/input_size");
+    if (samples) step.samples = static_cast<double>(*samples);
+    if (samples && output_tokens) step.mean_completion_tokens = *output_tokens / *step.samples;
+    if (sample_tokens && step.mean_completion_tokens) {
+      step.mean_prompt_tokens = *sample_tokens - *step.mean_completion_tokens;
+    }
+  }
+  if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
+  if (samples) infer_pipelinerl_options(recording.steps.back(), *samples, recording);
+  if (!recording.config.contains("actor.llm_max_rollouts")) {
+    recording.left_out.emplace_back(
+        "The inference side (GPUs, group size, concurrency, max_lag): pass conf/exp_config.yaml with --config.");
+  }
+}
+
+}  // namespace
+
+const Dialect kPipelineRlDialect = {"pipelinerl", is_pipelinerl_step, read_pipelinerl, kPipelineRlOptions};
+
+}  // namespace grposim::reading

@@ -1,0 +1,255 @@
+// From rows to steps, and from steps to the figures for the whole run. The same for every framework.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "dialects/dialect.hpp"
+
+namespace grposim::reading {
+namespace {
+
+/// The rows of one step, merged.
+struct MergedStep {
+  Metrics metrics;
+  std::size_t segment = 0;  ///< The stretch of the log, between restarts, that wrote it.
+  bool training = false;
+  std::optional<double> clock_s;
+  double clock_error_s = 0;
+
+  // Since the training row before it in the same segment.
+  std::int64_t interval_steps = 0;
+  std::optional<double> interval_s;
+  double interval_error_s = 0;
+};
+
+class StepMerger {
+ public:
+  StepMerger(RawLog& log, const StepRules& rules) : log_(log), rules_(rules) {}
+
+  std::map<std::int64_t, MergedStep> merge() {
+    for (Row& row : log_.rows) {
+      const bool training = rules_.is_training(row.metrics);
+      if (!row.step) {
+        if (training) log_.note(row.line, "skipped a row of metrics that has no step");
+        continue;
+      }
+      if (training && restarts(row)) {
+        log_.note(row.line, "training was started again; where steps repeat, the later rows are used");
+        ++segment_;
+        previous_.reset();
+      }
+      add(row, training);
+    }
+    log_.rows.clear();
+    return std::move(steps_);
+  }
+
+  bool one_process() const { return segment_ == 0; }
+
+ private:
+  struct Previous {
+    std::int64_t step;
+    std::size_t process;
+    std::optional<double> clock_s;
+    double clock_error_s;
+  };
+
+  bool restarts(const Row& row) const {
+    if (!previous_) return false;
+    if (row.process != previous_->process) return true;
+    if (*row.step > previous_->step) {
+      return row.clock_s && previous_->clock_s &&
+             *row.clock_s + row.clock_error_s + previous_->clock_error_s < *previous_->clock_s;
+    }
+    return *row.step < previous_->step;
+  }
+
+  void add(Row& row, bool training) {
+    MergedStep& merged = steps_[*row.step];
+    if (merged.segment != segment_ && training) merged = {};
+    if (training && !merged.training) {
+      merged.segment = segment_;
+      merged.training = true;
+      merged.clock_s = row.clock_s;
+      merged.clock_error_s = row.clock_error_s;
+      time_since_previous(merged, *row.step);
+      previous_ = Previous{*row.step, row.process, row.clock_s, row.clock_error_s};
+    } else if (!merged.training) {
+      merged.segment = segment_;
+    }
+    if (training || !merged.training) merged.metrics.swap(row.metrics);
+    merged.metrics.merge(row.metrics);
+    row.metrics.clear();
+  }
+
+  void time_since_previous(MergedStep& merged, std::int64_t step) const {
+    if (!previous_) return;
+    merged.interval_steps = step - previous_->step;
+    if (!merged.clock_s || !previous_->clock_s) return;
+    merged.interval_s = *merged.clock_s - *previous_->clock_s;
+    merged.interval_error_s = merged.clock_error_s + previous_->clock_error_s;
+  }
+
+  RawLog& log_;
+  const StepRules& rules_;
+  std::map<std::int64_t, MergedStep> steps_;
+  std::size_t segment_ = 0;
+  std::optional<Previous> previous_;
+};
+
+/// Rows that no key and no progress bar numbers.
+void number_by_order(RawLog& log, const StepRules& rules, const Recording& recording) {
+  const auto stated = rules.rows_average ? count_option(recording, "logging_steps") : 1;
+  log.note(0, stated ? "the rows have no step numbers; numbered them in order"
+                     : "the rows have no step numbers; took one step per row (state logging_steps with --config)");
+  std::int64_t step = 0;
+  for (Row& row : log.rows) {
+    if (rules.is_training(row.metrics)) step += stated.value_or(1);
+    row.step = step;
+  }
+}
+
+/// A table sorted by some other column, as against a log in which steps repeat after a restart.
+void sort_shuffled_rows(RawLog& log, const StepRules& rules) {
+  std::vector<std::int64_t> steps;
+  for (const Row& row : log.rows) {
+    if (row.step && rules.is_training(row.metrics)) steps.push_back(*row.step);
+  }
+  if (std::ranges::is_sorted(steps)) return;
+  std::ranges::sort(steps);
+  if (std::ranges::adjacent_find(steps) != steps.end()) return;
+  std::ranges::stable_sort(log.rows, {}, &Row::step);
+  log.note(0, "the rows were out of order; sorted them by step");
+}
+
+/// The usual distance between rows. A longer gap means that rows are missing, not that one averages over more steps.
+std::int64_t logging_interval(const std::map<std::int64_t, MergedStep>& steps, const Recording& recording) {
+  std::vector<std::int64_t> gaps;
+  for (const auto& [number, merged] : steps) {
+    if (merged.interval_steps > 0) gaps.push_back(merged.interval_steps);
+  }
+  if (gaps.empty()) return count_option(recording, "logging_steps").value_or(1);
+  std::ranges::sort(gaps);
+  return gaps[gaps.size() / 2];
+}
+
+/// The mean of one figure over the steps that have it, each row counting for the steps that it spans.
+std::optional<double> mean_over_steps(const Recording& recording, const auto& figure) {
+  double sum = 0;
+  double steps = 0;
+  for (const RecordedStep& step : recording.steps) {
+    if (const std::optional<double> value = std::invoke(figure, step)) {
+      sum += *value * static_cast<double>(step.span);
+      steps += static_cast<double>(step.span);
+    }
+  }
+  return steps > 0 ? std::optional(sum / steps) : std::nullopt;
+}
+
+void drop_impossible(std::optional<double>& figure, RawLog& log) {
+  if (!figure || (*figure >= 0 && *figure <= 1e9)) return;
+  log.note(0, "left out a time, a length or a count that is negative or absurdly large");
+  figure.reset();
+}
+
+}  // namespace
+
+bool assemble_steps(RawLog& log, const StepRules& rules, Recording& recording) {
+  if (std::ranges::none_of(log.rows, [](const Row& row) { return row.step.has_value(); })) {
+    number_by_order(log, rules, recording);
+  }
+  sort_shuffled_rows(log, rules);
+  StepMerger merger(log, rules);
+  std::map<std::int64_t, MergedStep> steps = merger.merge();
+  const std::int64_t interval = rules.rows_average ? logging_interval(steps, recording) : 1;
+
+  std::int64_t numbering_offset = 0;
+  std::optional<double> last_clock_s;
+  for (auto& [number, merged] : steps) {
+    const auto eval_s = rules.eval_key.empty() ? std::nullopt : metric(merged.metrics, rules.eval_key);
+    if (merged.training) {
+      if (number == 0) numbering_offset = 1;
+      RecordedStep step{.step = number, .number = number + numbering_offset, .metrics = std::move(merged.metrics)};
+      const RecordedStep* previous = recording.steps.empty() ? nullptr : &recording.steps.back();
+      step.span = std::min(interval, step.number - (previous != nullptr ? previous->number : 0));
+      if (previous == nullptr && log.clock_counts_from_start && step.number == step.span) {
+        merged.interval_steps = step.span;
+        merged.interval_s = merged.clock_s;
+        merged.interval_error_s = 2 * merged.clock_error_s;
+      }
+      if (merged.interval_s) {
+        const double delay_s = previous != nullptr ? previous->eval_s.value_or(0) : 0;
+        step.seconds = std::max(0.0, *merged.interval_s - delay_s) / static_cast<double>(merged.interval_steps);
+        step.seconds_error = merged.interval_error_s / static_cast<double>(merged.interval_steps);
+      }
+      last_clock_s = merged.clock_s;
+      recording.steps.push_back(std::move(step));
+    }
+    if (eval_s && !recording.steps.empty()) {
+      recording.steps.back().eval_s = recording.steps.back().eval_s.value_or(0) + *eval_s;
+    }
+  }
+  if (recording.steps.empty()) {
+    log.refuse(1, fmt::format("no row holds a training step's metrics as {} logs them; pass a log with a finished "
+                              "step, or set --framework",
+                              recording.framework));
+  }
+  const bool from_first_step = recording.steps.front().number == recording.steps.front().span;
+  if (log.clock_counts_from_start && merger.one_process() && from_first_step) recording.wall_time_s = last_clock_s;
+  return merger.one_process();
+}
+
+std::optional<double> mean_step_seconds(const Recording& recording) {
+  return mean_over_steps(recording, [](const RecordedStep& step) -> std::optional<double> {
+    if (!step.seconds) return std::nullopt;
+    return *step.seconds + step.eval_s.value_or(0) / static_cast<double>(step.span);
+  });
+}
+
+std::optional<double> summed_wall_time_s(const Recording& recording) {
+  std::int64_t timed_steps = 0;
+  for (const RecordedStep& step : recording.steps) timed_steps += step.seconds ? step.span : 0;
+  if (timed_steps != recording.steps.back().number) return std::nullopt;
+  return mean_step_seconds(recording).value_or(0) * static_cast<double>(timed_steps);
+}
+
+std::optional<double> mean_metric(const Recording& recording, std::string_view key) {
+  return mean_over_steps(recording, [&](const RecordedStep& step) { return metric(step.metrics, key); });
+}
+
+void summarise(RawLog& log, Recording& recording) {
+  for (RecordedStep& step : recording.steps) {
+    for (auto* figure : {&step.seconds, &step.eval_s, &step.save_s, &step.mean_completion_tokens,
+                         &step.mean_prompt_tokens, &step.samples}) {
+      drop_impossible(*figure, log);
+    }
+    if (!step.seconds || !std::isfinite(step.seconds_error)) step.seconds_error = 0;
+  }
+  for (auto* figure : {&recording.wall_time_s, &recording.seconds_per_step, &recording.samples_per_step}) {
+    drop_impossible(*figure, log);
+  }
+  if (!recording.seconds_per_step) recording.seconds_per_step = mean_step_seconds(recording);
+  if (!recording.samples_per_step) recording.samples_per_step = mean_over_steps(recording, &RecordedStep::samples);
+  recording.mean_completion_tokens = mean_over_steps(recording, &RecordedStep::mean_completion_tokens);
+
+  if (!recording.seconds_per_step) {
+    recording.left_out.emplace_back(
+        "Any time: this log has no clock. Pass the job's console output or its W&B or TensorBoard files, or record "
+        "with grposim.Recorder.");
+  } else if (!mean_step_seconds(recording)) {
+    recording.left_out.emplace_back(
+        "The time of each step: only the total is logged. Pass the job's console output or its W&B or TensorBoard "
+        "files, or record with grposim.Recorder.");
+  }
+  if (!recording.mean_completion_tokens) {
+    log.note(0, "no completion lengths are logged: this may be supervised fine-tuning, which cannot be replayed");
+    recording.left_out.emplace_back("Completion lengths: export all of the run's metrics.");
+  }
+  if (!recording.samples_per_step) {
+    recording.left_out.emplace_back("Samples per step: pass the run's configuration with --config.");
+  }
+}
+
+}  // namespace grposim::reading

@@ -1,0 +1,50 @@
+// TRL's synchronous GRPOTrainer, and trainers derived from it such as Unsloth's.
+
+#include "dialects/trainer.hpp"
+
+namespace grposim::reading {
+namespace {
+
+struct TrlMarker {
+  std::string_view key;
+  std::string_view since;
+  std::string_view before;  ///< The release before `since`; empty where the key is optional and its absence says nothing.
+};
+
+/// Newest first.
+constexpr std::array<TrlMarker, 7> kTrlMarkers = {{
+    {"step_time", "0.26.0", "0.25.0"},
+    {"sampling/sampling_logp_difference/mean", "0.23.0", ""},
+    {"entropy", "0.20.0", "0.19.0"},
+    {"frac_reward_zero_std", "0.18.0", "0.17.0"},
+    {"completions/mean_length", "0.17.0", "0.16.0"},
+    {"num_tokens", "0.16.0", ""},
+    {"clip_ratio", "0.16.0", "0.15.0"},
+}};
+
+void bound_trl_release(Recording& recording) {
+  recording.oldest_version = "0.14.0";
+  for (const TrlMarker& marker : kTrlMarkers) {
+    if (logs_metric(recording, marker.key)) {
+      recording.oldest_version = marker.since;
+      return;
+    }
+    if (!marker.before.empty()) recording.newest_version = marker.before;
+  }
+}
+
+void read_trl(RawLog& log, Recording& recording) {
+  const TrainerRun run = read_trainer_steps(log, recording);
+  // It leaves out the optimizer and logging, a few percent of a step.
+  time_steps_by_metric(recording, "step_time", 0.03);
+  time_trainer_run(log, run, recording);
+  bound_trl_release(recording);
+  apply_stated_version(recording, "trl");
+  infer_round_options(log, run, recording);
+}
+
+}  // namespace
+
+const Dialect kTrlDialect = {"trl", is_trainer_step, read_trl, kTrainerOptions, true};
+
+}  // namespace grposim::reading

@@ -1,0 +1,182 @@
+// TRL's AsyncGRPOTrainer, whose metrics were renamed in 1.11 and again in 1.18.
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "dialects/counts.hpp"
+#include "dialects/trainer.hpp"
+#include "formats/text.hpp"
+
+namespace grposim::reading {
+namespace {
+
+bool is_trl_async_row(const Metrics& metrics) {
+  return first_metric(metrics, {"buffer_qsize", "generation_tok_per_s", "queue_wait_time_s", "training_tok/s",
+                                "sample/rollout_queue_size", "rollout/queue_size", "rollout/concurrency",
+                                "perf/rollout_wait_s", "sample/staleness_mean"})
+      .has_value();
+}
+
+void bound_async_release(RawLog& log, Recording& recording) {
+  const auto logs_any = [&](std::initializer_list<std::string_view> keys) {
+    return std::ranges::any_of(keys, [&](std::string_view key) { return logs_metric(recording, key); });
+  };
+  const auto between = [&](std::string_view oldest, std::string_view newest) {
+    recording.oldest_version = oldest;
+    recording.newest_version = newest;
+  };
+  // From 1.6.0 to 1.9.0 the wait was logged modulo the 5 s between polls.
+  const bool long_wait = std::ranges::any_of(
+      recording.steps, [](const RecordedStep& step) { return metric(step.metrics, "queue_wait_time_s") > 5.0; });
+
+  if (logs_any({"rollout/queue_size", "rollout/concurrency"})) {
+    between("1.18.0", "1.20.0");
+  } else if (logs_any({"sample/rollout_queue_size"})) {
+    between("1.11.0", "1.15.0");
+    if (logs_any({"batch/packing_ratio"})) between("1.16.0", "1.16.0");
+    if (logs_any({"frac_reward_zero_std", "reward_kept", "rollout/inflight_cap", "sampling/masked_mean"})) {
+      between("1.17.0", "1.17.1");
+    }
+  } else if (logs_any({"perf/rollout_wait_s", "sample/staleness_mean"})) {
+    between("1.11.0", "");
+    log.note(0, "no known TRL release logs these keys without a queue size; a newer one may schedule differently");
+  } else if (logs_any({"iteration_time_s", "step_time"})) {
+    between("1.10.0", "1.10.0");
+  } else if (logs_any({"clip_ratio/region_mean"})) {
+    between(long_wait ? "1.9.2" : "1.7.0", "1.9.2");
+  } else if (logs_any({"clip_ratio"})) {
+    between("1.0.0", long_wait ? "1.5.1" : "1.6.0");
+  } else {
+    between("1.0.0", "1.9.2");
+  }
+  if (logs_any({"generation/pause_s"})) {
+    log.note(0, "generation/pause_s comes from a trainer newer than any known, which may schedule differently");
+  }
+}
+
+/// Each row averages one value per micro-batch: a whole number of tokens, and a whole number of clock ticks.
+void infer_accumulation(const RawLog& log, Recording& recording) {
+  if (const auto logged = nearest_count(mean_metric(recording, "batch/microbatches_per_step").value_or(0), 0.01)) {
+    infer_option(recording, "gradient_accumulation_steps", *logged, "batch/microbatches_per_step");
+  }
+  if (log.values_rounded) return;
+  constexpr double kClockTicksPerSecond = 1U << 22U;  // The spacing of doubles at today's time.time().
+  std::vector<LoggedMean> means = float32_means(recording.steps, "train_seq_len");
+  const std::size_t lengths = means.size();
+  for (const LoggedMean& forward : float32_means(recording.steps, "forward_time_s")) {
+    const double ticks = forward.value * kClockTicksPerSecond;
+    means.push_back({ticks, 1e-12 * ticks, forward.steps});
+  }
+  auto count = log.format == "tensorboard" ? std::nullopt : least_count(means);
+  if (!count) count = least_count(std::span(means).first(lengths));
+  if (count) {
+    infer_option(recording, "gradient_accumulation_steps", *count,
+                 "the least count of which train_seq_len and forward_time_s are means");
+  }
+}
+
+/// Whether every step trains `samples` completions, as against filling a token budget.
+bool batches_by_count(const RawLog& log, std::int64_t samples, Recording& recording) {
+  if (recording.oldest_version == "1.0.0" && logs_metric(recording, "clip_ratio")) return true;
+  const auto budget = recording.config.find("token_budget");
+  if (budget != recording.config.end()) return logged_number(budget->second.text).value_or(1) <= 0;
+  if (log.values_rounded) return false;
+  const auto lengths = float32_means(recording.steps, "completions/mean_length");
+  if (least_count(lengths, samples) != samples) return false;
+  infer_option(recording, "token_budget", 0, "every row's mean length is over the same number of samples");
+  return true;
+}
+
+/// Groups enter the queue whole, so while whole groups also leave it, its depth is a multiple of their size.
+void infer_group_size_from_depths(std::int64_t samples, Recording& recording) {
+  std::int64_t divisor = samples;
+  std::size_t evidence = 0;
+  for (const RecordedStep& step : recording.steps) {
+    const auto depth = whole_number(metric(step.metrics, "buffer_qsize"));
+    if (!depth) return;
+    divisor = std::gcd(divisor, *depth);
+    evidence += *depth > 0 ? 1 : 0;
+  }
+  if (divisor > 1 && evidence >= 4) {
+    infer_option(recording, "num_generations", divisor, "the common divisor of the queue depths and the batch");
+  }
+}
+
+/// With one micro-batch a row, `training_tok/s` is that batch's tokens over the whole time since the one before.
+void time_steps_by_token_rate(Recording& recording) {
+  if (count_option(recording, "gradient_accumulation_steps") != 1) return;
+  for (RecordedStep& step : recording.steps) {
+    const auto tokens_per_s = metric(step.metrics, "training_tok/s");
+    if (step.span != 1 || !(tokens_per_s > 0) || !step.samples || !step.mean_completion_tokens) continue;
+    if (step.seconds && step.seconds_error == 0) continue;
+    step.seconds = *step.samples * *step.mean_completion_tokens / *tokens_per_s;
+    step.seconds_error = 0;
+  }
+}
+
+void read_async_batch(const RawLog& log, const TrainerRun& run, Recording& recording) {
+  infer_accumulation(log, recording);
+  const bool counted = logs_metric(recording, "batch/samples_per_step");
+  std::string_view evidence = "stated in the log";
+  auto samples = stated_batch(recording);
+  if (!samples) {
+    samples = reported_batch(run, recording);
+    evidence = "train_samples_per_second times the runtime";
+  }
+  if (!samples && !counted && !log.values_rounded) {
+    const std::int64_t unit = count_option(recording, "per_device_train_batch_size").value_or(1) *
+                              count_option(recording, "gradient_accumulation_steps").value_or(1);
+    samples = least_count(float32_means(recording.steps, "completions/mean_length"), unit);
+    evidence = "the least count of which all logged lengths are means";
+  }
+  if (samples) infer_batch_options(recording, *samples, evidence, false);
+  if (counted) {
+    // One row per process and micro-batch.
+    const double rows = *mean_metric(recording, "batch/samples_per_step") /
+                        mean_metric(recording, "batch/samples_per_row").value_or(0) /
+                        static_cast<double>(count_option(recording, "gradient_accumulation_steps").value_or(0));
+    if (const auto processes = nearest_count(rows, 0.1 * rows)) {
+      infer_option(recording, "num_processes", *processes, "batch/samples_per_step over batch/samples_per_row");
+    }
+  } else if (samples && batches_by_count(log, *samples, recording)) {
+    for (RecordedStep& step : recording.steps) step.samples = static_cast<double>(*samples);
+    infer_group_size_from_depths(*samples, recording);
+  }
+}
+
+void read_trl_async(RawLog& log, Recording& recording) {
+  const TrainerRun run = read_trainer_steps(log, recording);
+  bound_async_release(log, recording);
+  for (RecordedStep& step : recording.steps) {
+    if (const auto samples = metric(step.metrics, "batch/samples_per_step")) {
+      step.samples = step.span == 1 ? std::round(*samples) : *samples;  // It carries single-precision noise.
+    }
+    const auto forwarded_tokens = metric(step.metrics, "sample/forwarded_tokens_mean");
+    const auto trained_tokens = metric(step.metrics, "sample/trained_tokens_mean");
+    if (forwarded_tokens && trained_tokens) step.mean_prompt_tokens = *forwarded_tokens - *trained_tokens;
+  }
+  read_async_batch(log, run, recording);
+  if (!logs_prefix(recording, "tools/")) {  // With tools the cap holds per turn, and the logged lengths add turns up.
+    infer_length_cap(recording, "max_completion_length", "completions/max_length", "completions/clipped_ratio");
+  }
+  time_steps_by_metric(recording, "perf/step_s", 0);
+  time_steps_by_metric(recording, "iteration_time_s", 0);
+  time_steps_by_token_rate(recording);
+  time_trainer_run(log, run, recording);
+  apply_stated_version(recording, "trl");
+
+  if (!recording.config.contains("max_inflight_tasks") && !recording.config.contains("max_concurrent_rollouts") &&
+      !logs_metric(recording, "rollout/concurrency_cap")) {
+    recording.left_out.emplace_back("How many rollouts were in flight: state max_inflight_tasks with --config.");
+  }
+  if (!logs_metric(recording, "sample/staleness_mean")) {
+    recording.left_out.emplace_back("Staleness and dropped samples: TRL logs them from 1.11 on; replay works them out.");
+  }
+}
+
+}  // namespace
+
+const Dialect kTrlAsyncDialect = {"trl-async", is_trl_async_row, read_trl_async, kTrainerOptions, true};
+
+}  // namespace grposim::reading

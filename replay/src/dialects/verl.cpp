@@ -1,0 +1,122 @@
+// verl: colocated, one-step-off, fully async, and the V1 trainer's modes.
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+
+#include "dialects/dialect.hpp"
+
+namespace grposim::reading {
+namespace {
+
+constexpr std::array<std::string_view, 4> kVerlOptions = {"actor_rollout_ref.rollout.n", "data.max_response_length",
+                                                          "actor_rollout_ref.actor.ppo_mini_batch_size",
+                                                          "async_training.staleness_threshold"};
+
+bool is_verl_step(const Metrics& metrics) {
+  return first_metric(metrics, {"timing_s/step", "timing_s/gen", "timing_s/update_actor", "timing/gen",
+                                "perf/time_per_step", "response_length/mean"})
+      .has_value();
+}
+
+/// Logs of 2024 say `timing/` for `timing_s/`.
+std::optional<double> verl_phase_s(const Metrics& metrics, std::string_view phase) {
+  return first_metric(metrics, {fmt::format("timing_s/{}", phase), fmt::format("timing/{}", phase)});
+}
+
+/// The phases that run one after another. Other timers lie inside these.
+double verl_serial_phases_s(const Metrics& metrics) {
+  double seconds = 0;
+  for (const std::string_view phase : {"gen", "gen_max", "wait_prev_gen", "reward", "old_log_prob", "ref", "values", "adv",
+                                       "update_critic", "update_actor", "update_weights", "sync_rollout_weights"}) {
+    seconds += verl_phase_s(metrics, phase).value_or(0);
+  }
+  return seconds;
+}
+
+void time_verl_step(RecordedStep& step, bool fully_async) {
+  const Metrics& metrics = step.metrics;
+  const double phases_s = verl_serial_phases_s(metrics);
+  step.eval_s = verl_phase_s(metrics, "testing");
+  step.save_s = verl_phase_s(metrics, "save_checkpoint");
+  const auto total_s = first_metric(metrics, {"timing_s/step", "perf/time_per_step"});
+  if (!total_s) {
+    if (verl_phase_s(metrics, "gen") && verl_phase_s(metrics, "update_actor")) {
+      step.seconds = phases_s + step.save_s.value_or(0);
+    }
+    return;
+  }
+  // Releases differ in whether the step's timer covers validation and saving. The time that no phase explains tells.
+  double unexplained_s = *total_s - phases_s;
+  step.seconds = total_s;
+  step.seconds_error = 0;
+  if (step.eval_s && unexplained_s >= 0.9 * *step.eval_s) {
+    *step.seconds -= *step.eval_s;
+    unexplained_s -= *step.eval_s;
+  }
+  if (step.save_s && unexplained_s < 0.9 * *step.save_s) *step.seconds += *step.save_s;
+  // Early fully async releases time the sync outside the step; later ones, inside and under a doubled prefix.
+  if (fully_async) *step.seconds += metric(metrics, "timing_s/param_sync").value_or(0);
+}
+
+std::string verl_variant(const Recording& recording) {
+  if (logs_prefix(recording, "fully_async/") || recording.config.contains("async_training.staleness_threshold")) {
+    return "verl-fully-async";
+  }
+  for (const std::string_view key : {"timing_s/generate_async", "timing_s/wait_prev_gen", "timing_s/sync_rollout_weights"}) {
+    if (logs_metric(recording, key)) return "verl-one-step-off";
+  }
+  return "verl";
+}
+
+/// The fully async trainer logs a step under the version after the one that it produced.
+void renumber_by_version(Recording& recording) {
+  const RecordedStep& first = recording.steps.front();
+  if (metric(first.metrics, "fully_async/count/current_param_version") != static_cast<double>(first.number - 2)) return;
+  if (first.number < 2) return;
+  for (RecordedStep& step : recording.steps) --step.number;
+}
+
+void infer_verl_options(Recording& recording) {
+  infer_length_cap(recording, "data.max_response_length", "response_length/max", "response_length/clip_ratio");
+  if (const auto threshold = mean_metric(recording, "fully_async/static/staleness_threshold")) {
+    recording.config.try_emplace(
+        "async_training.staleness_threshold",
+        RecordedOption{fmt::format("{:.6g}", *threshold), "fully_async/static/staleness_threshold", true});
+  }
+  if (!recording.config.contains("actor_rollout_ref.rollout.n")) {
+    recording.left_out.emplace_back(
+        "The configuration: verl prints it at the top of its console output. Pass that, or the YAML with --config.");
+  }
+}
+
+void read_verl(RawLog& log, Recording& recording) {
+  const bool one_process = assemble_steps(log, {is_verl_step}, recording);
+  if (recording.framework == "verl") recording.framework = verl_variant(recording);
+  const bool fully_async = recording.framework == "verl-fully-async";
+  if (fully_async) renumber_by_version(recording);
+
+  const auto groups = count_option(recording, "data.train_batch_size");
+  for (RecordedStep& step : recording.steps) {
+    time_verl_step(step, fully_async);
+    step.mean_completion_tokens = metric(step.metrics, "response_length/mean");
+    step.mean_prompt_tokens = metric(step.metrics, "prompt_length/mean");
+    const auto total_tokens = metric(step.metrics, "perf/total_num_tokens");
+    if (total_tokens && step.mean_completion_tokens > 0 && step.mean_prompt_tokens) {
+      step.samples = std::round(*total_tokens / (*step.mean_completion_tokens + *step.mean_prompt_tokens));
+    } else if (groups && !fully_async) {
+      step.samples = static_cast<double>(*groups * count_option(recording, "actor_rollout_ref.rollout.n").value_or(1));
+    }
+  }
+  // As verl itself reports a step, which is the figure that its users know.
+  recording.seconds_per_step = mean_metric(recording, "timing_s/step");
+  if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
+  infer_verl_options(recording);
+}
+
+}  // namespace
+
+const Dialect kVerlDialect = {"verl", is_verl_step, read_verl, kVerlOptions};
+
+}  // namespace grposim::reading

@@ -1,0 +1,82 @@
+#include "formats/console.hpp"
+
+#include <array>
+
+#include "formats/formats.hpp"
+#include "formats/text.hpp"
+
+namespace grposim::reading {
+namespace {
+
+/// The length of the one launcher's prefix that starts `text`, or zero.
+std::size_t prefix_length(std::string_view text) {
+  constexpr std::size_t kLongestPrefix = 160;
+  text = text.substr(0, kLongestPrefix);
+  if (text.starts_with('(')) {  // (TaskRunner pid=1, ip=...)
+    const std::size_t end = text.find(')');
+    return end != kNowhere && contains(text.substr(0, end), "pid=") ? end + 1 : 0;
+  }
+  if (text.starts_with("[rank") || text.starts_with("[default")) {  // [rank0]:
+    const std::size_t end = text.find(']');
+    return end != kNowhere && text.substr(end).starts_with("]:") ? end + 2 : 0;
+  }
+  if (text.size() > 20 && text[10] == 'T' && text[4] == '-' && parse_timestamp(text)) {  // 2025-11-12T20:32:47.7Z
+    return std::min(text.find(' '), text.size());
+  }
+  std::string_view rest = text;
+  return take_count(rest) && rest.starts_with(": ") ? text.size() - rest.size() + 1 : 0;  // srun --label
+}
+
+}  // namespace
+
+bool ConsoleSyntax::read_dict(std::string_view text, Row& row) {
+  const ParsedLiteral parsed = parse_literal(text);
+  if (!parsed.complete() || !parsed.value.is_dict()) {
+    log_.note(row.line, "skipped a line of metrics that is cut off or mixed with other output");
+    return false;
+  }
+  log_.add_metrics(row, parsed.value);
+  const Literal* loss = parsed.value.find("loss");
+  if (loss != nullptr && loss->kind == Literal::Kind::kQuoted) log_.values_rounded = true;
+  return true;
+}
+
+std::string_view without_escapes(std::string_view text, std::string& scratch) {
+  if (text.find('\x1B') == kNowhere) return text;
+  scratch.clear();
+  while (!text.empty()) {
+    scratch += take_until(text, "\x1B");
+    if (!consume(text, "[")) continue;
+    while (!text.empty() && text.front() >= ' ' && text.front() < '@') text.remove_prefix(1);
+    if (!text.empty()) text.remove_prefix(1);
+  }
+  return scratch;
+}
+
+ConsoleLine without_prefixes(std::string_view text) {
+  ConsoleLine line{.text = text};
+  while (const std::size_t length = prefix_length(line.text)) {
+    if (line.text.starts_with('(')) line.actor = line.text.substr(1, length - 2);
+    line.text.remove_prefix(length);
+    consume(line.text, " ");
+  }
+  return line;
+}
+
+void read_console(Input& input, RawLog& log) {
+  const std::array syntaxes = {printed_config_syntax(log), verl_syntax(log),    pipelinerl_syntax(log), areal_syntax(log),
+                               slime_syntax(log),          nemo_rl_syntax(log), trainer_syntax(log)};
+  std::string scratch;
+  while (const auto raw = input.next_line()) {
+    if (raw->text.empty()) continue;
+    ConsoleLine line = without_prefixes(without_escapes(raw->text, scratch));
+    line.number = raw->number;
+    line.terminated = raw->terminated;
+    for (const auto& syntax : syntaxes) {
+      if (syntax->read(line)) break;
+    }
+  }
+  for (const auto& syntax : syntaxes) syntax->finish();
+}
+
+}  // namespace grposim::reading

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "formats/raw_log.hpp"
+
+namespace grposim::reading {
+
+/// A line of console output without its colour codes and without the prefixes that launchers add.
+struct ConsoleLine {
+  std::string_view text;
+  std::string_view actor;  ///< Ray's `Name pid=1`, where there is one.
+  std::size_t number = 0;
+  bool terminated = true;
+};
+
+/// One way of printing metrics or options. Each is shown every line, so each must turn most of them down cheaply.
+class ConsoleSyntax {
+ public:
+  explicit ConsoleSyntax(RawLog& log) : log_(log) {}
+  ConsoleSyntax(const ConsoleSyntax&) = delete;
+  ConsoleSyntax& operator=(const ConsoleSyntax&) = delete;
+  virtual ~ConsoleSyntax() = default;
+
+  /// True where the line is this syntax's own, and need not be shown to the others.
+  virtual bool read(const ConsoleLine& line) = 0;
+  virtual void finish() {}
+
+ protected:
+  /// Adds the printed dict that starts `text` to `row`. False, with a note, where the dict is not whole.
+  bool read_dict(std::string_view text, Row& row);
+
+  RawLog& log_;
+};
+
+std::unique_ptr<ConsoleSyntax> verl_syntax(RawLog& log);
+std::unique_ptr<ConsoleSyntax> pipelinerl_syntax(RawLog& log);
+std::unique_ptr<ConsoleSyntax> areal_syntax(RawLog& log);
+std::unique_ptr<ConsoleSyntax> slime_syntax(RawLog& log);
+std::unique_ptr<ConsoleSyntax> nemo_rl_syntax(RawLog& log);
+/// The dicts and progress bars of transformers' Trainer, and so of TRL and ms-swift.
+std::unique_ptr<ConsoleSyntax> trainer_syntax(RawLog& log);
+/// Configurations printed as a Python dict, as Megatron's table of arguments, or in a start-up banner.
+std::unique_ptr<ConsoleSyntax> printed_config_syntax(RawLog& log);
+
+/// `text` without terminal escape sequences. The result may point into `scratch`.
+std::string_view without_escapes(std::string_view text, std::string& scratch);
+
+/// Splits off the prefixes of Ray, torchrun, Slurm and container runtimes.
+ConsoleLine without_prefixes(std::string_view text);
+
+}  // namespace grposim::reading

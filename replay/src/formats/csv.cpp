@@ -1,0 +1,250 @@
+// Tables: exports of W&B, trackio and pandas, a notebook's table, and what spreadsheets make of them.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/formats.hpp"
+#include "formats/text.hpp"
+#include "grposim/replay/log_limits.hpp"
+
+namespace grposim::reading {
+namespace {
+
+constexpr std::size_t kMaxCsvColumns = 20'000;
+constexpr std::size_t kMaxTitleLines = 30;
+
+using Cells = std::vector<std::string>;
+
+/// Splits a record by RFC 4180. Returns false where it ends inside quotes; call again with the next line and `resume`.
+bool split_cells(std::string_view line, char delimiter, Cells& cells, bool resume = false) {
+  bool quoted = resume;
+  if (!resume) cells.assign(1, "");
+  for (std::size_t at = 0; at < line.size() && cells.size() <= kMaxCsvColumns; ++at) {
+    const char letter = line[at];
+    if (letter == '"' && quoted && line.substr(at).starts_with("\"\"")) {
+      cells.back() += line[++at];
+    } else if (letter == '"' && (quoted || cells.back().empty())) {
+      quoted = !quoted;
+    } else if (letter == delimiter && !quoted) {
+      cells.emplace_back();
+    } else if (letter != ' ' || !cells.back().empty()) {
+      cells.back() += letter;
+    }
+  }
+  return !quoted;
+}
+
+/// The delimiter with which `line` is a header: a row of names, one of which numbers the steps.
+std::optional<char> header_delimiter(std::string_view line) {
+  Cells cells;
+  for (const char delimiter : {',', ';', '\t', '|'}) {
+    split_cells(line, delimiter, cells);
+    const auto numbers_steps = [](const std::string& cell) { return is_step_key(trimmed(cell)); };
+    if (cells.size() > 1 && std::ranges::any_of(cells, numbers_steps)) return delimiter;
+  }
+  return std::nullopt;
+}
+
+/// Whether `digits` is 1 to 3 digits and then groups of three, as in 1,234,567.
+bool groups_thousands(std::string_view digits, char separator) {
+  consume(digits, "-");
+  const std::size_t first = digits.find(separator);
+  if (first == 0 || first > 3 || digits.starts_with('0') || (digits.size() - first) % 4 != 0) return false;
+  for (std::size_t at = first; at < digits.size(); ++at) {
+    if ((digits[at] == separator) != ((at - first) % 4 == 0)) return false;
+  }
+  return true;
+}
+
+class CsvReader {
+ public:
+  CsvReader(Input& input, RawLog& log) : input_(input), log_(log) {}
+
+  void read() {
+    read_header();
+    Cells cells;
+    while (const auto line = input_.next_line()) {
+      if (trimmed(line->text).empty() || line->text.starts_with('#')) continue;
+      const bool closed = read_record(*line, cells);
+      if (cells == header_) continue;
+      if (!closed || (!line->terminated && cells.size() < header_.size())) {
+        log_.note(line->number, "skipped the last row, which is cut off");
+      } else {
+        read_row(cells, line->number);
+      }
+    }
+    if (ambiguous_ && (decimal_mark_ == 0 || decimal_mark_ != ambiguous_->mark)) {
+      log_.refuse(ambiguous_->line, fmt::format("in '{}' the '{}' may group thousands; export plain numbers with a "
+                                                "decimal point and no separators",
+                                                excerpt(ambiguous_->text), ambiguous_->mark));
+    }
+  }
+
+ private:
+  struct Column {
+    std::string key;  ///< Empty for a column that holds no metric.
+    bool names_run = false;
+    bool had_number = false;
+  };
+  struct AmbiguousCell {
+    std::string text;
+    std::size_t line = 0;
+    char mark = 0;
+  };
+
+  void read_header() {
+    while (const auto line = input_.next_line()) {
+      if (line->number > 2 * kMaxTitleLines) break;
+      const auto delimiter = header_delimiter(line->text);
+      if (!delimiter) continue;
+      delimiter_ = *delimiter;
+      read_record(*line, header_);
+      for (const std::string& title : header_) columns_.push_back(read_title(trimmed(title), line->number));
+      // A chart exported from W&B has its own `Step`, which counts log calls.
+      for (Column& column : columns_) {
+        if (column.key == "step" && !run_.empty()) column.key = "_step";
+      }
+      return;
+    }
+    log_.refuse(1, "no header names a step column; export the table with 'train/global_step' or 'step'");
+  }
+
+  Column read_title(std::string_view title, std::size_t line) {
+    if (title.ends_with("__MIN") || title.ends_with("__MAX")) return {};
+    if (const std::size_t dash = title.rfind(" - "); dash != kNowhere) {  // W&B: `run-name - train/loss`
+      keep_to_one_run(title.substr(0, dash), line);
+      title.remove_prefix(dash + 3);
+      if (title == "_step") return {};
+    }
+    const std::string lower = lower_case(title);
+    if (lower == "run" || lower == "run_name") return {.names_run = true};
+    if (lower == "training loss") return {"loss"};
+    // Spreadsheets capitalise, and a notebook puts spaces around the slashes. Only ms-swift has capitals of its own.
+    std::string key;
+    for (std::string_view rest = contains(title, "GiB") || contains(title, "GPU") || contains(title, ":") ? title : lower;
+         !rest.empty();) {
+      key.append(key.empty() ? "" : "/").append(take_until(rest, " / "));
+    }
+    if (!contains(key, ":")) std::ranges::replace(key, ' ', '_');
+    return {key};
+  }
+
+  void keep_to_one_run(std::string_view run, std::size_t line) {
+    if (run_.empty()) run_ = run;
+    if (run != run_) {
+      log_.refuse(line, fmt::format("the table holds several runs ('{}', '{}'); export one run at a time",
+                                    excerpt(run_), excerpt(run)));
+    }
+  }
+
+  bool read_record(const Line& first, Cells& cells) {
+    std::size_t bytes = first.text.size();
+    bool closed = split_cells(first.text, delimiter_, cells);
+    while (!closed && cells.size() <= kMaxCsvColumns) {
+      const auto line = input_.next_line();
+      if (!line) break;
+      bytes += line->text.size() + 1;
+      if (bytes > kMaxLogLineBytes) log_.refuse(first.number, "a quote opened here is never closed; close or remove it");
+      closed = split_cells(line->text, delimiter_, cells, true);
+    }
+    if (cells.size() > kMaxCsvColumns) {
+      log_.refuse(first.number, fmt::format("past the limit of {} columns; export fewer metrics", kMaxCsvColumns));
+    }
+    return closed;
+  }
+
+  void read_row(Cells& cells, std::size_t line) {
+    while (!cells.empty() && trimmed(cells.back()).empty()) cells.pop_back();
+    if (cells.size() > columns_.size()) {
+      log_.refuse(line, fmt::format("{} cells under a header of {}; quote any value that holds a '{}'", cells.size(),
+                                    columns_.size(), printable({&delimiter_, 1})));
+    }
+    if (!cells.empty() && is_remark(cells)) {
+      log_.note(line, "skipped a row that has text where the step should be");
+      return;
+    }
+    Row row{.line = line};
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const std::string_view cell = trimmed(cells[i]);
+      Column& column = columns_[i];
+      if (cell.empty()) continue;
+      if (column.names_run) keep_to_one_run(cell, line);
+      if (column.key.empty()) continue;
+      if (log_.add_metric(row, column.key, plain_number(cell, line))) {
+        column.had_number = true;
+      } else if (column.had_number || is_digit(cell.front()) || is_digit(cell.back())) {
+        skip_cell(column, cell, line);
+      }
+    }
+    log_.add_row(std::move(row));
+  }
+
+  /// A title, a total or a footnote.
+  bool is_remark(const Cells& cells) const {
+    const std::string_view first = trimmed(cells.front());
+    if (first.empty() || is_digit(first.front()) || logged_number(first)) return false;
+    return cells.size() == 1 || is_step_key(columns_.front().key);
+  }
+
+  void skip_cell(const Column& column, std::string_view cell, std::size_t line) {
+    const bool marks_absence = std::ranges::none_of(cell, is_digit);
+    if (column.had_number && !marks_absence) {
+      log_.refuse(line, fmt::format("'{}' under '{}' is not a number; write it plainly, as in 1234.5", excerpt(cell),
+                                    excerpt(column.key)));
+    }
+    log_.note(line, fmt::format("left out text under '{}'", excerpt(column.key)));
+  }
+
+  /// The cell with a decimal point and no thousands separators, if it is a number in any convention.
+  std::string plain_number(std::string_view cell, std::size_t line) {
+    std::string text(cell);
+    const std::size_t last = text.find_last_of(".,");
+    if (last == kNowhere || text.find_first_not_of("0123456789.,eE+-") != kNowhere) return text;
+    const char mark = text[last];
+    const char other = mark == '.' ? ',' : '.';
+    if (groups_thousands(text, mark)) {
+      if (text.find(mark) != last) {
+        std::erase(text, mark);
+        return text;
+      }
+      // 1,234 or 1.234: read as a decimal, which the rest of the table must bear out.
+      const bool usual = mark == '.' && delimiter_ != ';' && decimal_mark_ != ',';
+      if (!usual && (!ambiguous_ || mark != decimal_mark_)) ambiguous_ = AmbiguousCell{text, line, mark};
+    } else if (contains(text, {&other, 1}) && !groups_thousands(cell.substr(0, last), other)) {
+      return text;
+    } else {
+      if (decimal_mark_ == other) {
+        log_.refuse(line, fmt::format("'{}' has a decimal '{}' and earlier numbers a '{}'; use one throughout",
+                                      excerpt(cell), mark, other));
+      }
+      decimal_mark_ = mark;
+      std::erase(text, other);
+    }
+    std::ranges::replace(text, ',', '.');
+    return text;
+  }
+
+  Input& input_;
+  RawLog& log_;
+  char delimiter_ = ',';
+  char decimal_mark_ = 0;  ///< Zero until a number shows it beyond doubt.
+  Cells header_;
+  std::vector<Column> columns_;
+  std::string run_;
+  std::optional<AmbiguousCell> ambiguous_;
+};
+
+}  // namespace
+
+bool looks_like_csv(std::string_view head) {
+  const std::string_view line_end = contains(head, "\n") ? "\n" : "\r";
+  for (std::size_t line = 0; line < kMaxTitleLines && !head.empty(); ++line) {
+    if (header_delimiter(take_until(head, line_end))) return true;
+  }
+  return false;
+}
+
+void read_csv(Input& input, RawLog& log) { CsvReader(input, log).read(); }
+
+}  // namespace grposim::reading

@@ -1,0 +1,92 @@
+#include "formats/formats.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "formats/text.hpp"
+#include "grposim/replay/log_limits.hpp"
+
+namespace grposim::reading {
+namespace {
+
+struct LogFormat {
+  std::string_view name;
+  bool (*recognises)(std::string_view head);
+  void (*read)(Input&, RawLog&);  ///< Null for a database, which its library opens by path.
+};
+
+/// In the order in which they are tried. Console output has no shape of its own, so it comes last.
+constexpr std::array<LogFormat, 7> kLogFormats = {{
+    {"tensorboard", looks_like_tensorboard, read_tensorboard},
+    {"wandb", looks_like_wandb, read_wandb},
+    {"trackio", looks_like_trackio, nullptr},
+    {"jsonl", looks_like_json_lines, read_json_lines},
+    {"json", looks_like_json, read_json},
+    {"csv", looks_like_csv, read_csv},
+    {"console", [](std::string_view) { return true; }, read_console},
+}};
+
+struct ForeignFile {
+  std::string_view magic;
+  std::string_view advice;
+};
+
+constexpr std::string_view kPickleAdvice =
+    "this is an archive or a Python pickle, such as training_args.bin, and is never opened; pass the log itself "
+    "(from a spreadsheet, export CSV)";
+constexpr std::string_view kWideTextAdvice = "this text is UTF-16; save it as UTF-8 (iconv -f UTF-16 -t UTF-8)";
+constexpr std::array<ForeignFile, 8> kForeignFiles = {{
+    {"PK\x03\x04", kPickleAdvice},
+    {"\x80\x02", kPickleAdvice},
+    {"\x80\x04\x95", kPickleAdvice},
+    {"\x80\x05\x95", kPickleAdvice},
+    {"\xFF\xFE", kWideTextAdvice},
+    {"\xFE\xFF", kWideTextAdvice},
+    {"\x1F\x8B", "this file is compressed; unpack it, or pipe it in: zcat FILE | grposim inspect -"},
+    {"PAR1", "this is a Parquet file; convert it with pandas.read_parquet(...).to_csv(...)"},
+}};
+
+const LogFormat& choose_format(std::string_view name, std::string_view head, const RawLog& log) {
+  const auto* format = std::ranges::find_if(
+      kLogFormats, [&](const LogFormat& one) { return name.empty() ? one.recognises(head) : one.name == name; });
+  if (format != kLogFormats.end()) return *format;
+  std::string known;
+  for (const LogFormat& one : kLogFormats) known += fmt::format("{}{}", known.empty() ? "" : ", ", one.name);
+  log.refuse(0, fmt::format("unknown format '{}'; use one of {}", excerpt(name), known));
+}
+
+}  // namespace
+
+void read_rows(std::istream& stream, const std::filesystem::path& file, std::string_view format, RawLog& log) {
+  Input input(stream, log.name);
+  if (trimmed(input.head()).empty() && !stream) log.refuse(1, "the file is empty; pass a log with at least one step");
+  for (const ForeignFile& foreign : kForeignFiles) {
+    if (input.head().starts_with(foreign.magic) && !looks_like_tensorboard(input.head())) log.refuse(0, foreign.advice);
+  }
+  const LogFormat& chosen = choose_format(format, input.head(), log);
+  log.format = chosen.name;
+  if (chosen.read != nullptr) {
+    chosen.read(input, log);
+  } else if (file.empty()) {
+    log.refuse(0, "a trackio database cannot be piped in; pass its path");
+  } else {
+    read_trackio(file, log);
+  }
+  if (input.overlong_lines() > 0) {
+    log.note(0, fmt::format("skipped {} line(s) longer than the limit of {} MB", input.overlong_lines(),
+                            kMaxLogLineBytes >> 20U));
+  }
+}
+
+void refuse_past_limits(const ParsedLiteral& parsed, std::size_t line, const RawLog& log) {
+  if (parsed.outcome == ParsedLiteral::Outcome::kTooDeep) {
+    log.refuse(line, fmt::format("nested deeper than the limit of {} levels; check that this is a log", kMaxLogNesting));
+  }
+  if (parsed.outcome == ParsedLiteral::Outcome::kTooLarge) {
+    log.refuse(line, fmt::format("past the limit of {} values; pass a log of fewer steps", kMaxLogValues));
+  }
+}
+
+}  // namespace grposim::reading

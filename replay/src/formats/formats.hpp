@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "formats/input.hpp"
+#include "formats/raw_log.hpp"
+
+namespace grposim::reading {
+
+/// Adds the rows of one stream to `log`, in the format named or else the one that its content shows.
+/// `file` is empty where the bytes come from no file.
+void read_rows(std::istream& stream, const std::filesystem::path& file, std::string_view format, RawLog& log);
+
+// Each format: whether the start of a stream looks like it, and its reader.
+
+bool looks_like_json_lines(std::string_view head);
+void read_json_lines(Input& input, RawLog& log);
+
+bool looks_like_json(std::string_view head);
+void read_json(Input& input, RawLog& log);
+
+bool looks_like_csv(std::string_view head);
+void read_csv(Input& input, RawLog& log);
+
+void read_console(Input& input, RawLog& log);
+
+bool looks_like_tensorboard(std::string_view head);
+void read_tensorboard(Input& input, RawLog& log);
+
+bool looks_like_wandb(std::string_view head);
+void read_wandb(Input& input, RawLog& log);
+
+bool looks_like_trackio(std::string_view head);
+void read_trackio(const std::filesystem::path& file, RawLog& log);
+
+/// Throws where a parse stopped at a limit rather than at a flaw in the text.
+void refuse_past_limits(const ParsedLiteral& parsed, std::size_t line, const RawLog& log);
+
+}  // namespace grposim::reading

@@ -1,0 +1,183 @@
+// JSON documents (trainer_state.json, a bare log_history, a W&B summary) and JSON Lines.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/formats.hpp"
+#include "formats/text.hpp"
+#include "grposim/replay/log_limits.hpp"
+
+namespace grposim::reading {
+namespace {
+
+/// A line copied from a code view whose table cells came along: `| "step": 1, | |`.
+std::string_view without_table_bars(std::string_view line) {
+  line = trimmed(line);
+  if (!consume(line, "|")) return line;
+  return trimmed(line.substr(0, line.find_last_not_of("| \t") + 1));
+}
+
+bool opens_document(std::string_view line) {
+  line = without_table_bars(line);
+  if (consume(line, "[")) return line.empty() || trimmed(line).starts_with('{');
+  return consume(line, "{") && (line.empty() || trimmed(line).starts_with('"'));
+}
+
+std::string_view take_head_line(std::string_view& text) {
+  const std::size_t end = text.find_first_of("\r\n");
+  const std::string_view line = text.substr(0, end);
+  text.remove_prefix(end == kNowhere ? text.size() : end + 1);
+  return line;
+}
+
+/// The text from the line that opens the document, one line feed per line, and that line's number.
+std::pair<std::string, std::size_t> document_text(Input& input, const RawLog& log) {
+  std::string_view bytes = input.take(kMaxLogDocumentBytes + 1);
+  if (bytes.size() > kMaxLogDocumentBytes) {
+    log.refuse(0, fmt::format("larger than the limit of {} MB for a JSON document; pass an earlier checkpoint's",
+                              kMaxLogDocumentBytes >> 20U));
+  }
+  const std::string_view line_end = contains(bytes, "\n") ? "\n" : "\r";
+  std::string text;
+  text.reserve(bytes.size() + 1);
+  std::size_t first_line = 1;
+  while (!bytes.empty()) {
+    const std::string_view line = take_until(bytes, line_end);
+    if (text.empty() && !opens_document(line)) {
+      ++first_line;
+    } else {
+      text.append(without_table_bars(line)).push_back('\n');
+    }
+  }
+  if (text.empty()) log.refuse(1, "no line opens a JSON object or list; leave out --format to have it recognised");
+  return {std::move(text), first_line};
+}
+
+void add_json_row(const Literal& dict, std::size_t line, std::size_t process, RawLog& log) {
+  Row row{.line = line, .process = process};
+  log.add_metrics(row, dict);
+  log.add_row(std::move(row));
+}
+
+void add_history(Literal& list, std::size_t first_line, RawLog& log) {
+  for (Literal& entry : list.items) {
+    if (entry.is_dict() && entry.closed) {
+      add_json_row(entry, first_line + entry.line, 0, log);
+    } else if (entry.closed) {
+      log.note(first_line + entry.line, "skipped an entry of the history that is not an object");
+    }
+    entry.items = std::vector<Literal>();  // The tree shrinks as the rows grow.
+  }
+}
+
+/// An object with `log_history`: the rows, and the options around them.
+void add_trainer_state(Literal& state, std::size_t first_line, RawLog& log) {
+  for (Literal& item : state.items) {
+    if (item.key == "log_history") {
+      add_history(item, first_line, log);
+    } else if (item.key != "stateful_callbacks") {
+      log.add_options(item, unescaped(item.key), first_line);
+    }
+  }
+}
+
+/// A line that describes the run instead of a step, as the first of grposim.Recorder's does.
+bool is_run_header(const Literal& object) {
+  const bool describes = object.find("config") != nullptr || object.find("versions") != nullptr ||
+                         object.find("grposim_recorder") != nullptr;
+  return describes && std::ranges::none_of(object.items, is_step_key, &Literal::key);
+}
+
+void add_run_header(const Literal& header, std::size_t line, RawLog& log) {
+  for (const Literal& item : header.items) {
+    if (item.key == "config") {
+      log.add_options(item, "", line);
+    } else if (item.key == "versions" || item.key == "model" || item.key == "gpu") {
+      log.add_options(item, std::string(item.key), line);
+    }
+  }
+}
+
+}  // namespace
+
+bool looks_like_json_lines(std::string_view head) {
+  std::size_t objects = 0;
+  std::size_t others = 0;
+  while (!head.empty()) {
+    const std::string_view line = without_table_bars(take_head_line(head));
+    const bool opens = opens_document(line);
+    if (opens && line.starts_with('{') && line.ends_with('}')) {
+      ++objects;
+    } else if (opens && objects == 0) {
+      return false;
+    } else if (!line.empty()) {
+      ++others;
+    }
+  }
+  // Amid much other text, the console reader finds the same objects and does not warn of the rest.
+  return objects > 0 && objects + others > 1 && others <= objects + 4;
+}
+
+void read_json_lines(Input& input, RawLog& log) {
+  std::size_t process = 0;
+  while (const auto line = input.next_line()) {
+    const std::string_view text = without_table_bars(line->text);
+    if (text.empty()) continue;
+    ParsedLiteral parsed = parse_literal(text);
+    refuse_past_limits(parsed, line->number, log);
+    if (!parsed.complete() || !parsed.value.is_dict()) {
+      const bool cut = parsed.value.is_dict() && parsed.outcome == ParsedLiteral::Outcome::kCutOff;
+      log.note(line->number, cut ? "skipped a line that is cut off" : "skipped a line that is not a JSON object");
+    } else if (parsed.value.find("log_history") != nullptr) {
+      // ms-swift ends its file with all the rows once more.
+      if (log.rows.empty()) add_trainer_state(parsed.value, line->number, log);
+    } else if (is_run_header(parsed.value)) {
+      add_run_header(parsed.value, line->number, log);
+      ++process;
+    } else {
+      add_json_row(parsed.value, line->number, process, log);
+    }
+  }
+}
+
+bool looks_like_json(std::string_view head) {
+  // A page may put any amount of text before a trainer state. Other JSON far down is something that a job printed.
+  const bool is_state = contains(head, "\"log_history\"");
+  constexpr std::size_t kTitleLines = 5;
+  for (std::size_t lines = 0; !head.empty() && (is_state || lines <= kTitleLines);) {
+    const std::string_view from_line = head;
+    const std::string_view line = take_head_line(head);
+    if (opens_document(line)) {
+      if (is_state || trimmed(line).starts_with('|')) return true;
+      const ParsedLiteral parsed = parse_literal(from_line);
+      return !parsed.complete() || std::ranges::count(trimmed(parsed.rest), '\n') < std::ssize(from_line) / 10'000 + 3;
+    }
+    lines += trimmed(line).empty() ? 0 : 1;
+  }
+  return false;
+}
+
+void read_json(Input& input, RawLog& log) {
+  const auto [text, first_line] = document_text(input, log);
+  ParsedLiteral parsed = parse_literal(text);
+  const std::size_t last_line = first_line + parsed.line;
+  refuse_past_limits(parsed, last_line, log);
+  if (parsed.outcome == ParsedLiteral::Outcome::kMalformed) {
+    log.refuse(last_line, fmt::format("not valid JSON at '{}'; check the quotes and commas, or copy the raw file again",
+                                      excerpt(take_until(parsed.rest, "\n"))));
+  }
+  if (!parsed.complete()) log.note(last_line - 1, "the document is cut off; read its complete entries");
+  if (opens_document(take_head_line(parsed.rest = trimmed(parsed.rest))) && parsed.complete()) {
+    log.note(last_line, "more JSON follows the first document and was not read");
+  }
+  if (parsed.value.is_list()) {
+    add_history(parsed.value, first_line, log);
+  } else if (parsed.value.find("log_history") != nullptr) {
+    add_trainer_state(parsed.value, first_line, log);
+  } else if (parsed.complete()) {
+    add_json_row(parsed.value, first_line, 0, log);
+  }
+}
+
+}  // namespace grposim::reading

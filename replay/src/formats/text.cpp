@@ -1,0 +1,164 @@
+#include "formats/text.hpp"
+
+#include <algorithm>
+#include <boost/locale/encoding_utf.hpp>
+#include <charconv>
+#include <chrono>
+#include <cmath>
+
+namespace grposim::reading {
+namespace {
+
+/// Removes the number that starts `text`.
+std::optional<double> take_real(std::string_view& text) {
+  double value = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (parsed.ec != std::errc()) return std::nullopt;
+  text.remove_prefix(static_cast<std::size_t>(parsed.ptr - text.data()));
+  return value;
+}
+
+std::optional<std::chrono::year_month_day> take_date(std::string_view& text) {
+  const auto first = take_count(text);
+  if (!first) return std::nullopt;
+  std::int64_t year = *first / 10000;
+  std::int64_t month = *first / 100 % 100;
+  std::int64_t day = *first % 100;
+  if (year == 0) {
+    const bool year_last = text.starts_with('/') && *first <= 12;
+    const auto next_part = [&] { return consume(text, "-") || consume(text, "/") ? take_count(text).value_or(0) : 0; };
+    const std::int64_t second = next_part();
+    const std::int64_t third = next_part();
+    year = year_last ? third : *first;
+    month = year_last ? *first : second;
+    day = year_last ? second : third;
+  }
+  if (year < 1970 || year > 9999 || month > 12 || day > 31) return std::nullopt;
+  const auto date = std::chrono::year(static_cast<int>(year)) / static_cast<int>(month) / static_cast<int>(day);
+  return date.ok() ? std::optional(date) : std::nullopt;
+}
+
+}  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  const auto is_space = [](char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return lower;
+}
+
+bool consume(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+std::string_view take_until(std::string_view& text, std::string_view separator) {
+  const std::size_t at = text.find(separator);
+  const std::string_view head = text.substr(0, at);
+  text.remove_prefix(at == kNowhere ? text.size() : at + separator.size());
+  return head;
+}
+
+std::optional<std::int64_t> take_count(std::string_view& text) {
+  std::size_t digits = 0;
+  std::int64_t count = 0;
+  for (; digits < text.size() && is_digit(text[digits]); ++digits) {
+    if (digits == 15) return std::nullopt;
+    count = count * 10 + (text[digits] - '0');
+  }
+  text.remove_prefix(digits);
+  return digits == 0 ? std::nullopt : std::optional(count);
+}
+
+std::optional<std::string_view> text_after(std::string_view text, std::string_view label) {
+  const std::size_t at = text.find(label);
+  return at == kNowhere ? std::nullopt : std::optional(text.substr(at + label.size()));
+}
+
+std::optional<double> number_after(std::string_view text, std::string_view label) {
+  std::string_view rest = trimmed(text_after(text, label).value_or(""));
+  const auto value = take_real(rest);
+  return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
+std::optional<std::int64_t> count_after(std::string_view text, std::string_view label) {
+  const std::string_view rest = trimmed(text_after(text, label).value_or(""));
+  std::string digits(rest.substr(0, std::min<std::size_t>(rest.find_first_not_of("0123456789,"), 32)));
+  std::erase(digits, ',');
+  std::string_view view = digits;
+  return take_count(view);
+}
+
+std::optional<double> logged_number(std::string_view text) {
+  text = trimmed(text);
+  if (text.ends_with(')') && (text.starts_with("np.") || text.starts_with("tensor("))) {
+    take_until(text, "(");
+    text = text.substr(0, text.find_first_of(",)"));
+  }
+  consume(text, "+");
+  const auto value = take_real(text);
+  return text.empty() ? value : std::nullopt;
+}
+
+std::optional<double> parse_timestamp(std::string_view text) {
+  const auto date = take_date(text);
+  if (!date || !(consume(text, " ") || consume(text, "T") || consume(text, "-"))) return std::nullopt;
+  double seconds = 0;
+  for (int part = 0; part < 3; ++part) {
+    const auto value = part == 0 || consume(text, ":") ? take_count(text) : std::nullopt;
+    if (!value || *value > 60) return std::nullopt;
+    seconds = seconds * 60 + static_cast<double>(*value);
+  }
+  if (consume(text, ".") || consume(text, ",")) {
+    double unit_s = 1;
+    for (; !text.empty() && is_digit(text.front()); text.remove_prefix(1)) {
+      unit_s /= 10;
+      seconds += unit_s * (text.front() - '0');
+    }
+  }
+  return 86400 * static_cast<double>(std::chrono::sys_days(*date).time_since_epoch().count()) + seconds;
+}
+
+std::optional<double> parse_duration(std::string_view text) {
+  text = trimmed(text);
+  if (text.empty()) return std::nullopt;
+  double seconds = 0;
+  if (contains(text, ":")) {
+    for (int part = 0; part < 3 && !text.empty(); ++part) {
+      const auto value = part == 0 || consume(text, ":") ? take_count(text) : std::nullopt;
+      if (!value) return std::nullopt;
+      seconds = seconds * 60 + static_cast<double>(*value);
+    }
+    return text.empty() ? std::optional(seconds) : std::nullopt;
+  }
+  for (; !text.empty(); text = trimmed(text)) {
+    const auto value = take_real(text);
+    const double unit_s = consume(text, "d") ? 86400 : consume(text, "h") ? 3600 : consume(text, "m") ? 60 : 1;
+    if (!value || (unit_s == 1 && !consume(text, "s"))) return std::nullopt;
+    seconds += *value * unit_s;
+  }
+  return seconds;
+}
+
+std::string printable(std::string_view text) {
+  if (std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; })) return std::string(text);
+  std::u32string points = boost::locale::conv::utf_to_utf<char32_t>(std::string(text));
+  std::erase_if(points, [](char32_t point) { return point < U' ' || (point >= 0x7F && point < 0xA0); });
+  return boost::locale::conv::utf_to_utf<char>(points);
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t kShownBytes = 60;
+  return printable(text.substr(0, kShownBytes)) + (text.size() > kShownBytes ? "..." : "");
+}
+
+}  // namespace grposim::reading

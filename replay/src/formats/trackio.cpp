@@ -1,0 +1,95 @@
+// trackio keeps a project's runs in one SQLite database, with each row's metrics as JSON.
+
+#include <fmt/core.h>
+#include <sqlite3.h>
+
+#include <memory>
+
+#include "formats/formats.hpp"
+#include "formats/text.hpp"
+#include "grposim/replay/log_limits.hpp"
+
+namespace grposim::reading {
+namespace {
+
+using Database = std::unique_ptr<sqlite3, decltype(&sqlite3_close)>;
+
+/// The rows of one query, which may name a run as `?1`. A query that cannot be prepared has none.
+class SqlRows {
+ public:
+  SqlRows(sqlite3* database, const char* sql, const std::string& run = "") {
+    sqlite3_stmt* statement = nullptr;
+    status_ = sqlite3_prepare_v2(database, sql, -1, &statement, nullptr);
+    statement_.reset(statement);
+    if (statement_) sqlite3_bind_text(statement, 1, run.c_str(), -1, SQLITE_TRANSIENT);
+  }
+
+  bool next() { return statement_ && (status_ = sqlite3_step(statement_.get())) == SQLITE_ROW; }
+  bool finished() const { return status_ == SQLITE_DONE; }
+
+  std::string_view text(int column) const {
+    const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), column));
+    return bytes == nullptr ? "" : bytes;
+  }
+
+ private:
+  std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)> statement_{nullptr, sqlite3_finalize};
+  int status_ = SQLITE_OK;
+};
+
+Database open_database(const std::filesystem::path& file, const RawLog& log) {
+  sqlite3* handle = nullptr;
+  const int status = sqlite3_open_v2(file.c_str(), &handle, SQLITE_OPEN_READONLY, nullptr);
+  Database database(handle, sqlite3_close);
+  if (status != SQLITE_OK) log.refuse(0, "cannot open this database; check the path and its permissions");
+  // A view could run any query, for any length of time.
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
+  sqlite3_db_config(handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
+  sqlite3_limit(handle, SQLITE_LIMIT_LENGTH, static_cast<int>(kMaxLogLineBytes));
+  constexpr int kWriterPatienceMs = 2000;
+  sqlite3_busy_timeout(handle, kWriterPatienceMs);
+  return database;
+}
+
+std::string latest_run(sqlite3* database, RawLog& log) {
+  SqlRows runs(database, "SELECT run_name FROM metrics GROUP BY run_name ORDER BY max(id) DESC");
+  if (!runs.next()) {
+    log.refuse(0, fmt::format("found no trackio metrics in this database ({}); pass the project's .db file",
+                              runs.finished() ? "the table is empty" : excerpt(sqlite3_errmsg(database))));
+  }
+  std::string run(runs.text(0));
+  if (runs.next()) {
+    log.note(0, fmt::format("the database holds several runs; read the latest, '{}'. For another, export it as CSV",
+                            excerpt(run)));
+  }
+  return run;
+}
+
+}  // namespace
+
+bool looks_like_trackio(std::string_view head) { return head.starts_with("SQLite format 3"); }
+
+void read_trackio(const std::filesystem::path& file, RawLog& log) {
+  const Database database = open_database(file, log);
+  const std::string run = latest_run(database.get(), log);
+
+  SqlRows rows(database.get(), "SELECT step, timestamp, metrics FROM metrics WHERE run_name = ?1 ORDER BY id", run);
+  while (rows.next()) {
+    Row row;
+    const ParsedLiteral parsed = parse_literal(rows.text(2));
+    if (!parsed.complete() || !parsed.value.is_dict()) {
+      log.note(0, "skipped a row whose metrics are not a JSON object");
+      continue;
+    }
+    log.add_metrics(row, parsed.value);
+    log.add_metric(row, "_step", rows.text(0));
+    log.add_metric(row, "_timestamp", rows.text(1));
+    log.add_row(std::move(row));
+  }
+  if (!rows.finished()) log.note(0, "the database is damaged or busy; read the rows before that");
+
+  SqlRows configs(database.get(), "SELECT config FROM configs WHERE run_name = ?1", run);
+  if (configs.next()) log.add_options(parse_literal(configs.text(0)).value, "", 0);
+}
+
+}  // namespace grposim::reading
