@@ -2,9 +2,15 @@ grposim_require(Boost libboost-dev libboost-devel 1.74 CONFIG)
 grposim_require(fmt libfmt-dev fmt)
 grposim_require(nlohmann_json nlohmann-json3-dev nlohmann_json)
 grposim_require(Eigen3 libeigen3-dev eigen NO_MODULE)
+grposim_require(SQLite3 libsqlite3-dev libsqlite)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
+if(NOT PROTOZERO_INCLUDE_DIR)
+  grposim_missing(protozero libprotozero-dev protozero)
+endif()
 
 grposim_library(replay)
+target_include_directories(grposim_replay SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(
   grposim_replay
   PUBLIC grposim::scenarios
-  PRIVATE Boost::headers fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:Eigen3::Eigen>)
+  PRIVATE Boost::headers fmt::fmt SQLite::SQLite3 $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:Eigen3::Eigen>)
