@@ -50,7 +50,8 @@ Recording read_log_files(const LogFiles& files, const ReadOptions& options) {
 
 /// More steps come first, then a time for each, then more of the configuration.
 auto source_merit(const Recording& recording) {
-  const auto stated = std::ranges::count(recording.config, false, [](const auto& entry) { return entry.second.inferred; });
+  const auto stated =
+      std::ranges::count(recording.config, false, [](const auto& entry) { return entry.second.inferred; });
   return std::tuple(recording.steps.size(), mean_step_seconds(recording).has_value(), stated);
 }
 
@@ -70,8 +71,8 @@ Recording read_run_folder(const std::filesystem::path& folder, const ReadOptions
   }
   if (!best) throw InputError(first_error->what());
   if (readable > 1) {
-    best->warnings.push_back(fmt::format("{}: the fullest of {} logs in the folder; name a file to read another",
-                                         best->name, readable));
+    best->warnings.push_back(
+        fmt::format("{}: the fullest of {} logs in the folder; name a file to read another", best->name, readable));
   }
   best->name = printable(folder.string());
   return std::move(*best);

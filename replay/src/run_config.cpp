@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 /// Where frameworks and trackers save a run's options, best first.
 constexpr std::array<std::string_view, 10> kConfigFileNames = {
-    "resolved_config.json", "args.json",  "training_args.json", "config.json",     "config.yaml",
+    "resolved_config.json", "args.json",         "training_args.json", "config.json",     "config.yaml",
     "config.yml",           "files/config.yaml", ".hydra/config.yaml", "exp_config.yaml", "conf/exp_config.yaml"};
 
 constexpr std::array<std::string_view, 8> kModelOptions = {
@@ -52,7 +52,8 @@ void resolve_references(Options& options) {
       if (target != options.end()) option.text = target->second.text;
     }
   }
-  std::erase_if(options, [](const auto& entry) { return contains(entry.second.text, "${") || entry.second.text == "???"; });
+  std::erase_if(options,
+                [](const auto& entry) { return contains(entry.second.text, "${") || entry.second.text == "???"; });
 }
 
 Options read_options_file(const fs::path& file) {
@@ -142,7 +143,8 @@ std::vector<fs::path> other_config_files(const fs::path& folder, const fs::path&
   return files;
 }
 
-Options find_unconventional_config(const fs::path& folder, const fs::path& log_file, const Dialect& dialect, RawLog& log) {
+Options find_unconventional_config(const fs::path& folder, const fs::path& log_file, const Dialect& dialect,
+                                   RawLog& log) {
   Options found;
   fs::path found_in;
   for (const fs::path& file : other_config_files(folder, log_file)) {
@@ -179,8 +181,9 @@ Options find_config_beside(const fs::path& log_file, const Dialect& dialect, boo
   if (!found.empty() || log_states_options) return found;
   found = find_unconventional_config(folders.front(), log_file, dialect, log);
   if (found.empty() && fs::exists(folders.front() / "training_args.bin", error)) {
-    log.note(0, "the only configuration is training_args.bin, a pickle, which is never opened; in Python, write "
-                "args.to_json_string() to args.json beside it");
+    log.note(0,
+             "the only configuration is training_args.bin, a pickle, which is never opened; in Python, write "
+             "args.to_json_string() to args.json beside it");
   }
   return found;
 }

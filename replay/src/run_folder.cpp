@@ -22,15 +22,17 @@ constexpr std::size_t kMostLogsOfAKind = 4;
 std::optional<LogKind> log_kind(const std::string& name) {
   if (name == "grposim_run.jsonl") return LogKind::kRecorder;
   if (contains(name, "tfevents")) return LogKind::kEvents;
-  if (name.ends_with(".jsonl")) return contains(name, "completions") ? std::nullopt : std::optional(LogKind::kJsonLines);
+  if (name.ends_with(".jsonl"))
+    return contains(name, "completions") ? std::nullopt : std::optional(LogKind::kJsonLines);
   if (name.ends_with("trainer_state.json")) return LogKind::kTrainerState;
   if (name.ends_with(".wandb")) return LogKind::kWandb;
   if (name.ends_with(".db")) return LogKind::kTrackio;
   if (name.ends_with(".csv") || name.ends_with(".tsv")) return LogKind::kTable;
   if (name.starts_with("debug") || name == "merges.txt" || name == "requirements.txt") return std::nullopt;
   if (name.ends_with(".log") || name.ends_with(".out") || name.ends_with(".txt")) return LogKind::kConsole;
-  const bool holds_metrics = std::ranges::any_of(std::initializer_list<std::string_view>{"log", "metrics", "history", "summary"},
-                                                 [&](std::string_view word) { return contains(name, word); });
+  const bool holds_metrics =
+      std::ranges::any_of(std::initializer_list<std::string_view>{"log", "metrics", "history", "summary"},
+                          [&](std::string_view word) { return contains(name, word); });
   return name.ends_with(".json") && holds_metrics ? std::optional(LogKind::kOtherJson) : std::nullopt;
 }
 
@@ -85,7 +87,8 @@ std::vector<LogFiles> find_logs(const std::filesystem::path& folder) {
       if (!found.empty() || kind >= LogKind::kConsole) continue;
       throw InputError(fmt::format("{}: holds several runs ({}, {}{}); pass one of them", printable(folder.string()),
                                    printable(folders.begin()->first.string()),
-                                   printable(std::next(folders.begin())->first.string()), folders.size() > 2 ? ", ..." : ""));
+                                   printable(std::next(folders.begin())->first.string()),
+                                   folders.size() > 2 ? ", ..." : ""));
     }
     LogFiles& files = (own == folders.end() ? folders.begin() : own)->second;
     std::ranges::sort(files);
@@ -94,12 +97,14 @@ std::vector<LogFiles> find_logs(const std::filesystem::path& folder) {
       continue;
     }
     // Names with a job number or a date sort the latest last.
-    for (std::size_t i = 0; i < std::min(files.size(), kMostLogsOfAKind); ++i) found.push_back({files[files.size() - 1 - i]});
+    for (std::size_t i = 0; i < std::min(files.size(), kMostLogsOfAKind); ++i)
+      found.push_back({files[files.size() - 1 - i]});
   }
   if (found.empty()) {
-    throw InputError(fmt::format("{}: found no log in this folder; pass the file itself, such as trainer_state.json "
-                                 "or the job's output",
-                                 printable(folder.string())));
+    throw InputError(
+        fmt::format("{}: found no log in this folder; pass the file itself, such as trainer_state.json "
+                    "or the job's output",
+                    printable(folder.string())));
   }
   return found;
 }

@@ -18,6 +18,12 @@ std::optional<double> actor_metric(const Metrics& metrics, const std::string& ke
   return first_metric(metrics, {"ppo_actor/" + key, "grpo_actor/" + key, "actor/" + key, key});
 }
 
+std::optional<double> areal_completion_tokens(const Metrics& metrics) {
+  const auto sequence_tokens = actor_metric(metrics, "seq_len/avg");
+  const auto prompt_tokens = actor_metric(metrics, "prompt_len/avg");
+  return sequence_tokens && prompt_tokens ? std::optional(*sequence_tokens - *prompt_tokens) : std::nullopt;
+}
+
 double areal_phases_s(const Metrics& metrics) {
   double seconds = 0;
   for (const auto& [key, value] : metrics) {
@@ -34,7 +40,7 @@ std::optional<double> areal_pause_s(const Metrics& metrics, std::string_view key
 }
 
 void read_areal(RawLog& log, Recording& recording) {
-  const bool one_process = assemble_steps(log, {is_areal_step}, recording);
+  const bool one_process = assemble_steps(log, {is_areal_step, areal_completion_tokens}, recording);
   // Before the phases stand in for steps without an interval: the first one also waits for the first batch.
   recording.seconds_per_step = mean_step_seconds(recording);
   for (RecordedStep& step : recording.steps) {
@@ -45,11 +51,9 @@ void read_areal(RawLog& log, Recording& recording) {
     const auto sequence_tokens = actor_metric(step.metrics, "seq_len/avg");
     const auto total_tokens = actor_metric(step.metrics, "n_tokens");
     step.mean_prompt_tokens = actor_metric(step.metrics, "prompt_len/avg");
-    if (sequence_tokens && step.mean_prompt_tokens) {
-      step.mean_completion_tokens = *sequence_tokens - *step.mean_prompt_tokens;
-    }
     step.samples = actor_metric(step.metrics, "n_seqs");
-    if (!step.samples && total_tokens && sequence_tokens > 0) step.samples = std::round(*total_tokens / *sequence_tokens);
+    if (!step.samples && total_tokens && sequence_tokens > 0)
+      step.samples = std::round(*total_tokens / *sequence_tokens);
   }
   if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
   if (!recording.config.contains("rollout.max_head_offpolicyness")) {

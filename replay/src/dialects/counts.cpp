@@ -22,7 +22,8 @@ std::vector<LoggedMean> float32_means(std::span<const RecordedStep> steps, std::
   for (const RecordedStep& step : steps) {
     const double value = metric(step.metrics, key).value_or(0);
     if (value <= 0 || means.size() == kMostMeans) continue;
-    // A GPU multiplies by a rounded reciprocal, which costs up to 1.5 units in the last place. ms-swift keeps 8 decimals.
+    // A GPU multiplies by a rounded reciprocal, which costs up to 1.5 units in the last place. ms-swift keeps 8
+    // decimals.
     const double last_place = std::ldexp(1.0, std::ilogb(value) - 23);
     // A share logged as one minus its complement has the complement's precision.
     const double error = value < 1 ? 2e-7 : 1.5 * last_place;

@@ -40,10 +40,10 @@ const Dialect& choose_dialect(const RawLog& log, std::string_view framework) {
     log.refuse(0, fmt::format("cannot read logs of '{}'; use one of {}", excerpt(framework), framework_names()));
   }
   const Row& first = log.rows.front();
-  log.refuse(first.line, fmt::format("no known framework logs these metrics (such as '{}'); export all of the run's "
-                                     "metrics, or set --framework to one of {}",
-                                     first.metrics.empty() ? "step" : excerpt(first.metrics.begin()->first),
-                                     framework_names()));
+  log.refuse(first.line,
+             fmt::format("no known framework logs these metrics (such as '{}'); export all of the run's "
+                         "metrics, or set --framework to one of {}",
+                         first.metrics.empty() ? "step" : excerpt(first.metrics.begin()->first), framework_names()));
 }
 
 std::optional<double> first_metric(const Metrics& metrics, std::initializer_list<std::string_view> keys) {
@@ -63,7 +63,8 @@ bool logs_metric(const Recording& recording, std::string_view key) {
 }
 
 bool logs_prefix(const Recording& recording, std::string_view prefix) {
-  return std::ranges::any_of(recording.steps, [&](const RecordedStep& step) { return has_prefix(step.metrics, prefix); });
+  return std::ranges::any_of(recording.steps,
+                             [&](const RecordedStep& step) { return has_prefix(step.metrics, prefix); });
 }
 
 std::optional<std::int64_t> count_option(const Recording& recording, std::string_view key) {

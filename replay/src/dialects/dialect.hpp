@@ -38,6 +38,7 @@ const Dialect& choose_dialect(const RawLog& log, std::string_view framework);
 struct StepRules {
   /// Whether a row holds a step's training metrics, as against evaluation or a summary.
   bool (*is_training)(const Metrics&);
+  std::optional<double> (*completion_tokens)(const Metrics&);
   /// A row averages over the steps since the one before, instead of describing one step.
   bool rows_average = false;
   /// The metric that times an evaluation which runs after its step was logged, and so delays the next row.
@@ -45,7 +46,8 @@ struct StepRules {
 };
 
 /// Moves the rows into `recording.steps`, one per step, timed by the log's clock where it has one.
-/// After a restart the later rows replace the earlier. Returns whether one process wrote all the rows.
+/// After a restart the later rows replace the earlier, which still count towards the run's mean length.
+/// Returns whether one process wrote all the rows.
 bool assemble_steps(RawLog& log, const StepRules& rules, Recording& recording);
 
 /// Seconds per step over the timed steps, evaluation included.

@@ -13,15 +13,18 @@ constexpr std::string_view kNemoStepTime = "timing/train/total_step_time";
 
 bool is_nemo_rl_step(const Metrics& metrics) { return metrics.contains(kNemoStepTime); }
 
+std::optional<double> nemo_rl_completion_tokens(const Metrics& metrics) {
+  return metric(metrics, "mean_gen_tokens_per_sample");
+}
+
 void read_nemo_rl(RawLog& log, Recording& recording) {
-  const bool one_process = assemble_steps(log, {is_nemo_rl_step}, recording);
+  const bool one_process = assemble_steps(log, {is_nemo_rl_step, nemo_rl_completion_tokens}, recording);
   const auto groups = count_option(recording, "grpo.num_prompts_per_step");
   const auto group_size = count_option(recording, "grpo.num_generations_per_prompt");
   for (RecordedStep& step : recording.steps) {
     step.eval_s = metric(step.metrics, "timing/validation/total_validation_time");
     step.save_s = metric(step.metrics, "timing/train/checkpointing");
     step.seconds = step.metrics.find(kNemoStepTime)->second - step.eval_s.value_or(0);
-    step.mean_completion_tokens = metric(step.metrics, "mean_gen_tokens_per_sample");
     step.mean_prompt_tokens = metric(step.metrics, "mean_prompt_length");
     if (groups && group_size) step.samples = static_cast<double>(*groups * *group_size);
   }

@@ -7,16 +7,23 @@
 namespace grposim::reading {
 namespace {
 
-constexpr std::array<std::string_view, 4> kPipelineRlOptions = {
-    "finetune.gradient_accumulation_passes", "finetune.seq_length", "actor.llm_max_rollouts", "world.finetune_fraction"};
+constexpr std::array<std::string_view, 4> kPipelineRlOptions = {"finetune.gradient_accumulation_passes",
+                                                                "finetune.seq_length", "actor.llm_max_rollouts",
+                                                                "world.finetune_fraction"};
 
 bool is_pipelinerl_step(const Metrics& metrics) {
   return metrics.contains("stats/completed_steps") || metrics.contains("throughput/sec_per_step");
 }
 
-std::optional<std::int64_t> pipelinerl_batch(const RecordedStep& step) {
-  const double steps = metric(step.metrics, "stats/completed_steps").value_or(static_cast<double>(step.number));
-  return nearest_count(metric(step.metrics, "stats/samples").value_or(0) / steps, 0.01);
+std::optional<std::int64_t> pipelinerl_batch(const Metrics& metrics) {
+  const double steps = metric(metrics, "stats/completed_steps").value_or(0);
+  return nearest_count(metric(metrics, "stats/samples").value_or(0) / steps, 0.01);
+}
+
+std::optional<double> pipelinerl_completion_tokens(const Metrics& metrics) {
+  const auto samples = pipelinerl_batch(metrics);
+  const auto output_tokens = metric(metrics, "rl/num_output_tokens_sum");
+  return samples && output_tokens ? std::optional(*output_tokens / static_cast<double>(*samples)) : std::nullopt;
 }
 
 void infer_pipelinerl_options(const RecordedStep& step, std::int64_t samples, Recording& recording) {
@@ -24,7 +31,8 @@ void infer_pipelinerl_options(const RecordedStep& step, std::int64_t samples, Re
   infer_option(recording, "finetune.train_batch_size", 1, "only its product with the passes is logged");
   const std::int64_t per_pass = count_option(recording, "finetune.train_batch_size").value_or(1);
   if (samples % per_pass == 0) {
-    infer_option(recording, "finetune.gradient_accumulation_passes", samples / per_pass, "stats/samples over the steps");
+    infer_option(recording, "finetune.gradient_accumulation_passes", samples / per_pass,
+                 "stats/samples over the steps");
   }
   const double micro_batches = value("throughput/micro_batches_per_step");
   const auto gpus = nearest_count(
@@ -39,17 +47,15 @@ void infer_pipelinerl_options(const RecordedStep& step, std::int64_t samples, Re
 }
 
 void read_pipelinerl(RawLog& log, Recording& recording) {
-  const bool one_process = assemble_steps(log, {is_pipelinerl_step}, recording);
-  const auto samples = pipelinerl_batch(recording.steps.back());
+  const bool one_process = assemble_steps(log, {is_pipelinerl_step, pipelinerl_completion_tokens}, recording);
+  const auto samples = pipelinerl_batch(recording.steps.back().metrics);
   for (RecordedStep& step : recording.steps) {
     if (const auto period_s = metric(step.metrics, "console/period_s")) {
       step.seconds = period_s;
       step.seconds_error = 0.001;
     }
-    const auto output_tokens = metric(step.metrics, "rl/num_output_tokens_sum");
     const auto sample_tokens = metric(step.metrics, "rl/input_size");
     if (samples) step.samples = static_cast<double>(*samples);
-    if (samples && output_tokens) step.mean_completion_tokens = *output_tokens / *step.samples;
     if (sample_tokens && step.mean_completion_tokens) {
       step.mean_prompt_tokens = *sample_tokens - *step.mean_completion_tokens;
     }

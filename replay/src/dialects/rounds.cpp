@@ -109,7 +109,8 @@ void infer_group_size(const RawLog& log, const TrainerRun& run, std::int64_t sam
   }
   const auto groups = least_count(float32_means(recording.steps, "frac_reward_zero_std"));
   if (groups && !log.values_rounded && *groups < samples && samples % *groups == 0) {
-    infer_option(recording, "num_generations", samples / *groups, "the groups of which frac_reward_zero_std is a share");
+    infer_option(recording, "num_generations", samples / *groups,
+                 "the groups of which frac_reward_zero_std is a share");
   }
 }
 

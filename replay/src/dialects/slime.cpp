@@ -14,8 +14,12 @@ bool is_slime_step(const Metrics& metrics) {
   return metrics.contains("perf/train_wait_time") || metrics.contains("perf/step_time");
 }
 
+std::optional<double> slime_completion_tokens(const Metrics& metrics) {
+  return first_metric(metrics, {"rollout/response_len/mean", "rollout/response_lengths"});
+}
+
 void read_slime(RawLog& log, Recording& recording) {
-  const bool one_process = assemble_steps(log, {is_slime_step}, recording);
+  const bool one_process = assemble_steps(log, {is_slime_step, slime_completion_tokens}, recording);
   const auto groups = count_option(recording, "rollout_batch_size");
   const auto group_size = count_option(recording, "n_samples_per_prompt");
   for (RecordedStep& step : recording.steps) {
@@ -25,7 +29,6 @@ void read_slime(RawLog& log, Recording& recording) {
     if (wait_s && train_s) step.seconds = *wait_s + *train_s;
     if (const auto total_s = metric(step.metrics, "perf/step_time")) step.seconds = total_s;
     step.save_s = metric(step.metrics, "perf/save_model_time");
-    step.mean_completion_tokens = first_metric(step.metrics, {"rollout/response_len/mean", "rollout/response_lengths"});
     const auto sequence_tokens = metric(step.metrics, "rollout/total_lengths");
     const auto response_tokens = metric(step.metrics, "rollout/response_lengths");
     if (sequence_tokens && response_tokens) step.mean_prompt_tokens = *sequence_tokens - *response_tokens;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "dialects/dialect.hpp"
 
@@ -48,6 +49,9 @@ class StepMerger {
 
   bool one_process() const { return segment_ == 0; }
 
+  /// The mean completion lengths of the rows that a restart replaced.
+  const std::vector<double>& replaced_tokens() const { return replaced_tokens_; }
+
  private:
   struct Previous {
     std::int64_t step;
@@ -68,7 +72,10 @@ class StepMerger {
 
   void add(Row& row, bool training) {
     MergedStep& merged = steps_[*row.step];
-    if (merged.segment != segment_ && training) merged = {};
+    if (merged.segment != segment_ && training) {
+      if (const auto tokens = rules_.completion_tokens(merged.metrics)) replaced_tokens_.push_back(*tokens);
+      merged = {};
+    }
     if (training && !merged.training) {
       merged.segment = segment_;
       merged.training = true;
@@ -97,6 +104,7 @@ class StepMerger {
   std::map<std::int64_t, MergedStep> steps_;
   std::size_t segment_ = 0;
   std::optional<Previous> previous_;
+  std::vector<double> replaced_tokens_;
 };
 
 /// Rows that no key and no progress bar numbers.
@@ -148,6 +156,18 @@ std::optional<double> mean_over_steps(const Recording& recording, const auto& fi
   return steps > 0 ? std::optional(sum / steps) : std::nullopt;
 }
 
+/// Steps that a restart undid were drawn from the same workload, so they count.
+std::optional<double> mean_length_tokens(const Recording& recording, std::span<const double> replaced_tokens,
+                                         std::int64_t interval) {
+  double sum = std::accumulate(replaced_tokens.begin(), replaced_tokens.end(), 0.0) * static_cast<double>(interval);
+  double steps = static_cast<double>(replaced_tokens.size()) * static_cast<double>(interval);
+  for (const RecordedStep& step : recording.steps) {
+    sum += step.mean_completion_tokens.value_or(0) * static_cast<double>(step.span);
+    steps += step.mean_completion_tokens ? static_cast<double>(step.span) : 0;
+  }
+  return steps > 0 ? std::optional(sum / steps) : std::nullopt;
+}
+
 void drop_impossible(std::optional<double>& figure, RawLog& log) {
   if (!figure || (*figure >= 0 && *figure <= 1e9)) return;
   log.note(0, "left out a time, a length or a count that is negative or absurdly large");
@@ -184,6 +204,8 @@ bool assemble_steps(RawLog& log, const StepRules& rules, Recording& recording) {
         step.seconds = std::max(0.0, *merged.interval_s - delay_s) / static_cast<double>(merged.interval_steps);
         step.seconds_error = merged.interval_error_s / static_cast<double>(merged.interval_steps);
       }
+      step.mean_completion_tokens = rules.completion_tokens(step.metrics);
+      drop_impossible(step.mean_completion_tokens, log);
       last_clock_s = merged.clock_s;
       recording.steps.push_back(std::move(step));
     }
@@ -196,6 +218,7 @@ bool assemble_steps(RawLog& log, const StepRules& rules, Recording& recording) {
                               "step, or set --framework",
                               recording.framework));
   }
+  recording.mean_completion_tokens = mean_length_tokens(recording, merger.replaced_tokens(), interval);
   const bool from_first_step = recording.steps.front().number == recording.steps.front().span;
   if (log.clock_counts_from_start && merger.one_process() && from_first_step) recording.wall_time_s = last_clock_s;
   return merger.one_process();
@@ -221,18 +244,16 @@ std::optional<double> mean_metric(const Recording& recording, std::string_view k
 
 void summarise(RawLog& log, Recording& recording) {
   for (RecordedStep& step : recording.steps) {
-    for (auto* figure : {&step.seconds, &step.eval_s, &step.save_s, &step.mean_completion_tokens,
-                         &step.mean_prompt_tokens, &step.samples}) {
+    for (auto* figure : {&step.seconds, &step.eval_s, &step.save_s, &step.mean_prompt_tokens, &step.samples}) {
       drop_impossible(*figure, log);
     }
     if (!step.seconds || !std::isfinite(step.seconds_error)) step.seconds_error = 0;
   }
-  for (auto* figure : {&recording.wall_time_s, &recording.seconds_per_step, &recording.samples_per_step}) {
+  for (auto* figure : {&recording.wall_time_s, &recording.seconds_per_step, &recording.mean_completion_tokens}) {
     drop_impossible(*figure, log);
   }
   if (!recording.seconds_per_step) recording.seconds_per_step = mean_step_seconds(recording);
-  if (!recording.samples_per_step) recording.samples_per_step = mean_over_steps(recording, &RecordedStep::samples);
-  recording.mean_completion_tokens = mean_over_steps(recording, &RecordedStep::mean_completion_tokens);
+  recording.samples_per_step = mean_over_steps(recording, &RecordedStep::samples);
 
   if (!recording.seconds_per_step) {
     recording.left_out.emplace_back(

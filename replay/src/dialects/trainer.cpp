@@ -44,6 +44,10 @@ void book_recorded_pauses(RawLog& log) {
   }
 }
 
+std::optional<double> trainer_completion_tokens(const Metrics& metrics) {
+  return first_metric(metrics, {"completions/mean_length", "completion_length"});
+}
+
 void alias_option(Recording& recording, std::string_view from, const std::string& to) {
   if (count_option(recording, from)) recording.config.try_emplace(to, recording.config.find(from)->second);
 }
@@ -72,15 +76,15 @@ bool is_trainer_step(const Metrics& metrics) {
 TrainerRun read_trainer_steps(RawLog& log, Recording& recording) {
   tidy_trainer_options(recording);
   if (log.step_counts_log_calls) {
-    log.note(0, "the steps are W&B's count of log calls, which can run ahead of training; export train/global_step too");
+    log.note(0,
+             "the steps are W&B's count of log calls, which can run ahead of training; export train/global_step too");
   }
   TrainerRun run{.closing = find_closing_row(log)};
   if (log.rows.size() == 1) run.wandb_runtime_s = metric(log.rows.front().metrics, "_runtime");
   book_recorded_pauses(log);
-  run.one_process = assemble_steps(log, {is_trainer_step, true, "eval_runtime"}, recording);
+  run.one_process = assemble_steps(log, {is_trainer_step, trainer_completion_tokens, true, "eval_runtime"}, recording);
   if (run.closing && run.closing->step == 0) run.closing->step = recording.steps.back().number;
   for (RecordedStep& step : recording.steps) {
-    step.mean_completion_tokens = first_metric(step.metrics, {"completions/mean_length", "completion_length"});
     step.save_s = metric(step.metrics, "save_runtime");
     step.metrics.erase("save_runtime");
   }
@@ -160,9 +164,10 @@ void infer_batch_options(Recording& recording, std::int64_t samples, std::string
   }
   if (missing.empty()) return;
   if (samples % known != 0) {
-    recording.warnings.push_back(fmt::format("{}: {} samples per step ({}) do not fit the stated batch options; check "
-                                             "that the configuration is this run's",
-                                             recording.name, samples, evidence));
+    recording.warnings.push_back(
+        fmt::format("{}: {} samples per step ({}) do not fit the stated batch options; check "
+                    "that the configuration is this run's",
+                    recording.name, samples, evidence));
     return;
   }
   std::int64_t rest = samples / known;

@@ -8,10 +8,17 @@
 
 namespace grposim::reading {
 
-constexpr std::array<std::string_view, 11> kTrainerOptions = {
-    "per_device_train_batch_size", "gradient_accumulation_steps", "num_generations", "max_completion_length",
-    "max_inflight_tasks",          "max_concurrent_rollouts",     "max_staleness",   "num_iterations",
-    "token_budget",                "weight_sync_steps",           "num_processes"};
+constexpr std::array<std::string_view, 11> kTrainerOptions = {"per_device_train_batch_size",
+                                                              "gradient_accumulation_steps",
+                                                              "num_generations",
+                                                              "max_completion_length",
+                                                              "max_inflight_tasks",
+                                                              "max_concurrent_rollouts",
+                                                              "max_staleness",
+                                                              "num_iterations",
+                                                              "token_budget",
+                                                              "weight_sync_steps",
+                                                              "num_processes"};
 
 /// The row that ends a finished run.
 struct ClosingRow {

@@ -8,7 +8,8 @@ namespace {
 struct TrlMarker {
   std::string_view key;
   std::string_view since;
-  std::string_view before;  ///< The release before `since`; empty where the key is optional and its absence says nothing.
+  std::string_view
+      before;  ///< The release before `since`; empty where the key is optional and its absence says nothing.
 };
 
 /// Newest first.

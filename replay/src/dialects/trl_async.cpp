@@ -171,7 +171,8 @@ void read_trl_async(RawLog& log, Recording& recording) {
     recording.left_out.emplace_back("How many rollouts were in flight: state max_inflight_tasks with --config.");
   }
   if (!logs_metric(recording, "sample/staleness_mean")) {
-    recording.left_out.emplace_back("Staleness and dropped samples: TRL logs them from 1.11 on; replay works them out.");
+    recording.left_out.emplace_back(
+        "Staleness and dropped samples: TRL logs them from 1.11 on; replay works them out.");
   }
 }
 

@@ -20,6 +20,8 @@ bool is_verl_step(const Metrics& metrics) {
       .has_value();
 }
 
+std::optional<double> verl_completion_tokens(const Metrics& metrics) { return metric(metrics, "response_length/mean"); }
+
 /// Logs of 2024 say `timing/` for `timing_s/`.
 std::optional<double> verl_phase_s(const Metrics& metrics, std::string_view phase) {
   return first_metric(metrics, {fmt::format("timing_s/{}", phase), fmt::format("timing/{}", phase)});
@@ -28,8 +30,9 @@ std::optional<double> verl_phase_s(const Metrics& metrics, std::string_view phas
 /// The phases that run one after another. Other timers lie inside these.
 double verl_serial_phases_s(const Metrics& metrics) {
   double seconds = 0;
-  for (const std::string_view phase : {"gen", "gen_max", "wait_prev_gen", "reward", "old_log_prob", "ref", "values", "adv",
-                                       "update_critic", "update_actor", "update_weights", "sync_rollout_weights"}) {
+  for (const std::string_view phase :
+       {"gen", "gen_max", "wait_prev_gen", "reward", "old_log_prob", "ref", "values", "adv", "update_critic",
+        "update_actor", "update_weights", "sync_rollout_weights"}) {
     seconds += verl_phase_s(metrics, phase).value_or(0);
   }
   return seconds;
@@ -64,7 +67,8 @@ std::string verl_variant(const Recording& recording) {
   if (logs_prefix(recording, "fully_async/") || recording.config.contains("async_training.staleness_threshold")) {
     return "verl-fully-async";
   }
-  for (const std::string_view key : {"timing_s/generate_async", "timing_s/wait_prev_gen", "timing_s/sync_rollout_weights"}) {
+  for (const std::string_view key :
+       {"timing_s/generate_async", "timing_s/wait_prev_gen", "timing_s/sync_rollout_weights"}) {
     if (logs_metric(recording, key)) return "verl-one-step-off";
   }
   return "verl";
@@ -76,6 +80,18 @@ void renumber_by_version(Recording& recording) {
   if (metric(first.metrics, "fully_async/count/current_param_version") != static_cast<double>(first.number - 2)) return;
   if (first.number < 2) return;
   for (RecordedStep& step : recording.steps) --step.number;
+}
+
+/// A step as verl itself reports it, which is the figure that its users know; in 2024, the sum of its phases.
+std::optional<double> reported_step_s(const Recording& recording) {
+  if (const auto total_s = mean_metric(recording, "timing_s/step")) return total_s;
+  double sum_s = 0;
+  double steps = 0;
+  for (const RecordedStep& step : recording.steps) {
+    sum_s += step.seconds.value_or(0);
+    steps += step.seconds ? 1 : 0;
+  }
+  return steps > 0 ? std::optional(sum_s / steps) : std::nullopt;
 }
 
 void infer_verl_options(Recording& recording) {
@@ -92,7 +108,7 @@ void infer_verl_options(Recording& recording) {
 }
 
 void read_verl(RawLog& log, Recording& recording) {
-  const bool one_process = assemble_steps(log, {is_verl_step}, recording);
+  const bool one_process = assemble_steps(log, {is_verl_step, verl_completion_tokens}, recording);
   if (recording.framework == "verl") recording.framework = verl_variant(recording);
   const bool fully_async = recording.framework == "verl-fully-async";
   if (fully_async) renumber_by_version(recording);
@@ -100,7 +116,6 @@ void read_verl(RawLog& log, Recording& recording) {
   const auto groups = count_option(recording, "data.train_batch_size");
   for (RecordedStep& step : recording.steps) {
     time_verl_step(step, fully_async);
-    step.mean_completion_tokens = metric(step.metrics, "response_length/mean");
     step.mean_prompt_tokens = metric(step.metrics, "prompt_length/mean");
     const auto total_tokens = metric(step.metrics, "perf/total_num_tokens");
     if (total_tokens && step.mean_completion_tokens > 0 && step.mean_prompt_tokens) {
@@ -109,8 +124,7 @@ void read_verl(RawLog& log, Recording& recording) {
       step.samples = static_cast<double>(*groups * count_option(recording, "actor_rollout_ref.rollout.n").value_or(1));
     }
   }
-  // As verl itself reports a step, which is the figure that its users know.
-  recording.seconds_per_step = mean_metric(recording, "timing_s/step");
+  recording.seconds_per_step = reported_step_s(recording);
   if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
   infer_verl_options(recording);
 }

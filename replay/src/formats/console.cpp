@@ -64,8 +64,9 @@ ConsoleLine without_prefixes(std::string_view text) {
 }
 
 void read_console(Input& input, RawLog& log) {
-  const std::array syntaxes = {printed_config_syntax(log), verl_syntax(log),    pipelinerl_syntax(log), areal_syntax(log),
-                               slime_syntax(log),          nemo_rl_syntax(log), trainer_syntax(log)};
+  const std::array syntaxes = {printed_config_syntax(log), verl_syntax(log),  pipelinerl_syntax(log),
+                               areal_syntax(log),          slime_syntax(log), nemo_rl_syntax(log),
+                               trainer_syntax(log)};
   std::string scratch;
   while (const auto raw = input.next_line()) {
     if (raw->text.empty()) continue;

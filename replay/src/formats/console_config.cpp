@@ -98,8 +98,11 @@ class PrintedConfigSyntax : public ConsoleSyntax {
     }
     const std::string_view text = trimmed(line.text);
     if (line.actor != actor_ || text.empty()) return false;
-    const bool list_item = line.text.starts_with("    ") && contains(",]}", text.substr(text.size() - 1));
-    if (!text.starts_with('\'') && !text.starts_with('"') && !list_item) return false;
+    // Ray forwards whatever has been written so far, so a line may start at any token.
+    const bool starts_token = contains("'\":,{}]", text.substr(0, 1));
+    const bool is_value = trimmed(dict_).ends_with(':') || (text.ends_with(',') && !contains(text, " "));
+    const bool ends_list = line.text.starts_with("    ") && contains(",]}", text.substr(text.size() - 1));
+    if (!starts_token && !is_value && !ends_list) return false;
     append_to_dict(line);
     return true;
   }

@@ -198,7 +198,8 @@ class NemoRlSyntax : public ConsoleSyntax {
     } else if (value.ends_with('s')) {
       add_seconds("timing/train/" + snake_case(label), value);
     } else {
-      log_.add_metric(row_, label == "mean generation length" ? "mean_gen_tokens_per_sample" : snake_case(label), value);
+      log_.add_metric(row_, label == "mean generation length" ? "mean_gen_tokens_per_sample" : snake_case(label),
+                      value);
     }
     return true;
   }

@@ -143,8 +143,8 @@ class TrainerSyntax : public ConsoleSyntax {
     std::span<PrintedRow> rows = printed_;
     while (!ticks.empty()) {
       const auto next = std::ranges::upper_bound(ticks, ticks.front().process, {}, &BarTick::process);
-      const auto end = next == ticks.end() ? rows.end()
-                                           : std::ranges::lower_bound(rows, next->position, {}, &PrintedRow::position);
+      const auto end =
+          next == ticks.end() ? rows.end() : std::ranges::lower_bound(rows, next->position, {}, &PrintedRow::position);
       number_process({ticks.begin(), next}, {rows.begin(), end});
       ticks = {next, ticks.end()};
       rows = {end, rows.end()};
@@ -180,7 +180,8 @@ class TrainerSyntax : public ConsoleSyntax {
               "the rows are out of order with the progress bar; numbered them by the logging interval");
     std::int64_t step = 0;
     for (PrintedRow& printed : rows) {
-      if (is_step_row(printed.row)) step = step == 0 ? first : std::min(step / interval + 1, kLastStep / interval) * interval;
+      if (is_step_row(printed.row))
+        step = step == 0 ? first : std::min(step / interval + 1, kLastStep / interval) * interval;
       printed.row.step = is_closing_row(printed.row) ? ticks.back().count : step;
     }
   }

@@ -122,7 +122,8 @@ class CsvReader {
     if (lower == "training loss") return {"loss"};
     // Spreadsheets capitalise, and a notebook puts spaces around the slashes. Only ms-swift has capitals of its own.
     std::string key;
-    for (std::string_view rest = contains(title, "GiB") || contains(title, "GPU") || contains(title, ":") ? title : lower;
+    for (std::string_view rest = contains(title, "GiB") || contains(title, "GPU") || contains(title, ":") ? title
+                                                                                                          : lower;
          !rest.empty();) {
       key.append(key.empty() ? "" : "/").append(take_until(rest, " / "));
     }
@@ -145,7 +146,8 @@ class CsvReader {
       const auto line = input_.next_line();
       if (!line) break;
       bytes += line->text.size() + 1;
-      if (bytes > kMaxLogLineBytes) log_.refuse(first.number, "a quote opened here is never closed; close or remove it");
+      if (bytes > kMaxLogLineBytes)
+        log_.refuse(first.number, "a quote opened here is never closed; close or remove it");
       closed = split_cells(line->text, delimiter_, cells, true);
     }
     if (cells.size() > kMaxCsvColumns) {

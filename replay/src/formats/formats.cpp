@@ -82,7 +82,8 @@ void read_rows(std::istream& stream, const std::filesystem::path& file, std::str
 
 void refuse_past_limits(const ParsedLiteral& parsed, std::size_t line, const RawLog& log) {
   if (parsed.outcome == ParsedLiteral::Outcome::kTooDeep) {
-    log.refuse(line, fmt::format("nested deeper than the limit of {} levels; check that this is a log", kMaxLogNesting));
+    log.refuse(line,
+               fmt::format("nested deeper than the limit of {} levels; check that this is a log", kMaxLogNesting));
   }
   if (parsed.outcome == ParsedLiteral::Outcome::kTooLarge) {
     log.refuse(line, fmt::format("past the limit of {} values; pass a log of fewer steps", kMaxLogValues));

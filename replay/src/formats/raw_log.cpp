@@ -179,7 +179,8 @@ void RawLog::add_option(std::string_view key, std::string_view text, std::size_t
 void RawLog::add_options(const Literal& value, const std::string& key, std::size_t line) {
   if (key.size() > kMaxLogKeyBytes) return;
   if (value.is_dict()) {
-    for (const Literal& item : value.items) add_options(item, (key.empty() ? "" : key + ".") + unescaped(item.key), line);
+    for (const Literal& item : value.items)
+      add_options(item, (key.empty() ? "" : key + ".") + unescaped(item.key), line);
   } else if (value.is_scalar() && value.closed) {
     add_option(key, unescaped(value.text), line == 0 ? 0 : line + value.line);
   }

@@ -18,6 +18,7 @@ enum FragmentType : char { kWholeFragment = 1, kFirstFragment = 2, kMiddleFragme
 
 // Field numbers from wandb/proto/wandb_internal.proto.
 constexpr std::uint32_t kRecordHistory = 2;
+constexpr std::uint32_t kRecordSummary = 3;
 constexpr std::uint32_t kRecordConfig = 5;
 constexpr std::uint32_t kRecordRun = 17;
 constexpr std::uint32_t kRunConfig = 4;
@@ -55,6 +56,15 @@ void read_wandb_history(protozero::pbf_reader history, RawLog& log) {
   log.add_row(std::move(row));
 }
 
+/// transformers puts a finished run's totals in the summary alone, not in the history. They join the latest row.
+void read_wandb_summary(protozero::pbf_reader summary, RawLog& log) {
+  while (summary.next(kWandbItems, kNested)) {
+    const WandbItem item = read_wandb_item(summary.get_message(), "/");
+    if (item.key != "train_runtime" && item.key != "train_samples_per_second") continue;
+    if (!log.rows.empty()) log.add_metric(log.rows.back(), item.key, item.json);
+  }
+}
+
 void read_wandb_config(protozero::pbf_reader config, RawLog& log) {
   while (config.next(kWandbItems, kNested)) {
     WandbItem item = read_wandb_item(config.get_message(), ".");
@@ -67,6 +77,8 @@ void read_wandb_record(protozero::pbf_reader record, RawLog& log) {
   while (record.next()) {
     if (record.wire_type() == kNested && record.tag() == kRecordHistory) {
       read_wandb_history(record.get_message(), log);
+    } else if (record.wire_type() == kNested && record.tag() == kRecordSummary) {
+      read_wandb_summary(record.get_message(), log);
     } else if (record.wire_type() == kNested && record.tag() == kRecordConfig) {
       read_wandb_config(record.get_message(), log);
     } else if (record.wire_type() == kNested && record.tag() == kRecordRun) {

@@ -35,4 +35,7 @@ struct ServerLog {
 /// Throws InputError where the file holds neither statistics nor limits.
 ServerLog read_server_log(const std::filesystem::path& file);
 
+/// The same for a log held in memory; `name` stands for its path in messages.
+ServerLog read_server_log_text(const std::string& text, const std::string& name);
+
 }  // namespace grposim
