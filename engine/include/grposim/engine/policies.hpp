@@ -66,7 +66,7 @@ struct Queueing {
 };
 
 struct Scoring {
-  enum class Place { serial, concurrent, trainer };
+  enum class Place { concurrent, serial, trainer };
 
   Place place = Place::concurrent;
   std::optional<std::int64_t> queue_groups;  ///< A full queue stops the worker from collecting and refilling.

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "grposim/engine/model.hpp"
+#include "grposim/scenarios/scenario.hpp"
+
+namespace grposim {
+
+/// Where the run's work goes. Unset server limits fall to the `generation` block, the hardware or vLLM's defaults.
+struct Deployment {
+  std::int64_t training_gpus = 1;
+  std::int64_t generation_gpus = 0;  ///< 0: `generation.replicas` says.
+  bool colocated = false;
+  std::optional<std::int64_t> tensor_parallel;
+  std::optional<double> gpu_memory_utilization;
+  std::optional<std::int64_t> max_num_seqs;
+  std::optional<std::int64_t> max_num_batched_tokens;
+  bool prefix_caching = true;
+  bool lora = false;
+  bool gradient_checkpointing = true;
+
+  std::int64_t gpus() const { return colocated ? training_gpus : training_gpus + generation_gpus; }
+};
+
+/// What the framework calls each limit, for messages. Empty where it has no such option.
+struct LimitNames {
+  std::string slots;
+  std::string credit;
+  std::string queue;
+  std::string staleness;
+  std::string timeout;
+  std::string token_budget;
+  std::string length_cap;
+  std::string steps;
+};
+
+/// An option that changes speed and not what is learned from, with the values worth trying in rising order.
+struct Lever {
+  std::string key;
+  std::vector<double> values;
+  double current = 0;               ///< With "automatic" worked out.
+  std::optional<double> automatic;  ///< What the framework would choose by itself.
+};
+
+/// A scenario as the engine needs it.
+struct Plan {
+  Model model;
+  Deployment deployment;
+  LimitNames names;
+  std::vector<Lever> levers;  ///< The first is what `tune` searches by default.
+  std::vector<std::string> warnings;
+};
+
+/// What stays the same when a run moves to another framework or GPU split.
+struct BatchShape {
+  std::int64_t group_size = 1;
+  std::int64_t samples_per_update = 1;
+  std::int64_t samples_per_row = 1;
+  std::int64_t token_budget = 0;  ///< Set only where the framework stays the same.
+  std::int64_t rows_per_update = 1;
+  std::int64_t updates_per_step = 1;
+  std::int64_t passes = 1;
+  std::int64_t length_cap = 1;
+  std::int64_t steps = 1;
+  std::int64_t save_every_steps = 0;
+  std::int64_t evaluate_every_steps = 0;
+  std::int64_t training_gpus = 1;
+  std::int64_t replicas = 1;
+  std::int64_t tensor_parallel = 1;
+  double prompt_tokens = 0;
+  double sample_tokens = 0;
+};
+
+class Config;
+
+/// One framework's options and scheduler.
+struct Framework {
+  enum class Syntax { python, flags, hydra, yaml };
+
+  std::string name;
+  std::string title;
+  std::string oldest_version;  ///< Both empty where releases are not told apart.
+  std::string newest_version;
+  Syntax syntax = Syntax::hydra;
+  /// The standard deviation of the log of a step time that is due to the model itself.
+  double model_sigma = 0.06;
+  std::vector<Option> options;  ///< Keys without `config.`
+
+  /// Turns the options into policies. On entry the plan holds the costs and the workload.
+  void (*configure)(const Config& config, Plan& plan) = nullptr;
+  /// Sets the options that give this shape, as nearly as they can.
+  void (*adopt)(const BatchShape& shape, Scenario& scenario) = nullptr;
+  /// For a scenario that names no release. Null: the newest.
+  std::string (*default_version)(const Config& config) = nullptr;
+};
+
+std::span<const Framework> frameworks();
+
+/// Throws InputError with the known names.
+const Framework& framework_named(std::string_view name, const std::string& where = "framework");
+
+/// One setting as the framework's users would write it.
+std::string paste_text(const Framework& framework, std::string_view key, const Value& value);
+
+}  // namespace grposim

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace grposim {
+
+/// Nothing (`null`), a flag, a number, text or a list of numbers.
+using Value = std::variant<std::monostate, bool, double, std::string, std::vector<double>>;
+
+/// One key of a scenario. The loader, `--set`, the option listing and the JSON Schema are all made from these.
+struct Option {
+  /// A `distribution` is a number, a list of recorded values, or a mapping of `distribution_parts`.
+  enum class Type { integer, number, flag, text, choice, list, distribution };
+
+  std::string key;
+  Type type = Type::number;
+  Value fallback;  ///< The default. Where that is nothing, `null` is allowed too.
+  std::string unit;
+  std::string help;
+  double min = 0;
+  double max = 1e12;
+  std::vector<std::string> choices;
+};
+
+/// The keys outside `config`, which every framework shares.
+std::span<const Option> cost_options();
+
+/// The keys of a distribution's mapping.
+std::span<const Option> distribution_parts();
+
+/// Reads a scalar, or a list where `items` is given. Throws InputError, starting with `where`.
+Value parse_value(const Option& option, const std::string& text, const std::vector<std::string>* items,
+                  const std::string& where);
+
+/// As YAML would spell it, so that it reads back the same.
+std::string to_text(const Value& value);
+
+}  // namespace grposim

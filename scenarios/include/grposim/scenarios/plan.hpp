@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "grposim/scenarios/framework.hpp"
+#include "grposim/scenarios/scenario.hpp"
+
+namespace grposim {
+
+/// Fills in the costs that were left out, from the `hardware` block, and moves calibrated ones to it. Throws
+/// InputError where a needed cost is missing, and WouldFail where the model does not fit the GPU.
+Scenario resolve(Scenario scenario);
+
+/// The plan for a resolved scenario: with one of its cost sets, or else with the central costs.
+Plan make_plan(const Scenario& scenario, std::optional<std::size_t> cost_set = std::nullopt);
+
+BatchShape shape_of(const Plan& plan);
+
+/// The scenario on another split of GPUs with the same samples per step, or nothing if the batch cannot be split so.
+std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t training_gpus,
+                                       std::int64_t generation_gpus);
+
+/// `kCostSets` draws from a standard normal that cover it evenly, in an order that depends on the name alone.
+std::vector<double> spread_normals(std::string_view name);
+
+}  // namespace grposim

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <compare>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "grposim/scenarios/option.hpp"
+
+namespace grposim {
+
+enum class Origin { given, measured, fitted, assumed };
+
+std::string_view name_of(Origin origin);
+
+struct Setting {
+  Value value;
+  Origin origin = Origin::given;
+  std::string where;
+  /// Its value in each of the cost sets that are equally plausible. Empty where it is not in doubt.
+  std::vector<double> range;
+  /// What the `hardware` block estimated when this was calibrated, or 0. It lets the cost follow a new GPU or model.
+  double estimate = 0;
+};
+
+/// A framework's options, under `config.`, and what the hardware and the workload cost.
+struct Scenario {
+  std::string name;
+  std::string framework;
+  std::string framework_version;
+  std::map<std::string, Setting, std::less<>> settings;  ///< By dotted key.
+  std::vector<std::string> calibrated_on;
+  std::vector<std::string> warnings;
+};
+
+/// The size of every `Setting::range`. With 40, the second and the second to last bound 90%.
+inline constexpr std::size_t kCostSets = 40;
+
+/// `KEY=VALUE`, from a command line or a sweep's axis.
+struct Assignment {
+  std::string key;
+  std::string text;
+  std::string where = "--set";
+};
+
+Assignment parse_assignment(const std::string& word, const std::string& flag);
+
+/// Applies a what-if. A key is a dotted path or a bare `config` name. `framework` comes first whatever its place: it
+/// keeps the costs and carries the batch shape over. Throws InputError.
+void apply(Scenario& scenario, std::span<const Assignment> assignments);
+
+/// The full key for a dotted path or a bare `config` name. Throws InputError with the nearest known key.
+std::string full_key(const Scenario& scenario, const std::string& key, const std::string& where);
+
+/// The definition of a full key, or null.
+const Option* find_option(const Scenario& scenario, std::string_view key);
+
+/// The value that was set, or else the default.
+const Value& value_of(const Scenario& scenario, std::string_view key);
+
+/// Sets a full key, and removes the other spellings of the same distribution.
+void put(Scenario& scenario, const std::string& key, Setting setting);
+
+struct Version {
+  int major = 0;
+  int minor = 0;
+  int patch = 0;
+
+  /// Throws InputError unless the text starts with numbers and dots.
+  static Version parse(std::string_view text, const std::string& where = "framework_version");
+  auto operator<=>(const Version&) const = default;
+};
+
+}  // namespace grposim

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "grposim/scenarios/scenario.hpp"
+
+namespace grposim {
+
+inline constexpr int kScenarioFormat = 1;
+
+/// Reads a scenario and applies `changes` to it. Throws InputError with the file and the line.
+Scenario read_scenario(const std::filesystem::path& file, std::span<const Assignment> changes = {});
+Scenario parse_scenario(const std::string& text, const std::string& name, std::span<const Assignment> changes = {});
+
+/// Commented YAML that reads back as the same scenario. With `explain`, each key carries its help.
+std::string write_scenario(const Scenario& scenario, bool explain = false);
+
+}  // namespace grposim

@@ -1,0 +1,141 @@
+// The engine's policy axes, set directly. Each choice lists its values in the order of the engine's enumeration.
+#include <algorithm>
+
+#include "frameworks/frameworks.hpp"
+
+namespace grposim {
+namespace {
+
+std::vector<Option> custom_options() {
+  using namespace define;
+  return {
+      integer("group_size", 8.0, 1, "samples", "Rollouts per prompt"),
+      integer("max_completion_tokens", 2048.0, 1, "tokens", "Cap on one turn"),
+      integer("steps", kNull, 1, "steps", "Length of the run"),
+      integer("save_steps", 0.0, 0, "steps", "Between saves; 0 for never"),
+      integer("eval_steps", 0.0, 0, "steps", "Between evaluations; 0 for never"),
+      integer("training_gpus", 1.0, 1, "GPUs", "One row each"),
+      flag("shared_gpus", false, "The servers sleep while the trainer computes"),
+      choice("routing", {"least_loaded", "round_robin", "group_affinity"}, "Of rollouts to replicas"),
+      integer("slots.limit", kNull, 0, "", "Rollouts or groups in flight"),
+      choice("slots.unit", {"rollout", "group"}, "What holds a slot"),
+      choice("slots.scope", {"global", "per_server"}, "What the limit is for"),
+      number("credit.run_ahead", kNull, "batches", "How far generation may run ahead. Unset: no credit", 1e4),
+      choice("credit.release", {"sync", "fetch_start", "fetch_end"}, "When another batch may start"),
+      flag("credit.refund", false, "Dropped and filtered groups give their credit back"),
+      choice("staleness.rule", {"keep", "drop", "cancel", "wait"}, "For data past the limit; cancel also drops"),
+      integer("staleness.limit", 0.0, 0, "syncs", "The oldest that passes"),
+      choice("staleness.stamp", {"group_start", "rollout_start", "token"}, "What carries a version"),
+      choice("scoring.place", {"concurrent", "serial", "trainer"}, "Where groups are scored"),
+      flag("scoring.drop_equal_rewards", false, "Leave out workload.zero_variance_fraction of the groups"),
+      choice("queue.order", {"completion", "submission", "own_batch"}, "Which samples are taken first"),
+      integer("queue.capacity_samples", kNull, 1, "samples", "Unset: unbounded"),
+      choice("queue.overflow", {"block", "stop_admitting", "drop_oldest"}, "When it is full"),
+      integer("queue.committed_samples", kNull, 0, "samples", "A second stage that never drops"),
+      integer("batch.groups_per_update", 8.0, 1, "groups", "Per optimizer update"),
+      integer("batch.updates_per_fetch", 1.0, 1, "updates", "Whose groups are awaited before work starts"),
+      integer("batch.fetches_per_step", 1.0, 1, "fetches", "Per step"),
+      integer("batch.fetches_ahead", 0.0, 0, "fetches", "Taken from the queue before they are needed"),
+      integer("batch.epochs", 1.0, 1, "passes", "Over each fetch"),
+      integer("batch.extra_forwards", 0.0, 0, "passes", "Reference and old-policy passes"),
+      integer("sync.every_steps", 1.0, 1, "steps", "Between weight syncs"),
+      choice("sync.point", {"after_update", "before_fetch", "after_fetch"}, "Where in the loop it happens"),
+      choice("sync.running", {"keep", "recompute", "drain"}, "What it does to running requests"),
+      flag("sync.pause_through_save", false, "The servers also sit out saves and evaluations"),
+  };
+}
+
+void configure_custom_batches(const Config& config, Plan& plan) {
+  Policies& policies = plan.model.policies;
+  const std::int64_t updates = config.integer("batch.updates_per_fetch");
+  const std::int64_t fetches = config.integer("batch.fetches_per_step");
+  const std::int64_t sync_steps = config.integer("sync.every_steps");
+  const std::int64_t groups = config.integer("batch.groups_per_update");
+  policies.batching.rows = plan.deployment.training_gpus = config.integer("training_gpus");
+  policies.batching.samples = product({groups, plan.model.workload.group_size});
+  policies.consumption = {.micro_batches_per_fetch = updates,
+                          .micro_batches_ahead = product({updates, config.integer("batch.fetches_ahead")}),
+                          .updates_per_step = product({updates, fetches, config.integer("batch.epochs")}),
+                          .passes = config.integer("batch.epochs"),
+                          .micro_batches_per_pass = updates,
+                          .extra_forwards = static_cast<int>(config.integer("batch.extra_forwards"))};
+  policies.sync = {.every_updates = product({policies.consumption.updates_per_step, sync_steps}),
+                   .point = config.choice<Sync::Point>("sync.point"),
+                   .running = config.choice<Sync::Running>("sync.running"),
+                   .pause_through_save = config.flag("sync.pause_through_save"),
+                   .shared_gpus = config.flag("shared_gpus")};
+  if (const std::optional<double> run_ahead = config.optional_number("credit.run_ahead")) {
+    const auto release = config.choice<Credit::Release>("credit.release");
+    policies.credit = Credit{
+        .groups =
+            static_cast<double>(product({groups, updates, fetches, release == Credit::Release::sync ? sync_steps : 1})),
+        .run_ahead = *run_ahead,
+        .release = release,
+        .fetches_per_release = fetches,
+        .refund = config.flag("credit.refund")};
+  }
+}
+
+void configure_custom(const Config& config, Plan& plan) {
+  plan.names = {.slots = "slots.limit",
+                .credit = "credit.run_ahead",
+                .queue = "queue.capacity_samples",
+                .staleness = "staleness.limit",
+                .length_cap = "max_completion_tokens",
+                .steps = "steps"};
+  set_basics(plan, config.integer("group_size"), config.integer("max_completion_tokens"),
+             config.optional_integer("steps"));
+  plan.model.schedule.save_every_steps = config.integer("save_steps");
+  plan.model.schedule.evaluate_every_steps = config.integer("eval_steps");
+  plan.deployment.colocated = config.flag("shared_gpus");
+  configure_custom_batches(config, plan);
+
+  Policies& policies = plan.model.policies;
+  policies.client.routing = config.choice<Client::Routing>("routing");
+  policies.slots = {config.optional_integer("slots.limit"), config.choice<Slots::Unit>("slots.unit"),
+                    config.choice<Slots::Scope>("slots.scope")};
+  policies.staleness = {config.choice<Staleness::Rule>("staleness.rule"), config.integer("staleness.limit"),
+                        config.choice<Staleness::Stamp>("staleness.stamp")};
+  policies.scoring.place = config.choice<Scoring::Place>("scoring.place");
+  policies.scoring.drop_equal_rewards = config.flag("scoring.drop_equal_rewards");
+  policies.queue = {config.choice<Queueing::Order>("queue.order"), config.optional_integer("queue.capacity_samples"),
+                    config.choice<Queueing::Overflow>("queue.overflow"),
+                    config.optional_integer("queue.committed_samples")};
+  if (policies.slots.limit) {
+    const auto slots = static_cast<double>(*policies.slots.limit);
+    plan.levers.push_back({"slots.limit", ladder(slots / 8, 4 * slots), slots});
+  }
+  if (policies.credit) plan.levers.push_back({"credit.run_ahead", {0, 0.5, 1, 2, 4}, policies.credit->run_ahead});
+  plan.levers.push_back({"sync.every_steps", {1, 2, 4}, config.number("sync.every_steps")});
+}
+
+void adopt_custom(const BatchShape& shape, Scenario& scenario) {
+  put_config(scenario, "group_size", shape.group_size);
+  put_config(scenario, "max_completion_tokens", shape.length_cap);
+  put_config(scenario, "steps", shape.steps);
+  put_config(scenario, "save_steps", shape.save_every_steps);
+  put_config(scenario, "eval_steps", shape.evaluate_every_steps);
+  put_config(scenario, "training_gpus", shape.training_gpus);
+  put_config(scenario, "batch.groups_per_update",
+             std::max<std::int64_t>(1, shape.samples_per_update / shape.group_size));
+  const Config config(scenario);
+  put_config(scenario, "batch.updates_per_fetch",
+             std::max<std::int64_t>(1, shape.updates_per_step / config.integer("batch.fetches_per_step")));
+  put_config(scenario, "batch.epochs", shape.passes);
+  if (!config.is_set("slots.limit") && !config.is_set("credit.run_ahead"))
+    put_config(scenario, "credit.run_ahead", Value(1.0));
+  put_replicas(scenario, shape.replicas);
+}
+
+}  // namespace
+
+Framework custom_framework() {
+  return {.name = "custom",
+          .title = "Custom policies",
+          .syntax = Framework::Syntax::yaml,
+          .options = custom_options(),
+          .configure = configure_custom,
+          .adopt = adopt_custom};
+}
+
+}  // namespace grposim

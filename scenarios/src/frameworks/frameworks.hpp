@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "config.hpp"
+#include "option_builders.hpp"
+
+namespace grposim {
+
+Framework trl_async_framework();
+Framework trl_framework();
+Framework ms_swift_framework();
+Framework pipelinerl_framework();
+Framework verl_framework();
+Framework verl_one_step_off_framework();
+Framework verl_fully_async_framework();
+Framework areal_framework();
+Framework custom_framework();
+
+// What every trainer built on transformers shares.
+std::vector<Option> transformers_options(double batch_size, Value length_cap);
+void configure_transformers(const Config& config, Plan& plan, std::int64_t default_length_cap);
+void adopt_transformers(const BatchShape& shape, Scenario& scenario);
+
+}  // namespace grposim

@@ -1,0 +1,162 @@
+// TRL's synchronous GRPOTrainer, which Unsloth also uses, and ms-swift's subclass of it.
+#include <algorithm>
+
+#include "frameworks/frameworks.hpp"
+#include "grposim/engine/errors.hpp"
+
+namespace grposim {
+namespace {
+
+/// How much one round of generation holds.
+enum class Round { micro_batch, step, configured };
+
+/// What differs between the releases of the two trainers.
+struct Cycle {
+  Round round = Round::configured;
+  bool reuses = true;
+  bool batch_counts_prompts = false;
+  bool colocates_by_default = true;
+  bool corrects_for_vllm = false;  ///< An extra forward pass weighs the samples against vLLM's probabilities.
+  bool one_ahead = false;
+  double default_beta = 0;
+  Batching::Layout layout = Batching::Layout::padded;
+};
+
+std::vector<Option> round_options(double batch_size) {
+  using namespace define;
+  return joined(
+      {
+          integer("num_iterations", 1.0, 1, "passes", "Times that each round is trained on"),
+          integer("steps_per_generation", kNull, 1, "micro-batches", "Per round. Default: gradient_accumulation_steps"),
+          integer("generation_batch_size", kNull, 1, "samples", "Per round, in place of steps_per_generation"),
+          number("beta", kNull, "", "Above 0 adds a reference pass. Default: the release's"),
+          flag("use_vllm", false, "Otherwise transformers generates, on the training GPUs"),
+          choice("vllm_mode", {"default", "colocate", "server"}, "On the training GPUs, or on their own"),
+          integer("vllm_tensor_parallel_size", kNull, 1, "GPUs", "Per colocated engine"),
+          number("vllm_gpu_memory_utilization", kNull, "", "Of a colocated engine. Default: the framework's", 1),
+      },
+      transformers_options(batch_size, kNull));
+}
+
+std::int64_t micro_batches_per_round(const Config& config, const Policies& policies, Round round) {
+  const std::int64_t per_step = policies.consumption.micro_batches_per_update;
+  if (round != Round::configured) return round == Round::step ? per_step : 1;
+  // A saved configuration holds both, resolved; steps_per_generation is the one that a sweep varies.
+  if (config.is_set("steps_per_generation") || !config.is_set("generation_batch_size")) {
+    return config.optional_integer("steps_per_generation").value_or(per_step);
+  }
+  return exact_quotient(config.integer("generation_batch_size"), policies.batching.samples,
+                        "generation_batch_size must be a multiple of the global batch");
+}
+
+void place_engines(const Config& config, Plan& plan, const Cycle& cycle, std::int64_t round_samples) {
+  Deployment& deployment = plan.deployment;
+  const std::string mode = config.text("vllm_mode");
+  const bool vllm = config.flag("use_vllm");
+  deployment.colocated =
+      mode == "default" ? !cycle.one_ahead && (!vllm || cycle.colocates_by_default) : mode == "colocate";
+  deployment.prefix_caching = vllm;
+  plan.model.policies.client.routing = Client::Routing::group_affinity;
+  if (!deployment.colocated) return;
+  if (cycle.one_ahead) throw WouldFail("the run would stop at start-up: async_generate needs vllm_mode=server");
+  plan.model.policies.sync.shared_gpus = true;
+  deployment.generation_gpus = deployment.training_gpus;
+  deployment.tensor_parallel = config.optional_integer("vllm_tensor_parallel_size");
+  deployment.gpu_memory_utilization = config.optional_number("vllm_gpu_memory_utilization");
+  // Each process generates its own share of the round, which may be less than a group.
+  const std::int64_t share = round_samples / deployment.training_gpus * deployment.tensor_parallel.value_or(1);
+  deployment.max_num_seqs = share;
+  deployment.max_num_batched_tokens = std::max<std::int64_t>(4096, share);
+  if (share % plan.model.workload.group_size != 0) plan.model.policies.client.routing = Client::Routing::round_robin;
+}
+
+void configure_rounds(const Config& config, Plan& plan, const Cycle& cycle) {
+  Policies& policies = plan.model.policies;
+  Consumption& consumption = policies.consumption;
+  const std::int64_t group_size = plan.model.workload.group_size;
+  if (cycle.batch_counts_prompts) policies.batching.samples = product({policies.batching.samples, group_size});
+  const std::int64_t per_step = consumption.micro_batches_per_update;
+  const std::int64_t per_round = micro_batches_per_round(config, policies, cycle.round);
+  const std::int64_t round_samples = product({per_round, policies.batching.samples});
+  use_whole_batches(
+      policies,
+      exact_quotient(round_samples, group_size, "a round of generation must hold whole groups of num_generations"),
+      cycle.one_ahead);
+  policies.sync.version_per_update = true;
+  policies.batching.layout = cycle.layout;
+  consumption.micro_batches_per_fetch = per_round;
+  consumption.passes = cycle.reuses ? config.integer("num_iterations") : 1;
+  consumption.micro_batches_per_pass = cycle.round == Round::micro_batch ? per_step : per_round;
+
+  const bool off_policy = per_step % product({per_round, consumption.passes}) != 0 || consumption.passes > 1;
+  consumption.extra_forwards = (config.optional_number("beta").value_or(cycle.default_beta) > 0 ? 1 : 0) +
+                               (off_policy || (cycle.corrects_for_vllm && config.flag("use_vllm")) ? 1 : 0);
+  place_engines(config, plan, cycle, round_samples);
+
+  plan.names.credit = "the round, which waits for its longest completion";
+  if (cycle.round != Round::configured) return;
+  const auto step = static_cast<double>(per_step);
+  plan.levers.push_back(
+      {"steps_per_generation", {step, 2 * step, 4 * step, 8 * step}, static_cast<double>(per_round), step});
+}
+
+void configure_trl(const Config& config, Plan& plan) {
+  const Version version = config.version();
+  configure_transformers(config, plan, version >= Version{1, 10} ? 512 : 256);
+  Cycle cycle{.reuses = version >= Version{0, 16},
+              .batch_counts_prompts = version < Version{0, 15},
+              .colocates_by_default = version >= Version{1, 0},
+              .corrects_for_vllm = version >= Version{0, 23},
+              .default_beta = version < Version{0, 19} ? 0.04 : 0,
+              .layout = Batching::Layout::padded_per_fetch};
+  if (version < Version{0, 18}) cycle.round = version < Version{0, 17} ? Round::micro_batch : Round::step;
+  configure_rounds(config, plan, cycle);
+  if (plan.deployment.colocated && !plan.deployment.gpu_memory_utilization)
+    plan.deployment.gpu_memory_utilization = 0.3;
+}
+
+void configure_ms_swift(const Config& config, Plan& plan) {
+  const Version version = config.version();
+  configure_transformers(config, plan, 512);
+  Cycle cycle{.one_ahead = config.flag("async_generate"), .default_beta = 0.04};
+  if (version < Version{3, 5}) cycle.round = version < Version{3, 4} ? Round::micro_batch : Round::step;
+  configure_rounds(config, plan, cycle);
+  plan.levers.push_back({"async_generate", {0, 1}, cycle.one_ahead ? 1.0 : 0.0});
+}
+
+void adopt_rounds(const BatchShape& shape, Scenario& scenario) {
+  adopt_transformers(shape, scenario);
+  put_config(scenario, "num_iterations", shape.passes);
+  put_config(scenario, "use_vllm", Value(true));
+  put_config(scenario, "vllm_mode", std::string("server"));
+  scenario.settings.erase("config.steps_per_generation");
+  scenario.settings.erase("config.generation_batch_size");
+  put_replicas(scenario, shape.replicas);
+}
+
+}  // namespace
+
+Framework trl_framework() {
+  return {.name = "trl",
+          .title = "TRL GRPOTrainer",
+          .oldest_version = "0.14.0",
+          .newest_version = "1.20.0",
+          .syntax = Framework::Syntax::python,
+          .options = round_options(8),
+          .configure = configure_trl,
+          .adopt = adopt_rounds};
+}
+
+Framework ms_swift_framework() {
+  return {.name = "ms-swift",
+          .title = "ms-swift",
+          .oldest_version = "3.2.0",
+          .newest_version = "4.5.2",
+          .syntax = Framework::Syntax::flags,
+          .options = define::joined({define::flag("async_generate", false, "Generate one round ahead, on a server")},
+                                    round_options(1)),
+          .configure = configure_ms_swift,
+          .adopt = adopt_rounds};
+}
+
+}  // namespace grposim

@@ -1,0 +1,221 @@
+// TRL's AsyncGRPOTrainer. docs/frameworks.md has the table of releases.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "frameworks/frameworks.hpp"
+#include "grposim/engine/errors.hpp"
+
+namespace grposim {
+namespace {
+
+/// The release that replaced the bounded queue and max_inflight_tasks with an allowance of tokens.
+constexpr Version kAllowanceRelease{1, 18};
+
+std::vector<Option> trl_async_options() {
+  using namespace define;
+  return joined(
+      {
+          integer("max_inflight_tasks", -1.0, -1, "rollouts",
+                  "Up to 1.17. -1: max_staleness times the samples per step"),
+          integer("max_concurrent_rollouts", 512.0, 0, "rollouts", "From 1.18, in place of max_inflight_tasks"),
+          integer("max_staleness", 4.0, 0, "syncs", "Older samples are dropped as they leave the queue"),
+          integer("queue_maxsize", 1024.0, 0, "samples", "Up to 1.17. 0: unbounded"),
+          integer("weight_sync_steps", 1.0, 1, "steps", "Between weight syncs"),
+          integer("token_budget", kNull, -1, "tokens", "From 1.8, per row. Default: max_model_len. 0: a fixed count"),
+          integer("max_tool_calling_iterations", kNull, 0, "calls", "Cap on a rollout's tool turns"),
+          number("request_timeout", 600.0, "seconds", "Up to 1.17, for one turn"),
+          number("vllm_server_timeout", 1800.0, "seconds", "From 1.18, for one turn"),
+      },
+      transformers_options(8, 2048.0));
+}
+
+std::string trl_async_default_version(const Config& config) {
+  const bool uses_older_options = config.is_set("max_inflight_tasks") || config.is_set("queue_maxsize") ||
+                                  config.is_set("request_timeout") ||
+                                  config.optional_integer("token_budget").value_or(1) <= 0;
+  return uses_older_options && !config.is_set("max_concurrent_rollouts") ? "1.17.1" : "1.20.0";
+}
+
+void configure_async_batching(const Config& config, Plan& plan) {
+  const Version version = config.version();
+  Model& model = plan.model;
+  Batching& batching = model.policies.batching;
+  batching.layout = version >= Version{1, 7} ? Batching::Layout::packed : Batching::Layout::padded;
+  batching.share_prompts = version >= Version{1, 16};
+  // accelerate's dispatcher hands a micro-batch over only once it has built the next.
+  model.policies.consumption.micro_batches_ahead = 1;
+  model.policies.consumption.micro_batches_per_fetch = model.policies.consumption.micro_batches_per_update;
+
+  std::optional<std::int64_t> budget = config.optional_integer("token_budget");
+  if (version < Version{1, 8}) {
+    if (budget > 0) plan.warnings.emplace_back("token_budget has no effect before TRL 1.8");
+    return;
+  }
+  if (!budget) budget = model.generation.max_model_len;
+  if (!budget) {
+    const double longest = model.workload.prompt_tokens.mean() + model.workload.completion_tokens.max;
+    budget = static_cast<std::int64_t>(std::exp2(std::ceil(std::log2(std::max(4096.0, longest)))));
+    plan.warnings.push_back(fmt::format(
+        "token_budget defaults to the server's max_model_len, which is not given: {} is assumed. It sets the batch "
+        "size, so set token_budget or generation.max_model_len",
+        *budget));
+  }
+  if (*budget > 0) {
+    batching.token_budget = *budget;
+    batching.samples = 0;
+  } else if (version >= kAllowanceRelease) {
+    throw WouldFail(
+        fmt::format("the run would hang: TRL {} has no fixed-count batching, and with token_budget={} its "
+                    "worker never starts a rollout. Set a token_budget above 0",
+                    config.version_text(), *budget));
+  }
+}
+
+void configure_async_admission(const Config& config, Plan& plan, std::int64_t nominal_samples) {
+  const Version version = config.version();
+  Policies& policies = plan.model.policies;
+  const std::int64_t staleness = config.integer("max_staleness");
+  const std::int64_t tasks = config.integer("max_inflight_tasks");
+  const std::int64_t automatic =
+      product({version >= Version{1, 11} ? std::max<std::int64_t>(1, staleness) : staleness, nominal_samples});
+  plan.names.slots = "max_inflight_tasks";
+  if (version >= Version{1, 17}) policies.slots.adaptive = Slots::Adaptive{};
+  if (version < kAllowanceRelease) {
+    policies.slots.limit = tasks < 0 ? automatic : tasks;
+    if (tasks < 0 && automatic == 0) {
+      throw WouldFail(
+          fmt::format("the run would hang: with max_staleness=0 TRL {} sets max_inflight_tasks to 0, so "
+                      "nothing is generated. Set max_inflight_tasks yourself",
+                      config.version_text()));
+    }
+    if (config.is_set("max_concurrent_rollouts")) {
+      plan.warnings.emplace_back("max_concurrent_rollouts has no effect before TRL 1.18; use max_inflight_tasks");
+    }
+    if (config.integer("queue_maxsize") > 0) policies.queue.capacity_samples = config.integer("queue_maxsize");
+    plan.names.queue = "queue_maxsize";
+    return;
+  }
+  const bool by_old_name = tasks >= 0 && !config.is_set("max_concurrent_rollouts");
+  policies.slots.limit = by_old_name ? tasks : config.integer("max_concurrent_rollouts");
+  if (config.is_set("max_inflight_tasks")) {
+    plan.warnings.push_back(fmt::format("TRL {} has no max_inflight_tasks; max_concurrent_rollouts={} is simulated",
+                                        config.version_text(), *policies.slots.limit));
+  }
+  if (config.is_set("queue_maxsize")) plan.warnings.emplace_back("queue_maxsize has no effect from TRL 1.18 on");
+  // 1.18's source is not published on PyPI. Its logs show concurrency rising with the drops, which 1.20's cannot.
+  policies.allowance = TokenAllowance{.steps = static_cast<double>(std::max<std::int64_t>(1, staleness)),
+                                      .counts_dropped = version < Version{1, 20}};
+  plan.names.slots = "max_concurrent_rollouts";
+  plan.names.credit = "max_staleness";
+}
+
+void configure_async_client(const Config& config, Plan& plan) {
+  const Version version = config.version();
+  Client& client = plan.model.policies.client;
+  client.poll_s = 0.1;
+  client.tools = version >= Version{1, 14} ? Client::Call::concurrent : Client::Call::blocking;
+  client.reset = version >= Version{1, 16} ? Client::Call::awaited : Client::Call::blocking;
+  // asyncio's passes: a response is read, then its task resumes; a task's end reaches asyncio.wait through a callback;
+  // a reward goes through gather and a thread, out and back.
+  client.passes = {.send = 1, .response = 2, .collect = 2, .score_start = 1, .score_end = 5};
+  if (version < Version{1, 7}) client.connections = 100;  // aiohttp's default pool
+  plan.names.timeout = version >= kAllowanceRelease ? "vllm_server_timeout" : "request_timeout";
+  // From 1.6 the 90 attempts back off from 1 s to 16 s, about 505 s in all.
+  client.timeout = version >= Version{1, 6} ? Client::Timeout{config.number(plan.names.timeout), 90, 505.0 / 89}
+                                            : Client::Timeout{config.number(plan.names.timeout), 3, 1};
+}
+
+void add_async_levers(const Config& config, Plan& plan, std::int64_t nominal_samples) {
+  const Policies& policies = plan.model.policies;
+  const bool has_allowance = policies.allowance.has_value();
+  const double samples = expected_samples_per_step(plan.model);
+  const double staleness = config.number("max_staleness");
+  const double sync_steps = config.number("weight_sync_steps");
+  const auto current = static_cast<double>(*policies.slots.limit);
+  const double automatic = has_allowance ? 512 : std::max(1.0, staleness) * static_cast<double>(nominal_samples);
+  // Beyond what the trainer takes in max_staleness + 1 syncs, more rollouts can only go stale.
+  const double most = std::max({2 * (staleness + 1) * sync_steps * samples, 1.5 * current, 16.0});
+  plan.levers = {{plan.names.slots, ladder(std::min(samples, current) / 8, most), current, automatic},
+                 {"max_staleness", {1, 2, 4, 8, 16}, staleness},
+                 {"weight_sync_steps", {1, 2, 4, 8}, sync_steps}};
+  if (!has_allowance) {
+    plan.levers.push_back({"queue_maxsize", ladder(samples / 2, 16 * samples), config.number("queue_maxsize")});
+  }
+}
+
+void configure_trl_async(const Config& config, Plan& plan) {
+  const Version version = config.version();
+  configure_transformers(config, plan, 2048);
+  Policies& policies = plan.model.policies;
+  if (version >= Version{1, 17} && plan.model.workload.group_size < 2) {
+    throw WouldFail("the run would stop at start-up: from TRL 1.17 on, num_generations must be at least 2");
+  }
+  if (const std::optional<double> turns = config.optional_number("max_tool_calling_iterations")) {
+    double& most_calls = plan.model.workload.tool_calls.max;
+    most_calls = std::min(most_calls, *turns);
+  }
+  const std::int64_t nominal_samples =
+      product({policies.batching.samples, policies.consumption.micro_batches_per_update});
+  configure_async_batching(config, plan);
+  configure_async_admission(config, plan, nominal_samples);
+  configure_async_client(config, plan);
+  policies.scoring = {
+      .place = Scoring::Place::serial, .queue_groups = 16, .drop_equal_rewards = version >= Version{1, 17}};
+  policies.staleness = {.rule = Staleness::Rule::drop, .limit = config.integer("max_staleness")};
+  policies.sync.every_updates = config.integer("weight_sync_steps");
+  // Up to 1.16 TRL pauses vLLM without clear_cache, whose default discards the KV cache.
+  policies.sync.running = version >= Version{1, 17} ? Sync::Running::keep : Sync::Running::recompute;
+  policies.sync.salt_prefix_cache = version >= Version{1, 20};
+  policies.sync.announce_first = version >= Version{1, 20} && !plan.deployment.lora;
+  plan.names.staleness = "max_staleness";
+  plan.names.token_budget = "token_budget";
+  add_async_levers(config, plan, nominal_samples);
+  if (version >= kAllowanceRelease && version < Version{1, 20}) {
+    plan.warnings.emplace_back(
+        "the rules of TRL 1.18 and 1.19 are inferred from logs and from the source of 1.17 and 1.20");
+  }
+}
+
+void adopt_trl_async(const BatchShape& shape, Scenario& scenario) {
+  adopt_transformers(shape, scenario);
+  put_replicas(scenario, shape.replicas);
+  if (shape.token_budget > 0) {
+    put_config(scenario, "gradient_accumulation_steps",
+               std::max<std::int64_t>(1, shape.rows_per_update / shape.training_gpus));
+    return;
+  }
+  if (Version::parse(scenario.framework_version) < kAllowanceRelease) {
+    put_config(scenario, "token_budget", std::int64_t{0});
+    return;
+  }
+  // Only a budget is left to size the batch. It must hold the longest sample, and a row closes half a sample short.
+  const auto group = static_cast<double>(shape.group_size);
+  const double unique_tokens = shape.sample_tokens - shape.prompt_tokens * (group - 1) / group;
+  const double per_process =
+      unique_tokens * static_cast<double>(shape.samples_per_update) / static_cast<double>(shape.training_gpus);
+  const double longest = shape.sample_tokens + static_cast<double>(shape.length_cap);
+  const double rows = std::max(
+      1.0, std::floor(per_process / std::max(longest, unique_tokens * static_cast<double>(shape.samples_per_row))));
+  put_config(scenario, "gradient_accumulation_steps", Value(rows));
+  put_config(scenario, "token_budget",
+             Value(std::ceil(std::max(longest, per_process / rows + shape.sample_tokens / 2 + shape.prompt_tokens))));
+}
+
+}  // namespace
+
+Framework trl_async_framework() {
+  return {.name = "trl-async",
+          .title = "TRL AsyncGRPOTrainer",
+          .oldest_version = "1.0.0",
+          .newest_version = "1.20.0",
+          .syntax = Framework::Syntax::python,
+          .model_sigma = 0.02,
+          .options = trl_async_options(),
+          .configure = configure_trl_async,
+          .adopt = adopt_trl_async,
+          .default_version = trl_async_default_version};
+}
+
+}  // namespace grposim

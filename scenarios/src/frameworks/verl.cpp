@@ -1,0 +1,222 @@
+// verl's trainers. Its batch sizes count prompts, and a step is everything between two weight syncs.
+#include <algorithm>
+#include <numeric>
+
+#include "frameworks/frameworks.hpp"
+
+namespace grposim {
+namespace {
+
+constexpr const char* kMiniBatch = "actor_rollout_ref.actor.ppo_mini_batch_size";
+constexpr const char* kMaxNumSeqs = "actor_rollout_ref.rollout.max_num_seqs";
+constexpr const char* kThreshold = "async_training.staleness_threshold";
+constexpr const char* kSyncFetches = "async_training.trigger_parameter_sync_step";
+constexpr const char* kPerReplica = "async_training.concurrent_samples_per_replica";
+constexpr const char* kWarmupBatches = "trainer.v1.num_warmup_batches";
+
+std::vector<Option> verl_options(bool bypass_mode) {
+  using namespace define;
+  return {
+      integer("data.train_batch_size", 1024.0, 0, "groups", "Per step; not used when fully async"),
+      integer("data.max_response_length", 512.0, 1, "tokens", "Cap on a response"),
+      integer(kMiniBatch, 256.0, 1, "groups", "Per optimizer update"),
+      integer("actor_rollout_ref.actor.ppo_epochs", 1.0, 1, "passes", "Over each batch"),
+      flag("actor_rollout_ref.actor.use_kl_loss", false, "Adds a reference pass"),
+      integer("actor_rollout_ref.actor.ulysses_sequence_parallel_size", 1.0, 1, "GPUs", "That share one row"),
+      flag("actor_rollout_ref.model.enable_gradient_checkpointing", true, "Changes the hardware estimate only"),
+      integer("actor_rollout_ref.model.lora_rank", 0.0, 0, "", "Changes the hardware estimate only"),
+      integer("actor_rollout_ref.rollout.n", 1.0, 1, "samples", "Responses per prompt"),
+      integer("actor_rollout_ref.rollout.tensor_model_parallel_size", 2.0, 1, "GPUs", "Per replica"),
+      number("actor_rollout_ref.rollout.gpu_memory_utilization", 0.5, "", "Sets the estimate of the KV cache", 1),
+      integer(kMaxNumSeqs, 256.0, 1, "sequences", "Per replica"),
+      integer("actor_rollout_ref.rollout.max_num_batched_tokens", 8192.0, 1, "tokens", "Per iteration"),
+      flag("actor_rollout_ref.rollout.enable_prefix_caching", true, "Share a group's prompt"),
+      flag("algorithm.use_kl_in_reward", false, "Adds a reference pass"),
+      flag("algorithm.rollout_correction.bypass_mode", bypass_mode, "Skips the pass for the old log-probabilities"),
+      integer("trainer.nnodes", 1.0, 1, "nodes", "For training"),
+      integer("trainer.n_gpus_per_node", 8.0, 1, "GPUs", "For training"),
+      integer("trainer.total_training_steps", kNull, 1, "steps", "Length of the run"),
+      integer("trainer.save_freq", -1.0, -1, "steps", "Between saves"),
+      integer("trainer.test_freq", -1.0, -1, "steps", "Between validations"),
+      integer("rollout.nnodes", 1.0, 0, "nodes", "For generation, where it has its own"),
+      integer("rollout.n_gpus_per_node", 8.0, 0, "GPUs", "For generation, where it has its own"),
+  };
+}
+
+/// What all of verl's trainers share. A fetch is `groups`, trained on in mini-batches.
+void configure_verl_fetch(const Config& config, Plan& plan, std::int64_t groups, bool colocated) {
+  plan.names.length_cap = "data.max_response_length";
+  plan.names.steps = "trainer.total_training_steps";
+  set_basics(plan, config.integer("actor_rollout_ref.rollout.n"), config.integer("data.max_response_length"),
+             config.optional_integer("trainer.total_training_steps"));
+  plan.model.schedule.save_every_steps = std::max<std::int64_t>(0, config.integer("trainer.save_freq"));
+  plan.model.schedule.evaluate_every_steps = std::max<std::int64_t>(0, config.integer("trainer.test_freq"));
+
+  Deployment& deployment = plan.deployment;
+  deployment.training_gpus = product({config.integer("trainer.nnodes"), config.integer("trainer.n_gpus_per_node")});
+  deployment.colocated = colocated;
+  deployment.generation_gpus =
+      colocated ? deployment.training_gpus
+                : product({config.integer("rollout.nnodes"), config.integer("rollout.n_gpus_per_node")});
+  deployment.tensor_parallel = config.integer("actor_rollout_ref.rollout.tensor_model_parallel_size");
+  plan.model.generation.replicas = exact_quotient(deployment.generation_gpus, *deployment.tensor_parallel,
+                                                  "the rollout GPUs must be a multiple of tensor_model_parallel_size");
+  deployment.gpu_memory_utilization = config.number("actor_rollout_ref.rollout.gpu_memory_utilization");
+  deployment.max_num_seqs = config.integer(kMaxNumSeqs);
+  deployment.max_num_batched_tokens = config.integer("actor_rollout_ref.rollout.max_num_batched_tokens");
+  deployment.prefix_caching = config.flag("actor_rollout_ref.rollout.enable_prefix_caching");
+  deployment.lora |= config.integer("actor_rollout_ref.model.lora_rank") > 0;
+  deployment.gradient_checkpointing = config.flag("actor_rollout_ref.model.enable_gradient_checkpointing");
+
+  Policies& policies = plan.model.policies;
+  policies.client.routing = Client::Routing::round_robin;
+  policies.sync.shared_gpus = colocated;
+  policies.sync.running = Sync::Running::recompute;
+  policies.batching.rows =
+      exact_quotient(deployment.training_gpus, config.integer("actor_rollout_ref.actor.ulysses_sequence_parallel_size"),
+                     "the training GPUs must be a multiple of ulysses_sequence_parallel_size");
+  policies.batching.samples = product({config.integer(kMiniBatch), plan.model.workload.group_size});
+  Consumption& consumption = policies.consumption;
+  consumption.micro_batches_per_fetch = consumption.micro_batches_per_pass =
+      exact_quotient(groups, config.integer(kMiniBatch), "the batch must be a multiple of ppo_mini_batch_size");
+  consumption.passes = config.integer("actor_rollout_ref.actor.ppo_epochs");
+  consumption.updates_per_step = policies.sync.every_updates =
+      product({consumption.micro_batches_per_fetch, consumption.passes});
+  const bool reference =
+      config.flag("actor_rollout_ref.actor.use_kl_loss") || config.flag("algorithm.use_kl_in_reward");
+  consumption.extra_forwards = (reference ? 1 : 0) + (config.flag("algorithm.rollout_correction.bypass_mode") ? 0 : 1);
+}
+
+void spread_step_over_fetches(Policies& policies, std::int64_t fetches) {
+  policies.consumption.updates_per_step = policies.sync.every_updates = product({policies.sync.every_updates, fetches});
+}
+
+void configure_verl_batches(const Config& config, Plan& plan, bool one_ahead) {
+  const std::int64_t groups = config.integer("data.train_batch_size");
+  configure_verl_fetch(config, plan, groups, !one_ahead);
+  use_whole_batches(plan.model.policies, groups, one_ahead);
+  if (!one_ahead) plan.model.policies.sync.point = Sync::Point::after_update;
+  plan.names.credit = "the batch, which waits for its longest response";
+  const auto share = static_cast<double>(product({groups, plan.model.workload.group_size})) /
+                     static_cast<double>(plan.model.generation.replicas);
+  plan.levers = {{kMaxNumSeqs, ladder(share / 8, 1.5 * share), config.number(kMaxNumSeqs)}};
+}
+
+void configure_verl_v1_async(const Config& config, Plan& plan, bool colocated) {
+  const std::int64_t groups = config.integer("data.train_batch_size");
+  const std::int64_t fetch_groups = colocated ? groups : config.integer(kMiniBatch);
+  const std::int64_t fetches = exact_quotient(groups, std::max<std::int64_t>(1, fetch_groups),
+                                              "train_batch_size must be a multiple of ppo_mini_batch_size");
+  configure_verl_fetch(config, plan, fetch_groups, colocated);
+  Policies& policies = plan.model.policies;
+  spread_step_over_fetches(policies, fetches);
+  policies.credit = Credit{.groups = static_cast<double>(groups),
+                           .run_ahead = config.number(kWarmupBatches),
+                           .release = Credit::Release::fetch_start,
+                           .fetches_per_release = fetches,
+                           .refund = true};
+  policies.queue.order = Queueing::Order::submission;
+  const bool drops = config.text("trainer.v1.sampler.max_off_policy_strategy") == "drop";
+  plan.names.staleness = "trainer.v1.sampler.max_off_policy_threshold";
+  // verl counts the step in which a group was submitted as one.
+  policies.staleness = {.rule = drops ? Staleness::Rule::drop : Staleness::Rule::wait,
+                        .limit = config.integer(plan.names.staleness) - 1};
+  plan.names.credit = kWarmupBatches;
+  plan.levers = {{kWarmupBatches, {0, 1, 2, 3, 4}, config.number(kWarmupBatches)}};
+}
+
+void configure_verl(const Config& config, Plan& plan) {
+  const std::string mode = config.text("trainer.v1.trainer_mode");
+  if (mode == "sync") {
+    configure_verl_batches(config, plan, false);
+  } else {
+    configure_verl_v1_async(config, plan, mode == "colocate_async");
+  }
+}
+
+void configure_verl_fully_async(const Config& config, Plan& plan) {
+  const std::int64_t fetch_groups =
+      product({config.integer("async_training.require_batches"), config.integer(kMiniBatch)});
+  configure_verl_fetch(config, plan, fetch_groups, false);
+  Policies& policies = plan.model.policies;
+  spread_step_over_fetches(policies, config.integer(kSyncFetches));
+  policies.credit = Credit{.groups = static_cast<double>(product({fetch_groups, config.integer(kSyncFetches)})),
+                           .run_ahead = config.number(kThreshold)};
+  policies.slots = {.limit = product({config.integer(kPerReplica), plan.model.generation.replicas}),
+                    .unit = Slots::Unit::group};
+  if (!config.flag("async_training.partial_rollout")) policies.sync.running = Sync::Running::drain;
+  // Validation runs on the rollout GPUs before generation resumes.
+  policies.sync.pause_through_save =
+      plan.model.schedule.evaluate_every_steps > 0 && !plan.model.training.evaluation_s.is_zero();
+  plan.names.slots = kPerReplica;
+  plan.names.credit = kThreshold;
+  plan.levers = {{kThreshold, {0, 0.1, 0.25, 0.5, 0.75, 1, 2, 4}, config.number(kThreshold)},
+                 {kPerReplica, {4, 8, 16, 24, 32, 48, 64, 128}, config.number(kPerReplica)}};
+}
+
+void put_nodes(Scenario& scenario, const char* nodes_key, const char* per_node_key, std::int64_t gpus) {
+  const std::int64_t per_node = gpus <= 8 ? gpus : std::gcd<std::int64_t>(gpus, 8);
+  put_config(scenario, nodes_key, gpus / per_node);
+  put_config(scenario, per_node_key, per_node);
+}
+
+void adopt_verl(const BatchShape& shape, Scenario& scenario) {
+  const std::int64_t mini_batch = std::max<std::int64_t>(1, shape.samples_per_update / shape.group_size);
+  put_config(scenario, kMiniBatch, mini_batch);
+  put_config(scenario, "actor_rollout_ref.rollout.n", shape.group_size);
+  put_config(scenario, "actor_rollout_ref.actor.ppo_epochs", shape.passes);
+  put_config(scenario, "actor_rollout_ref.rollout.tensor_model_parallel_size", shape.tensor_parallel);
+  put_config(scenario, "data.max_response_length", shape.length_cap);
+  put_config(scenario, "trainer.total_training_steps", shape.steps);
+  put_config(scenario, "trainer.save_freq", shape.save_every_steps > 0 ? shape.save_every_steps : -1);
+  put_config(scenario, "trainer.test_freq", shape.evaluate_every_steps > 0 ? shape.evaluate_every_steps : -1);
+  put_nodes(scenario, "trainer.nnodes", "trainer.n_gpus_per_node", shape.training_gpus);
+  put_nodes(scenario, "rollout.nnodes", "rollout.n_gpus_per_node", shape.replicas * shape.tensor_parallel);
+  if (scenario.framework != "verl-fully-async") {
+    put_config(scenario, "data.train_batch_size", mini_batch * shape.updates_per_step);
+    return;
+  }
+  const std::int64_t per_fetch = Config(scenario).integer("async_training.require_batches");
+  put_config(scenario, kSyncFetches, std::max<std::int64_t>(1, shape.updates_per_step / per_fetch));
+}
+
+}  // namespace
+
+Framework verl_framework() {
+  using namespace define;
+  return {.name = "verl",
+          .title = "verl",
+          .options =
+              joined(verl_options(false),
+                     {choice("trainer.v1.trainer_mode", {"sync", "colocate_async", "separate_async"}, "The scheduler"),
+                      integer(kWarmupBatches, 1.0, 0, "batches", "Run-ahead of the async modes"),
+                      integer("trainer.v1.sampler.max_off_policy_threshold", 8.0, 1, "steps", "Of the async modes"),
+                      choice("trainer.v1.sampler.max_off_policy_strategy", {"drop", "wait"}, "At that threshold")}),
+          .configure = configure_verl,
+          .adopt = adopt_verl};
+}
+
+Framework verl_one_step_off_framework() {
+  return {.name = "verl-one-step-off",
+          .title = "verl one-step-off",
+          .options = verl_options(false),
+          .configure = [](const Config& config, Plan& plan) { configure_verl_batches(config, plan, true); },
+          .adopt = adopt_verl};
+}
+
+Framework verl_fully_async_framework() {
+  using namespace define;
+  return {
+      .name = "verl-fully-async",
+      .title = "verl fully async",
+      .options = joined({number(kThreshold, 0.1, "steps", "Run-ahead, as a share of the groups between two syncs", 1e4),
+                         integer(kSyncFetches, 4.0, 1, "fetches", "Between weight syncs"),
+                         integer("async_training.require_batches", 1.0, 1, "mini-batches", "Per fetch"),
+                         flag("async_training.partial_rollout", true, "Interrupt rollouts at a sync; otherwise drain"),
+                         integer(kPerReplica, 16.0, 1, "groups", "In flight per replica")},
+                        verl_options(true)),
+      .configure = configure_verl_fully_async,
+      .adopt = adopt_verl};
+}
+
+}  // namespace grposim
