@@ -15,6 +15,12 @@ constexpr std::size_t kMostMeans = 256;
 constexpr std::size_t kFewestMeans = 3;
 constexpr double kAcceptedChance = 0.05;
 
+/// Someone may have rounded it, which makes it look like a mean of ten or a hundred items.
+bool has_few_decimals(const LoggedMean& mean) {
+  const double scaled = mean.value * 1e4;
+  return std::abs(scaled - std::round(scaled)) <= 1e-14 * scaled;
+}
+
 }  // namespace
 
 std::vector<LoggedMean> float32_means(std::span<const RecordedStep> steps, std::string_view key) {
@@ -46,6 +52,7 @@ std::optional<std::int64_t> least_count(std::span<const LoggedMean> means, std::
   if (distinct.size() < kFewestMeans) return std::nullopt;
   for (std::int64_t count = unit; count <= kLargestCount; count += unit) {
     if (!fits_count(means, count)) continue;
+    if (count % 5 == 0 && std::ranges::all_of(means, has_few_decimals)) return std::nullopt;
     double chance = static_cast<double>(count) / static_cast<double>(unit);
     for (const LoggedMean& mean : distinct) {
       chance *= std::min(1.0, 2 * mean.error * mean.steps * static_cast<double>(count));

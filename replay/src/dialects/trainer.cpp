@@ -94,7 +94,9 @@ TrainerRun read_trainer_steps(RawLog& log, Recording& recording) {
 void time_steps_by_metric(Recording& recording, std::string_view key, double relative_error) {
   for (RecordedStep& step : recording.steps) {
     const auto seconds = metric(step.metrics, key);
-    if (!seconds || (step.seconds && step.seconds_error <= relative_error * *step.seconds)) continue;
+    if (!seconds) continue;
+    // A clock that shows less time than was measured inside the step stamps when the rows were uploaded.
+    if (step.seconds > 0.5 * *seconds && step.seconds_error <= relative_error * *step.seconds) continue;
     step.seconds = seconds;
     step.seconds_error = 0;
   }

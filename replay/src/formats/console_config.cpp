@@ -120,11 +120,10 @@ class PrintedConfigSyntax : public ConsoleSyntax {
 
   void read_banner(const ConsoleLine& line) {
     if (const auto gpu = text_after(line.text, "Detected CUDA device: ")) log_.gpu = printable(trimmed(*gpu));
-    if (!contains(line.text, "= ")) {
-      // TRL's rollout worker, at log level INFO.
-      if (const auto started = text_after(line.text, "worker started: ")) read_assignments(*started, line.number);
-      return;
-    }
+    if (!contains(line.text, "=")) return;
+    // TRL's rollout worker, at log level INFO.
+    if (const auto started = text_after(line.text, "worker started: ")) read_assignments(*started, line.number);
+    if (!contains(line.text, " = ")) return;
     for (const BannerLabel& banner : kBannerLabels) {
       const auto count = count_after(line.text, banner.label);
       if (count) log_.add_option(banner.option, std::to_string(*count), line.number);

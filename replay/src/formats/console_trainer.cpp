@@ -119,7 +119,7 @@ class TrainerSyntax : public ConsoleSyntax {
 
   void read_row(std::string_view dict, std::size_t line) {
     const auto names = [&](std::string_view key) {
-      const std::size_t at = dict.find(key);
+      const std::size_t at = find_part(dict, key);
       return at != kNowhere && contains("'\"", dict.substr(at + key.size(), 1));
     };
     if (!names("loss") && !names("_runtime") && !names("epoch") && !contains(dict, "\"step\":")) return;

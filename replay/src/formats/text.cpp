@@ -62,7 +62,7 @@ bool consume(std::string_view& text, std::string_view prefix) {
 }
 
 std::string_view take_until(std::string_view& text, std::string_view separator) {
-  const std::size_t at = text.find(separator);
+  const std::size_t at = find_part(text, separator);
   const std::string_view head = text.substr(0, at);
   text.remove_prefix(at == kNowhere ? text.size() : at + separator.size());
   return head;
@@ -80,7 +80,7 @@ std::optional<std::int64_t> take_count(std::string_view& text) {
 }
 
 std::optional<std::string_view> text_after(std::string_view text, std::string_view label) {
-  const std::size_t at = text.find(label);
+  const std::size_t at = find_part(text, label);
   return at == kNowhere ? std::nullopt : std::optional(text.substr(at + label.size()));
 }
 

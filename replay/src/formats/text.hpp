@@ -10,7 +10,20 @@ namespace grposim::reading {
 constexpr std::size_t kNowhere = std::string_view::npos;
 
 inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != kNowhere; }
+
+/// As `text.find(part)`, which stops at every copy of the first letter. This looks for the letter that is rarest in logs.
+inline std::size_t find_part(std::string_view text, std::string_view part) {
+  const auto is_common = [](char letter) { return letter == ' ' || (letter >= 'a' && letter <= 'z'); };
+  std::size_t anchor = 0;
+  while (anchor < part.size() && is_common(part[anchor])) ++anchor;
+  if (anchor == part.size()) return text.find(part);
+  for (std::size_t at = text.find(part[anchor], anchor); at != kNowhere; at = text.find(part[anchor], at + 1)) {
+    if (text[at - anchor] == part.front() && text.substr(at - anchor).starts_with(part)) return at - anchor;
+  }
+  return kNowhere;
+}
+
+inline bool contains(std::string_view text, std::string_view part) { return find_part(text, part) != kNowhere; }
 
 std::string_view trimmed(std::string_view text);
 std::string lower_case(std::string_view text);

@@ -90,6 +90,7 @@ void read_trackio(const std::filesystem::path& file, RawLog& log) {
 
   SqlRows configs(database.get(), "SELECT config FROM configs WHERE run_name = ?1", run);
   if (configs.next()) log.add_options(parse_literal(configs.text(0)).value, "", 0);
+  std::erase_if(log.options, [](const auto& option) { return option.first.starts_with("_Environment."); });
 }
 
 }  // namespace grposim::reading

@@ -1,0 +1,108 @@
+"""Write one small run in each tracker's own format, with the tracker's own library and no network.
+
+    pip install wandb trackio tensorboardX
+    python tests/data/logs/make_tracker_fixtures.py
+
+The run is made up. Each writer is called the way transformers' callback for it does.
+"""
+
+import json
+import os
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+Row = dict[str, Any]
+
+OUT = Path(__file__).resolve().parent / "trackers"
+CONFIG = {"per_device_train_batch_size": 4, "gradient_accumulation_steps": 2, "num_generations": 4, "max_steps": 6}
+LENGTHS = [101.125, 98.5, 120.375, 87.25, 110.625, 105.75]
+STEP_S = 10.0
+EVAL_STEP, EVAL_S = 3, 4.0
+START_TIME_S = 1_760_000_000.0
+TOTALS = {"train_runtime": 64.0, "train_samples_per_second": 0.75}
+
+
+def history() -> list[Row]:
+    rows: list[Row] = []
+    for step, length in enumerate(LENGTHS, start=1):
+        metrics = {"loss": 0.25 / step, "completions/mean_length": length, "reward": 0.5, "step_time": STEP_S}
+        rows.append({**metrics, "epoch": step / 64, "step": step})
+        if step == EVAL_STEP:
+            rows.append({"eval_loss": 0.5, "eval_runtime": EVAL_S, "step": step})
+    return rows
+
+
+def prefixed(row: Row) -> Row:
+    metrics = {key: value for key, value in row.items() if key != "step"}
+    return {("eval/" + key[5:] if key.startswith("eval_") else "train/" + key): value for key, value in metrics.items()}
+
+
+def write_trainer_state() -> None:
+    state = {"log_history": [*history(), {**TOTALS, "step": len(LENGTHS)}], "max_steps": 6, "train_batch_size": 4}
+    (OUT / "trainer_state.json").write_text(json.dumps(state, indent=2) + "\n")
+
+
+def write_tensorboard(scratch: Path) -> None:
+    from tensorboardX import SummaryWriter
+
+    with SummaryWriter(str(scratch / "events")) as writer:
+        writer.add_text("args", json.dumps(CONFIG, indent=2))
+        for row in [*history(), {**TOTALS, "step": len(LENGTHS)}]:
+            elapsed_s = row["step"] * STEP_S + (EVAL_S if row["step"] > EVAL_STEP else 0)
+            for key, value in prefixed(row).items():
+                writer.add_scalar(key, value, row["step"], walltime=START_TIME_S + elapsed_s)
+    shutil.copy(next((scratch / "events").iterdir()), OUT / "events.out.tfevents.0.host")
+
+
+def write_wandb(scratch: Path) -> None:
+    import wandb
+
+    # Nothing about the machine that wrote it may end up in the file.
+    settings = wandb.Settings(host="host", console="off", disable_git=True, x_disable_meta=True, x_disable_stats=True)
+    settings.x_save_requirements = False
+    with wandb.init(mode="offline", dir=scratch, project="fixture", id="fixture", settings=settings) as run:
+        run.config.update(CONFIG)
+        for row in history():
+            run.log({"profiling/Time taken: GRPOTrainer.compute_loss": 0.5})
+            run.log({**prefixed(row), "train/global_step": row["step"]})
+        run.log({"notes": "x" * 18_000})  # stored twice, which splits a record between two blocks
+        for key, value in TOTALS.items():
+            run.summary[key] = value
+    shutil.copy(next(scratch.glob("wandb/offline-run-*/*.wandb")), OUT / "run.wandb")
+
+
+def write_trackio(scratch: Path) -> None:
+    os.environ["TRACKIO_DIR"] = str(scratch / "trackio")
+    import trackio
+
+    for name, rows in (("first-try", history()[:1]), ("second-try", [*history(), {**TOTALS, "step": len(LENGTHS)}])):
+        trackio.init(project="fixture", name=name, config=CONFIG, embed=False)
+        for row in rows:
+            trackio.log({**prefixed(row), "train/global_step": row["step"]})
+        trackio.finish()
+    target = OUT / "trackio.db"
+    target.unlink(missing_ok=True)
+    with closing(sqlite3.connect(scratch / "trackio" / "fixture.db")) as database:
+        tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        for (table,) in tables:
+            if table not in ("metrics", "configs", "sqlite_sequence"):  # the rest describe the machine and this script
+                database.execute(f"DROP TABLE {table}")
+        database.execute("PRAGMA page_size = 512")  # most pages are empty
+        database.execute("VACUUM INTO ?", (str(target),))
+
+
+def main() -> None:
+    os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "WANDB_ERROR_REPORTING": "false"}
+    OUT.mkdir(exist_ok=True)
+    write_trainer_state()
+    with tempfile.TemporaryDirectory() as scratch:
+        for write in (write_tensorboard, write_wandb, write_trackio):
+            write(Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
