@@ -86,16 +86,22 @@ void Batcher::balance_rows() {
       pieces.emplace_back(&sample, 1);
     }
   }
+  // Both orders are total, so that every standard library gives the same rows.
+  const auto by_size = [](Piece piece) { return std::pair(piece.size(), piece.data()); };
+  std::ranges::make_heap(pieces, {}, by_size);
   while (pieces.size() < std::min(rows_.size(), open_.size())) {
-    Piece& largest = *std::ranges::max_element(pieces, {}, &Piece::size);
-    const Piece rest = largest.subspan(largest.size() / 2);
-    largest = largest.first(largest.size() / 2);
-    pieces.push_back(rest);
+    std::ranges::pop_heap(pieces, {}, by_size);
+    const Piece largest = pieces.back();
+    pieces.pop_back();
+    for (const Piece half : {largest.first(largest.size() / 2), largest.subspan(largest.size() / 2)}) {
+      pieces.push_back(half);
+      std::ranges::push_heap(pieces, {}, by_size);
+    }
   }
-  std::ranges::stable_sort(pieces, std::greater(), [this](Piece piece) {
+  std::ranges::sort(pieces, {}, [this](Piece piece) {
     Row alone;
     for (const Sample& sample : piece) place(alone, sample);
-    return alone.load;
+    return std::pair(-alone.load, piece.data());
   });
   using Candidate = std::pair<double, std::size_t>;
   std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> lightest;

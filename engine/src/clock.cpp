@@ -4,12 +4,7 @@
 
 namespace grposim::detail {
 
-void refuse_long_run() {
-  throw InputError("the run would last longer than the limit of 1e9 simulated seconds; check the units of the costs");
-}
-
 void Timer::set(Time when, Priority priority) {
-  if (when > static_cast<Time>(kMaxSimulatedSeconds * 1e9)) refuse_long_run();
   const Clock::Entry entry{when, static_cast<std::uint64_t>(priority) << 56U | clock_.sequence_++, this};
   if (!is_set()) {
     position_ = clock_.heap_.size();
@@ -48,6 +43,9 @@ void Clock::remove(Timer& timer) {
 bool Clock::advance() {
   if (heap_.empty()) return false;
   now_ = heap_.front().when;
+  if (now_ > kNever / 2) {
+    throw InputError("the run would last longer than the limit of 1e9 simulated seconds; check the units of the costs");
+  }
   Timer& timer = *heap_.front().timer;
   remove(timer);
   timer.action_();

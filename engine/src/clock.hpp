@@ -11,11 +11,12 @@ namespace grposim::detail {
 /// Nanoseconds.
 using Time = std::int64_t;
 
-[[noreturn]] void refuse_long_run();
+/// Later than any run may last. An event may be set for then, as a timeout that is switched off is, but not reached.
+inline constexpr Time kNever = static_cast<Time>(2 * kMaxSimulatedSeconds * 1e9);
 
 inline Time from_nanoseconds(double nanoseconds) {
-  if (!(nanoseconds < kMaxSimulatedSeconds * 1e9)) refuse_long_run();
-  return static_cast<Time>(nanoseconds + 0.5);  // NOLINT(bugprone-incorrect-roundings): never negative
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative
+  return nanoseconds < static_cast<double>(kNever) ? static_cast<Time>(nanoseconds + 0.5) : kNever;
 }
 
 inline Time from_seconds(double seconds) { return from_nanoseconds(seconds * 1e9); }

@@ -25,7 +25,7 @@ class EventLoop {
   }
 
   /// From inside an action: nothing else runs for this long.
-  void block(Time duration) { blocked_ += duration; }
+  void block(Time duration) { blocked_ = std::min(blocked_ + duration, kNever); }
 
  private:
   struct Item {

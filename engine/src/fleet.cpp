@@ -27,6 +27,7 @@ std::size_t Fleet::route(const Group& group) {
     if (client_.routing == Client::Routing::round_robin) return turn_++ % load_.size();
     if (client_.routing == Client::Routing::group_affinity && !group.prompts.empty()) return group.prompts[0].first;
   }
+  world_.charge(static_cast<std::int64_t>(load_.size() / 256));
   // Two plain passes vectorise; min_element does not.
   std::int32_t least = load_[0];
   for (const std::int32_t load : load_) least = std::min(least, load);
@@ -37,6 +38,7 @@ void Fleet::assign(Rollout& rollout) {
   Group& group = *rollout.group;
   rollout.server = route(group);
   ++load_[rollout.server];
+  world_.charge(static_cast<std::int64_t>(group.prompts.size() / 128));
   const auto known = std::ranges::find(group.prompts, rollout.server, [](const auto& entry) { return entry.first; });
   rollout.prompt =
       known != group.prompts.end()
@@ -49,6 +51,9 @@ void Fleet::send(Rollout& rollout) {
   rollout.request_serial = ++serials_;
   if (client_.timeout) {
     while (!deadlines_.empty() && !deadlines_.front().is_pending()) deadlines_.pop_front();
+    if (static_cast<std::int64_t>(deadlines_.size()) > 16 * world_.in_flight.value()) {
+      std::erase_if(deadlines_, [](const Deadline& deadline) { return !deadline.is_pending(); });
+    }
     deadlines_.push_back({world_.clock.now() + from_seconds(client_.timeout->seconds), &rollout, serials_});
     if (!deadline_timer_.is_set()) deadline_timer_.set(deadlines_.front().when, Priority::worker);
   }
@@ -69,7 +74,7 @@ void Fleet::connect(Rollout& rollout) {
 
 void Fleet::disconnect(Rollout& rollout) {
   if (rollout.place == Rollout::Place::connection_queue) {
-    connection_queue_.erase(std::ranges::find(connection_queue_, &rollout));
+    world_.erase(connection_queue_, &rollout);
     connection_waiters_.add(-1, world_.clock.now());
   } else {
     --connections_;
@@ -78,14 +83,14 @@ void Fleet::disconnect(Rollout& rollout) {
       connection_queue_.pop_front();
       connection_waiters_.add(-1, world_.clock.now());
     }
+    // With nothing outstanding, a far deadline must not hide that the run is stuck.
+    if (connections_ == 0) deadline_timer_.cancel();
   }
   rollout.place = Rollout::Place::client;
   rollout.request_serial = 0;
 }
 
 void Fleet::abort(Rollout& rollout) {
-  // Finding it in a queue is a scan.
-  world_.charge(world_.in_flight.value() / 64);
   if (rollout.place == Rollout::Place::server) servers_[rollout.server]->abort(rollout);
   disconnect(rollout);
 }

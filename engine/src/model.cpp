@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <initializer_list>
 
 #include "check_model.hpp"
 #include "grposim/engine/simulate.hpp"
@@ -9,8 +10,15 @@
 namespace grposim {
 namespace {
 
-void require(bool holds, const std::string& what) {
-  if (!holds) throw InputError("cannot simulate this: " + what);
+void require(bool holds, std::string_view what) {
+  if (!holds) throw InputError("cannot simulate this: " + std::string(what));
+}
+
+void require_within(std::int64_t least, std::int64_t most, std::initializer_list<std::int64_t> values,
+                    std::string_view what) {
+  if (std::min(values) >= least && std::max(values) <= most) return;
+  require(false,
+          std::string(what) + " must be from " + std::to_string(least) + " to the limit of " + std::to_string(most));
 }
 
 bool is_cost(double value) { return std::isfinite(value) && value >= 0; }
@@ -49,26 +57,31 @@ void check_sizes(const Model& model) {
   const Policies& policies = model.policies;
   const Consumption& plan = policies.consumption;
   const Generation& generation = model.generation;
-  const auto within = [](std::int64_t value, std::int64_t most, const std::string& what) {
-    require(value >= 1 && value <= most, what + " must be from 1 to the limit of " + std::to_string(most));
-  };
-  within(model.schedule.steps, kMaxSteps, "the number of steps");
-  within(generation.replicas, kMaxReplicas, "the number of replicas");
-  within(policies.batching.rows, 16 * kMaxReplicas, "the number of training processes");
-  within(model.workload.group_size, kMaxHeldSamples, "the group size");
-  for (const std::int64_t count :
-       {plan.micro_batches_per_fetch, plan.micro_batches_ahead + 1, plan.micro_batches_per_update,
-        plan.samples_per_update + 1, plan.updates_per_step, plan.passes, plan.micro_batches_per_pass,
-        policies.batching.samples + 1, plan.extra_forwards + std::int64_t{1}}) {
-    within(count, kMaxHeldSamples, "each count of samples, micro-batches, updates and passes");
-  }
-  for (const std::int64_t limit :
-       {generation.max_num_seqs, generation.max_num_batched_tokens, generation.max_model_len.value_or(1),
-        generation.kv_cache_tokens.value_or(1), policies.client.connections.value_or(1),
-        policies.slots.limit.value_or(0) + 1, policies.queue.capacity_samples.value_or(1),
-        policies.scoring.queue_groups.value_or(1), policies.batching.token_budget + 1, policies.sync.every_updates}) {
-    within(limit, 1'000'000'000'000, "each limit of a server, queue or batch");
-  }
+  const Client::Passes& passes = policies.client.passes;
+  constexpr std::int64_t kMaxLimit = 1'000'000'000'000;
+  require_within(1, kMaxSteps, {model.schedule.steps}, "the number of steps");
+  require_within(1, kMaxReplicas, {generation.replicas}, "the number of replicas");
+  require_within(1, 16 * kMaxReplicas, {policies.batching.rows}, "the number of training processes");
+  require_within(1, kMaxHeldSamples, {model.workload.group_size}, "the group size");
+  require_within(1, kMaxHeldSamples,
+                 {plan.micro_batches_per_fetch, plan.micro_batches_per_update, plan.updates_per_step, plan.passes,
+                  plan.micro_batches_per_pass},
+                 "each count of micro-batches, updates and passes");
+  require_within(0, kMaxHeldSamples, {plan.samples_per_update, policies.batching.samples}, "the samples in a batch");
+  require_within(0, kMaxHeldSamples, {plan.micro_batches_ahead, plan.extra_forwards},
+                 "the look-ahead and the number of extra passes");
+  require_within(1, kMaxLimit,
+                 {generation.max_num_seqs, generation.max_num_batched_tokens, generation.max_model_len.value_or(1),
+                  generation.kv_cache_tokens.value_or(1), policies.client.connections.value_or(1),
+                  policies.queue.capacity_samples.value_or(1), policies.scoring.queue_groups.value_or(1),
+                  policies.sync.every_updates},
+                 "each limit of a server or queue, and the updates between syncs,");
+  require_within(0, kMaxLimit,
+                 {policies.slots.limit.value_or(0), policies.batching.token_budget, policies.staleness.limit,
+                  policies.queue.committed_samples.value_or(0)},
+                 "each limit on slots, tokens, staleness and committed samples");
+  require_within(1, 16, {passes.send, passes.response, passes.collect, passes.score_start, passes.score_end},
+                 "the passes of the event loop");
 }
 
 void check_policies(const Policies& policies) {
@@ -79,10 +92,23 @@ void check_policies(const Policies& policies) {
   require(!policies.credit || (policies.credit->groups > 0 && is_cost(policies.credit->groups) &&
                                is_cost(policies.credit->run_ahead) && policies.credit->fetches_per_release >= 1),
           "credit needs a positive batch and a run-ahead of 0 or more");
-  require(!policies.slots.adaptive || policies.slots.adaptive->period_s >= 1e-3, "the adaptive cap needs a period");
+  require(!policies.allowance || (policies.allowance->steps > 0 && policies.batching.token_budget > 0),
+          "a token allowance needs a token budget and a positive number of steps");
+  if (const auto& adaptive = policies.slots.adaptive) {
+    require(adaptive->period_s >= 1e-3 && adaptive->grow_factor >= 1 && adaptive->grow_factor <= 100 &&
+                adaptive->shrink_factor > 0 && adaptive->shrink_factor <= 1,
+            "the adaptive cap needs a period, a factor to grow by and a factor to shrink by");
+  }
   require(!policies.client.timeout ||
               (is_cost(policies.client.timeout->seconds) && is_cost(policies.client.timeout->retry_s)),
           "a timeout is negative or not finite");
+  if (policies.staleness.rule == Staleness::Rule::wait) {
+    // The trainer takes nothing while it waits, so the late groups must be able to arrive, and to be the last.
+    require(!policies.queue.capacity_samples || policies.queue.overflow == Queueing::Overflow::stop_admitting,
+            "waiting for old groups cannot go with a queue that blocks or drops when it is full");
+    require(policies.staleness.limit > 0 || policies.credit || policies.allowance || policies.queue.capacity_samples,
+            "waiting at a staleness limit of 0 needs credit, or new groups would keep the trainer waiting for ever");
+  }
   if (policies.queue.order != Queueing::Order::own_batch) return;
   require(policies.credit.has_value(), "own-batch order needs credit, which says how large a batch is");
   require(!policies.queue.capacity_samples && policies.staleness.rule != Staleness::Rule::cancel,

@@ -41,9 +41,10 @@ struct Rollout : Request {
   std::uint64_t request_serial = 0;  ///< 0 unless a request is outstanding.
   std::int64_t stamp = 0;
   std::int64_t calls_left = 0;
-  std::int64_t context_tokens = 0;     ///< Before the turn in progress.
-  std::int64_t completion_tokens = 0;  ///< Likewise.
-  std::int64_t earlier_tokens = 0;     ///< The sum, over the syncs it has lived through, of its tokens by then.
+  std::int64_t context_tokens = 0;       ///< Before the turn in progress.
+  std::int64_t completion_tokens = 0;    ///< Likewise.
+  std::int64_t earlier_tokens = 0;       ///< The sum, over the syncs it has lived through, of its tokens by then.
+  std::int64_t earlier_turn_tokens = 0;  ///< The part of that sum which is from the turn in progress.
 };
 
 /// Objects that are used again and never move, so that memory follows what is in flight.

@@ -58,8 +58,9 @@ std::optional<Sample> RolloutQueue::pop() {
   return sample;
 }
 
-void RolloutQueue::evict_overflow() {
-  if (policy_.overflow != Queueing::Overflow::drop_oldest || !policy_.capacity_samples) return;
+bool RolloutQueue::evict_overflow() {
+  if (policy_.overflow != Queueing::Overflow::drop_oldest || !policy_.capacity_samples) return false;
+  const bool overflows = size() > *policy_.capacity_samples;
   while (size() > *policy_.capacity_samples) {
     const Sample sample = take_next();
     world_.queue_samples.add(-1, world_.clock.now());
@@ -72,6 +73,7 @@ void RolloutQueue::evict_overflow() {
                          static_cast<double>(world_.version) - sample.stamp, world_.queue_samples.value()});
     }
   }
+  return overflows;
 }
 
 void RolloutQueue::processed(std::int64_t samples) {

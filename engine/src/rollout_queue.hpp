@@ -17,8 +17,8 @@ class RolloutQueue {
   void push(const Sample& sample);
   /// The next sample that the order allows, if it has arrived.
   std::optional<Sample> pop();
-  /// Applies the drop-oldest rule. Called once the trainer has had its chance at a push.
-  void evict_overflow();
+  /// Applies the drop-oldest rule, once the trainer has had its chance at a push. Returns whether any were dropped.
+  bool evict_overflow();
   /// The trainer has finished with this many samples, which makes room in the committed stage.
   void processed(std::int64_t samples);
 

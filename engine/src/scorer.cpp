@@ -108,7 +108,7 @@ void Scorer::push() {
     neighbours_.on_settled(group);
   }
   neighbours_.on_push();
-  queue_.evict_overflow();
+  if (queue_.evict_overflow()) neighbours_.on_push();  // What was dropped may have given credit back.
   if (!pushing_.empty()) return;
   busy_ = false;
   start_next();

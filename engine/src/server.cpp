@@ -18,6 +18,7 @@ void Server::submit(Request& request) {
   const bool may_join = waiting_.empty() && running_ < limits_.max_num_seqs;
   if (may_join) cut_stretch();
   waiting_.push_back(&request);
+  waiters_.add(1, world_.clock.now());
   if (may_join) arm();
 }
 
@@ -26,20 +27,21 @@ void Server::abort(Request& request) {
   if (request.ticket != 0 || &request == prefilling_) {
     remove(request);
   } else {
-    waiting_.erase(std::ranges::find(waiting_, &request));
+    world_.erase(waiting_, &request);
+    waiters_.add(-1, world_.clock.now());
   }
   arm();
 }
 
 void Server::pause() {
-  catch_up();
+  advance_to_now();
   paused_ = true;
   paused_at_ = world_.clock.now();
   timer_.cancel();
 }
 
 void Server::resume() {
-  catch_up();
+  advance_to_now();
   paused_ = false;
   arm();
 }
@@ -52,6 +54,11 @@ void Server::discard_kv_cache() {
 }
 
 void Server::catch_up() {
+  advance_to_now();
+  world_.totals[Count::waiting_sequence_s] += waiters_.take_integral(world_.clock.now());
+}
+
+void Server::advance_to_now() {
   const Time now = world_.clock.now();
   if (paused_) {
     world_.totals[Count::server_paused_s] += to_seconds(now - paused_at_);
@@ -71,7 +78,7 @@ void Server::catch_up() {
 }
 
 void Server::cut_stretch() {
-  catch_up();
+  advance_to_now();
   stretch_.iterations = std::min<std::int64_t>(stretch_.iterations, 1);
 }
 
@@ -92,7 +99,6 @@ void Server::apply(std::int64_t iterations) {
   totals[Count::server_prefill_s] += stretch_.prefill_ns * 1e-9;
   totals[Count::server_decode_s] += elapsed_s - stretch_.prefill_ns * 1e-9;
   totals[Count::running_sequence_s] += static_cast<double>(running_) * elapsed_s;
-  totals[Count::waiting_sequence_s] += static_cast<double>(waiting_.size()) * elapsed_s;
   totals[Count::context_token_s] +=
       (static_cast<double>(context_tokens_) + static_cast<double>(tokens) / 2) * elapsed_s;
   world_.add(Count::generated_tokens, tokens);
@@ -150,6 +156,7 @@ std::int64_t Server::prefill() {
     if (prefilling_ == nullptr) {
       if (waiting_.empty() || running_ >= limits_.max_num_seqs || !admit(*waiting_.front())) break;
       waiting_.pop_front();
+      waiters_.add(-1, world_.clock.now());
     }
     const std::int64_t chunk = std::min(budget - spent, prefill_left_);
     spent += chunk;
@@ -160,7 +167,7 @@ std::int64_t Server::prefill() {
     ++decoding_;
     context_tokens_ += request.final_context - request.remaining;
     request.finish_iteration = iteration_ + request.remaining;
-    request.ticket = ++tickets_;
+    request.ticket = ++world_.tickets;
     finishes_.push_back({request.finish_iteration, request.ticket, &request});
     std::push_heap(finishes_.begin(), finishes_.end());
   }
@@ -170,17 +177,13 @@ std::int64_t Server::prefill() {
 
 bool Server::admit(Request& request) {
   const std::int64_t context = request.final_context - request.remaining;
-  std::int64_t needed = context;
-  std::int64_t hit = 0;
   SharedPrompt& prompt = *request.prompt;
-  if (limits_.prefix_caching) {
-    if (prompt.users > 0) needed -= prompt.tokens;
-    hit = prompt.users > 0 ? prompt.tokens : still_cached(prompt.cached);
-    if (hit == prompt.tokens) hit += still_cached(request.cached);
-  }
-  if (kv_tokens_ + needed + running_ + 1 > kv_capacity_) return false;
+  const std::int64_t held = limits_.prefix_caching && prompt.users > 0 ? prompt.tokens : 0;
+  if (kv_tokens_ + context - held + running_ + 1 > kv_capacity_) return false;
 
-  hold_kv(needed);
+  std::int64_t hit = held > 0 ? held : cache_.take(prompt.cached);
+  if (hit == prompt.tokens) hit += cache_.take(request.cached);
+  hold_kv(context - held);
   ++prompt.users;
   ++running_;
   request.older = std::exchange(newest_, &request);
@@ -208,23 +211,27 @@ void Server::remove(Request& request) {
   if (request.older != nullptr) request.older->newer = request.newer;
 
   SharedPrompt& prompt = *request.prompt;
-  const std::int64_t shared = limits_.prefix_caching ? prompt.tokens : 0;
-  request.cached = free_kv(context - shared);
-  request.cached.tokens = std::max<std::int64_t>(0, request.cached.tokens - uncomputed);
-  if (--prompt.users == 0) {
-    prompt.cached = free_kv(shared);
-    prompt.cached.tokens = std::min(shared, context - uncomputed);
-  }
+  const bool last_user = --prompt.users == 0;
+  hold_kv((limits_.prefix_caching && !last_user ? prompt.tokens : 0) - context);
+  if (!limits_.prefix_caching) return;
+  // The prompt goes in last, so it outlasts what follows it.
+  request.cached = cache_.put(std::max<std::int64_t>(0, context - uncomputed - prompt.tokens));
+  if (last_user) prompt.cached = cache_.put(std::min(prompt.tokens, context - uncomputed));
 }
 
 void Server::send_back_newest() {
   world_.charge();
   waiting_.push_front(newest_);
+  waiters_.add(1, world_.clock.now());
   remove(*newest_);
 }
 
 void Server::drop_stale_finishes() {
-  while (!finishes_.empty() && finishes_.front().request->ticket != finishes_.front().ticket) {
+  if (static_cast<std::int64_t>(finishes_.size()) > 2 * decoding_ + 64) {
+    std::erase_if(finishes_, [](const Finish& finish) { return finish.is_stale(); });
+    std::make_heap(finishes_.begin(), finishes_.end());
+  }
+  while (!finishes_.empty() && finishes_.front().is_stale()) {
     std::pop_heap(finishes_.begin(), finishes_.end());
     finishes_.pop_back();
   }
@@ -233,18 +240,7 @@ void Server::drop_stale_finishes() {
 void Server::hold_kv(std::int64_t tokens) {
   kv_tokens_ += tokens;
   world_.kv_tokens += tokens;
-}
-
-CachedTokens Server::free_kv(std::int64_t tokens) {
-  hold_kv(-tokens);
-  freed_tokens_ += tokens;
-  return {tokens, freed_tokens_};
-}
-
-std::int64_t Server::still_cached(const CachedTokens& cached) const {
-  if (cached.freed_mark <= cleared_mark_) return 0;
-  // Eviction takes the oldest first, so these survive while they fit beside the live tokens and all freed since.
-  return std::clamp<std::int64_t>(kv_capacity_ - kv_tokens_ - (freed_tokens_ - cached.freed_mark), 0, cached.tokens);
+  cache_.shrink_to(kv_capacity_ - kv_tokens_);
 }
 
 }  // namespace grposim::detail

@@ -4,15 +4,10 @@
 #include <functional>
 #include <vector>
 
+#include "prefix_cache.hpp"
 #include "world.hpp"
 
 namespace grposim::detail {
-
-/// Tokens that a sequence left in the prefix cache.
-struct CachedTokens {
-  std::int64_t tokens = 0;
-  std::int64_t freed_mark = 0;  ///< The server's count of freed tokens just afterwards.
-};
 
 /// A group's prompt on one server.
 struct SharedPrompt {
@@ -46,7 +41,7 @@ class Server {
   void resume();
   /// While paused: every running request will be prefilled again.
   void discard_kv_cache();
-  void clear_prefix_cache() { cleared_mark_ = ++freed_tokens_; }
+  void clear_prefix_cache() { cache_.clear(); }
 
   /// Brings the counts, and `tokens_left`, up to the present.
   void catch_up();
@@ -62,6 +57,7 @@ class Server {
     std::uint64_t ticket;
     Request* request;
 
+    bool is_stale() const { return request->ticket != ticket; }
     bool operator<(const Finish& other) const {
       return iteration != other.iteration ? iteration > other.iteration : ticket > other.ticket;
     }
@@ -84,6 +80,7 @@ class Server {
 
   void end_stretch();
   void begin_stretch();
+  void advance_to_now();
   void apply(std::int64_t iterations);
   void cut_stretch();
   void arm();
@@ -93,8 +90,6 @@ class Server {
   void send_back_newest();
   void drop_stale_finishes();
   void hold_kv(std::int64_t tokens);
-  CachedTokens free_kv(std::int64_t tokens);
-  std::int64_t still_cached(const CachedTokens& cached) const;
 
   World& world_;
   const Generation& limits_;
@@ -105,12 +100,12 @@ class Server {
   Time paused_at_ = 0;
 
   std::deque<Request*> waiting_;
+  Level waiters_;
   Request* newest_ = nullptr;
   Request* prefilling_ = nullptr;  ///< Admitted, with part of its context still to compute.
   std::int64_t prefill_left_ = 0;
   std::vector<Finish> finishes_;
   std::vector<Request*> finished_;
-  std::uint64_t tickets_ = 0;
 
   std::int64_t iteration_ = 0;
   std::int64_t running_ = 0;
@@ -118,8 +113,7 @@ class Server {
   std::int64_t context_tokens_ = 0;  ///< Of the decoding sequences; a shared prompt counts for each.
   std::int64_t kv_capacity_;
   std::int64_t kv_tokens_ = 0;
-  std::int64_t freed_tokens_ = 0;
-  std::int64_t cleared_mark_ = 0;
+  PrefixCache cache_;
 };
 
 }  // namespace grposim::detail

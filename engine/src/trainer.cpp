@@ -52,7 +52,7 @@ Process Trainer::run() {
     end_step(step);
     co_await after_step(step);
   }
-  world_.totals[Count::seconds] = world_.clock.now_s();
+  catch_up();
   world_.result.whole = world_.totals;
   world_.result.steady = at_last_step_ - at_steady_start_;
 }
@@ -157,6 +157,7 @@ void Trainer::take(const Sample& sample) {
     }
   } else {
     oversize_in_a_row_ = 0;
+    if (world_.policies.batching.token_budget > 0) world_.charge(world_.policies.batching.rows / 64);
     batcher_.add(sample);
   }
   admission_.sample_taken(sample, fate == TakeEvent::Fate::stale);
@@ -233,6 +234,7 @@ Process Trainer::sync() {
     worker_.new_version();
   };
   unsynced_updates_ = 0;
+  world_.charge(world_.model.generation.replicas / 2);
   if (policy.running == Sync::Running::drain) {
     // Sleeping servers could never finish, and their requests were interrupted when they went to sleep.
     const bool waits = !holds_gpus_ && pauses_to_lift_ == 0 &&
@@ -255,15 +257,20 @@ Process Trainer::sync() {
   release_credit(Credit::Release::sync);
 }
 
-void Trainer::end_step(std::int64_t step) {
-  admission_.step_ended();
-  worker_.wake();
+void Trainer::catch_up() {
   worker_.catch_up();
   Totals& totals = world_.totals;
   totals[Count::seconds] = world_.clock.now_s();
-  totals[Count::steps] = static_cast<double>(step);
   totals[Count::queue_sample_s] += world_.queue_samples.take_integral(world_.clock.now());
   totals[Count::in_flight_s] += world_.in_flight.take_integral(world_.clock.now());
+}
+
+void Trainer::end_step(std::int64_t step) {
+  admission_.step_ended();
+  worker_.wake();
+  catch_up();
+  Totals& totals = world_.totals;
+  totals[Count::steps] = static_cast<double>(step);
   world_.result.steps.push_back(totals - at_last_step_);
   at_last_step_ = totals;
   if (step == world_.model.schedule.steps / 4) {

@@ -45,6 +45,8 @@ class Trainer {
   double forward_seconds(const MicroBatch& batch) const;
   double start_micro_batch(const MicroBatch& batch, bool reused);
   void finish_micro_batch();
+  /// Brings the counts up to the present.
+  void catch_up();
   void end_step(std::int64_t step);
 
   World& world_;

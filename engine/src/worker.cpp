@@ -86,7 +86,7 @@ void Worker::collect(Rollout& rollout) {
   Group& group = *std::exchange(rollout.group, nullptr);
   auto stamp = static_cast<double>(world_.policies.staleness.stamp == Staleness::Stamp::group_start ? group.stamp
                                                                                                     : rollout.stamp);
-  if (rollout.earlier_tokens > 0) {
+  if (rollout.earlier_tokens > 0 && rollout.completion_tokens > 0) {
     stamp -= static_cast<double>(rollout.earlier_tokens) / static_cast<double>(rollout.completion_tokens);
   }
   const double duration_s = to_seconds(rollout.ended_at - rollout.started_at);
@@ -184,6 +184,7 @@ void Worker::launch() {
   rollout.earlier_tokens = 0;
   if (++group.launched == group.size) launching_ = nullptr;
 
+  world_.charge();
   ++generating_;
   ++world_.held_samples;
   world_.add(Count::started_samples, 1);
@@ -235,6 +236,7 @@ void Worker::send_turn(Rollout& rollout) {
     tokens = room;
     rollout.calls_left = 0;
   }
+  rollout.earlier_turn_tokens = 0;
   rollout.remaining = tokens;
   rollout.final_context = rollout.context_tokens + tokens;
   fleet_.send(rollout);
@@ -263,6 +265,8 @@ void Worker::retry(Rollout& rollout) {
     throw Stuck(Stuck::Cause::timeout, "a request timed out " + std::to_string(rollout.attempts) +
                                            " times in a row, which ends the rollout worker");
   }
+  // The lost turn's tokens must not age the sample.
+  rollout.earlier_tokens -= std::exchange(rollout.earlier_turn_tokens, 0);
   rollout.cached.tokens = std::min(rollout.cached.tokens, rollout.context_tokens - rollout.group->prompt_tokens);
   delays_.after(from_seconds(client_.timeout->retry_s),
                 [this, &rollout] { call(rollout, Client::Call::concurrent, 0); });
@@ -290,7 +294,7 @@ void Worker::new_version() {
   const Staleness& policy = world_.policies.staleness;
   if (policy.stamp != Staleness::Stamp::token && policy.rule != Staleness::Rule::cancel) return;
   fleet_.catch_up();
-  world_.charge(world_.in_flight.value() / 8);
+  world_.charge(static_cast<std::int64_t>(rollouts_.all().size() / 8));
   const auto cancel_if_old = [&](Group& group) {
     if (policy.rule != Staleness::Rule::cancel || world_.version - group.stamp <= policy.limit) return;
     group.cancelled = true;
@@ -300,7 +304,9 @@ void Worker::new_version() {
     if (rollout.group == nullptr) continue;
     if (policy.stamp == Staleness::Stamp::token) {
       rollout.stamp = world_.version;
-      rollout.earlier_tokens += fleet_.tokens_so_far(rollout);
+      const std::int64_t tokens = fleet_.tokens_so_far(rollout);
+      rollout.earlier_tokens += tokens;
+      rollout.earlier_turn_tokens += tokens - rollout.completion_tokens;
     }
     cancel_if_old(*rollout.group);
     if (rollout.group->cancelled && rollout.place != Rollout::Place::client) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <deque>
+
 #include "clock.hpp"
 #include "grposim/engine/simulate.hpp"
 
@@ -14,6 +17,14 @@ struct World {
   void charge(std::int64_t units = 1) {
     work += units;
     if (work >= next_check) check_work();
+  }
+
+  /// Takes an item out of a queue, and counts the search as work.
+  template <typename Item>
+  void erase(std::deque<Item*>& queue, const Item* item) {
+    const auto found = std::ranges::find(queue, item);
+    charge((found - queue.begin()) / 128);
+    queue.erase(found);
   }
 
   void add(Count count, std::int64_t amount) { totals[count] += static_cast<double>(amount); }
@@ -39,6 +50,7 @@ struct World {
   std::int64_t version = 0;
   std::int64_t held_samples = 0;
   std::int64_t kv_tokens = 0;
+  std::uint64_t tickets = 0;  ///< Shared by the servers, because a request object moves between them.
   Level queue_samples;
   Level in_flight;
 
