@@ -166,7 +166,7 @@ Options find_unconventional_config(const fs::path& folder, const fs::path& log_f
   return found;
 }
 
-Options find_config_beside(const fs::path& log_file, const Dialect& dialect, bool log_states_options, RawLog& log) {
+Options find_config_beside(const fs::path& log_file, const Dialect& dialect, bool already_configured, RawLog& log) {
   const std::vector<fs::path> folders = config_folders(log_file);
   std::error_code error;
   Options found;
@@ -178,7 +178,7 @@ Options find_config_beside(const fs::path& log_file, const Dialect& dialect, boo
       if (configures_run(options, dialect)) found.merge(options);
     }
   }
-  if (!found.empty() || log_states_options) return found;
+  if (!found.empty() || already_configured) return found;
   found = find_unconventional_config(folders.front(), log_file, dialect, log);
   if (found.empty() && fs::exists(folders.front() / "training_args.bin", error)) {
     log.note(0,
@@ -192,6 +192,18 @@ std::optional<std::string> text_option(const Options& options, std::string_view 
   const auto option = options.find(key);
   if (option == options.end() || option->second.text.empty() || option->second.text == "null") return std::nullopt;
   return option->second.text;
+}
+
+std::optional<std::string> wandb_gpu(const fs::path& folder) {
+  for (const std::string_view name : {"wandb-metadata.json", "files/wandb-metadata.json"}) {
+    std::error_code error;
+    try {
+      if (fs::is_regular_file(folder / name, error)) return text_option(read_options_file(folder / name), "gpu");
+    } catch (const InputError&) {
+      return std::nullopt;  // A live run rewrites this file, and the GPU's name is not worth a refusal.
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -209,8 +221,9 @@ void gather_config(RawLog& log, const Dialect& dialect, const fs::path& named, R
   constexpr std::size_t kWholeConfiguration = 50;
   const bool log_states_options = logged.size() >= kWholeConfiguration && configures_run(logged, dialect);
   recording.config.merge(logged);
-  if (!recording.source.empty() && named.empty()) {
-    recording.config.merge(find_config_beside(recording.source, dialect, log_states_options, log));
+  if (!recording.source.empty()) {
+    recording.config.merge(find_config_beside(recording.source, dialect, log_states_options || !named.empty(), log));
+    if (!log.gpu) log.gpu = wandb_gpu(recording.source.parent_path());
   }
   recording.gpu = log.gpu ? log.gpu : text_option(recording.config, "gpu");
   for (const std::string_view key : kModelOptions) {

@@ -35,7 +35,8 @@ std::string step_output(int step) {
         i);
   }
   text += fmt::format("\x1B[36m(TaskRunner pid=4001)\x1B[0m step:{}", step);
-  for (int i = 0; i < kMetricsPerStep - 2; ++i) text += fmt::format(" - actor/diagnostic_{}/mean:{}", i, step / (i + 0.7));
+  for (int i = 0; i < kMetricsPerStep - 2; ++i)
+    text += fmt::format(" - actor/diagnostic_{}/mean:{}", i, step / (i + 0.7));
   return text + " - response_length/mean:812.25 - timing_s/step:61.5\n";
 }
 
@@ -71,8 +72,9 @@ bool meets_targets(const std::filesystem::path& file) {
   const double tenth_rate = measure_megabytes_per_s(file, kLogMegabytes / 10);
   const double whole_rate = measure_megabytes_per_s(file, kLogMegabytes);
   const double memory_megabytes = peak_memory_megabytes();
-  fmt::print("{:.0f} MB/s (at least {}), peak memory {:.0f} MB (at most {}), slowdown {:.2f} (at most {})\n", whole_rate,
-             kLeastMegabytesPerSecond, memory_megabytes, kMostMemoryMegabytes, tenth_rate / whole_rate, kMostSlowdown);
+  fmt::print("{:.0f} MB/s (at least {}), peak memory {:.0f} MB (at most {}), slowdown {:.2f} (at most {})\n",
+             whole_rate, kLeastMegabytesPerSecond, memory_megabytes, kMostMemoryMegabytes, tenth_rate / whole_rate,
+             kMostSlowdown);
   return whole_rate >= kLeastMegabytesPerSecond && memory_megabytes <= kMostMemoryMegabytes &&
          tenth_rate <= kMostSlowdown * whole_rate;
 }

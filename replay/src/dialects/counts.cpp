@@ -62,6 +62,11 @@ std::optional<std::int64_t> least_count(std::span<const LoggedMean> means, std::
   return std::nullopt;
 }
 
+std::optional<std::int64_t> least_batch(std::span<const LoggedMean> means, std::int64_t unit) {
+  const auto is_whole = [](const LoggedMean& mean) { return mean.value == std::round(mean.value); };
+  return std::ranges::all_of(means, is_whole) ? std::nullopt : least_count(means, unit);
+}
+
 std::optional<std::int64_t> reduced_numerator(double value) {
   constexpr std::int64_t kLargestNumerator = 1024;
   constexpr double kLargestDenominator = 1e8;

@@ -27,6 +27,9 @@ bool fits_count(std::span<const LoggedMean> means, std::int64_t count);
 /// The least multiple of `unit` that fits every mean, unless it could well have fitted by chance.
 std::optional<std::int64_t> least_count(std::span<const LoggedMean> means, std::int64_t unit = 1);
 
+/// The same for a number of completions, which is never one: means that are all whole were rounded, or are medians.
+std::optional<std::int64_t> least_batch(std::span<const LoggedMean> means, std::int64_t unit);
+
 /// The numerator of `value` as a fraction in lowest terms, where it is one to double precision.
 std::optional<std::int64_t> reduced_numerator(double value);
 

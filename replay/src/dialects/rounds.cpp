@@ -44,13 +44,13 @@ std::vector<LoggedMean> per_completion_means(std::span<const RecordedStep> steps
 }
 
 std::optional<std::int64_t> count_completions(const Recording& recording, std::int64_t unit) {
-  if (const auto count = least_count(per_completion_means(recording.steps), unit)) return count;
+  if (const auto count = least_batch(per_completion_means(recording.steps), unit)) return count;
   // The last batch of an epoch may be logged in part, so try again without the rows that end one.
   std::span<const RecordedStep> steps = recording.steps;
   const auto second_epoch =
       std::ranges::find_if(steps, [](const RecordedStep& step) { return metric(step.metrics, "epoch") >= 1; });
   steps = {steps.begin(), second_epoch};
-  return steps.empty() ? std::nullopt : least_count(per_completion_means(steps.first(steps.size() - 1)), unit);
+  return steps.empty() ? std::nullopt : least_batch(per_completion_means(steps.first(steps.size() - 1)), unit);
 }
 
 /// Whether the run's length was set in epochs, which makes `train_samples_per_second` count prompts.

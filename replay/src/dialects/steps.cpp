@@ -256,7 +256,8 @@ void summarise(RawLog& log, Recording& recording) {
   recording.samples_per_step = mean_over_steps(recording, &RecordedStep::samples);
 
   if (!recording.seconds_per_step) {
-    recording.left_out.emplace_back(
+    recording.left_out.emplace(
+        recording.left_out.begin(),
         "Any time: this log has no clock. Pass the job's console output or its W&B or TensorBoard files, or record "
         "with grposim.Recorder.");
   } else if (!mean_step_seconds(recording)) {

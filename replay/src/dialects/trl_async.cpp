@@ -127,7 +127,7 @@ void read_async_batch(const RawLog& log, const TrainerRun& run, Recording& recor
   if (!samples && !counted && !log.values_rounded) {
     const std::int64_t unit = count_option(recording, "per_device_train_batch_size").value_or(1) *
                               count_option(recording, "gradient_accumulation_steps").value_or(1);
-    samples = least_count(float32_means(recording.steps, "completions/mean_length"), unit);
+    samples = least_batch(float32_means(recording.steps, "completions/mean_length"), unit);
     evidence = "the least count of which all logged lengths are means";
   }
   if (samples) infer_batch_options(recording, *samples, evidence, false);

@@ -42,7 +42,7 @@ bool ConsoleSyntax::read_dict(std::string_view text, Row& row) {
 }
 
 std::string_view without_escapes(std::string_view text, std::string& scratch) {
-  if (text.find('\x1B') == kNowhere) return text;
+  if (text.find('\x1B') == kNowhere && !contains(text, kNoBreakSpace)) return text;
   scratch.clear();
   while (!text.empty()) {
     scratch += take_until(text, "\x1B");
@@ -50,6 +50,7 @@ std::string_view without_escapes(std::string_view text, std::string& scratch) {
     while (!text.empty() && text.front() >= ' ' && text.front() < '@') text.remove_prefix(1);
     if (!text.empty()) text.remove_prefix(1);
   }
+  if (contains(scratch, kNoBreakSpace)) scratch = with_plain_spaces(scratch);
   return scratch;
 }
 

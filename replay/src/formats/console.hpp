@@ -44,7 +44,7 @@ std::unique_ptr<ConsoleSyntax> trainer_syntax(RawLog& log);
 /// Configurations printed as a Python dict, as Megatron's table of arguments, or in a start-up banner.
 std::unique_ptr<ConsoleSyntax> printed_config_syntax(RawLog& log);
 
-/// `text` without terminal escape sequences. The result may point into `scratch`.
+/// `text` without terminal escape sequences or no-break spaces. The result may point into `scratch`.
 std::string_view without_escapes(std::string_view text, std::string& scratch);
 
 /// Splits off the prefixes of Ray, torchrun, Slurm and container runtimes.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "formats/formats.hpp"
 #include "formats/text.hpp"
@@ -57,6 +58,12 @@ bool groups_thousands(std::string_view digits, char separator) {
   return true;
 }
 
+/// `n/a`, `None`, a dash, or a spreadsheet's `#DIV/0!`.
+bool says_missing(std::string_view cell) {
+  const auto is_wording = [](char letter) { return letter >= ' ' && letter <= '~' && !is_digit(letter); };
+  return cell.starts_with('#') || cell == "–" || cell == "—" || std::ranges::all_of(cell, is_wording);
+}
+
 class CsvReader {
  public:
   CsvReader(Input& input, RawLog& log) : input_(input), log_(log) {}
@@ -74,23 +81,26 @@ class CsvReader {
         read_row(cells, line->number);
       }
     }
-    if (ambiguous_ && (decimal_mark_ == 0 || decimal_mark_ != ambiguous_->mark)) {
-      log_.refuse(ambiguous_->line, fmt::format("in '{}' the '{}' may group thousands; export plain numbers with a "
-                                                "decimal point and no separators",
-                                                excerpt(ambiguous_->text), ambiguous_->mark));
+    for (const Column& column : columns_) check_text_cells(column);
+    for (const auto& [mark, cell] : ambiguous_) {
+      if (mark == decimal_mark_ || (mark == '.' && decimal_mark_ == 0 && delimiter_ != ';')) continue;
+      log_.refuse(cell.line, fmt::format("in '{}' the '{}' may group thousands; export plain numbers with a "
+                                         "decimal point and no separators",
+                                         excerpt(cell.text), mark));
     }
   }
 
  private:
+  struct OddCell {
+    std::string text;
+    std::size_t line = 0;
+  };
   struct Column {
     std::string key;  ///< Empty for a column that holds no metric.
     bool names_run = false;
     bool had_number = false;
-  };
-  struct AmbiguousCell {
-    std::string text;
-    std::size_t line = 0;
-    char mark = 0;
+    std::optional<OddCell> missing;  ///< The first of each kind of text in it.
+    std::optional<OddCell> mistyped;
   };
 
   void read_header() {
@@ -175,8 +185,8 @@ class CsvReader {
       if (column.key.empty()) continue;
       if (log_.add_metric(row, column.key, plain_number(cell, line))) {
         column.had_number = true;
-      } else if (column.had_number || is_digit(cell.front()) || is_digit(cell.back())) {
-        skip_cell(column, cell, line);
+      } else if (auto& first = says_missing(cell) ? column.missing : column.mistyped; !first) {
+        first = OddCell{std::string(cell), line};
       }
     }
     log_.add_row(std::move(row));
@@ -189,31 +199,33 @@ class CsvReader {
     return cells.size() == 1 || is_step_key(columns_.front().key);
   }
 
-  void skip_cell(const Column& column, std::string_view cell, std::size_t line) {
-    const bool marks_absence = std::ranges::none_of(cell, is_digit);
-    if (column.had_number && !marks_absence) {
-      log_.refuse(line, fmt::format("'{}' under '{}' is not a number; write it plainly, as in 1234.5", excerpt(cell),
-                                    excerpt(column.key)));
+  /// A column may hold names throughout, and a cell may say that its number is missing. Other text is a mistyped
+  /// number.
+  void check_text_cells(const Column& column) {
+    if (!column.had_number) return;
+    if (column.mistyped) {
+      log_.refuse(column.mistyped->line, fmt::format("'{}' under '{}' is not a number; write it plainly, as in 1234.5",
+                                                     excerpt(column.mistyped->text), excerpt(column.key)));
     }
-    log_.note(line, fmt::format("left out text under '{}'", excerpt(column.key)));
+    if (column.missing) log_.note(column.missing->line, fmt::format("left out text under '{}'", excerpt(column.key)));
   }
 
   /// The cell with a decimal point and no thousands separators, if it is a number in any convention.
   std::string plain_number(std::string_view cell, std::size_t line) {
-    std::string text(cell);
+    std::string text = with_plain_spaces(cell);
+    if (groups_thousands(std::string_view(text).substr(0, text.find_first_of(".,")), ' ')) std::erase(text, ' ');
     const std::size_t last = text.find_last_of(".,");
     if (last == kNowhere || text.find_first_not_of("0123456789.,eE+-") != kNowhere) return text;
     const char mark = text[last];
     const char other = mark == '.' ? ',' : '.';
     if (groups_thousands(text, mark)) {
-      if (text.find(mark) != last) {
+      if (text.find(mark) != last || decimal_mark_ == other) {
         std::erase(text, mark);
         return text;
       }
       // 1,234 or 1.234: read as a decimal, which the rest of the table must bear out.
-      const bool usual = mark == '.' && delimiter_ != ';' && decimal_mark_ != ',';
-      if (!usual && (!ambiguous_ || mark != decimal_mark_)) ambiguous_ = AmbiguousCell{text, line, mark};
-    } else if (contains(text, {&other, 1}) && !groups_thousands(cell.substr(0, last), other)) {
+      ambiguous_.try_emplace(mark, OddCell{text, line});
+    } else if (contains(text, {&other, 1}) && !groups_thousands(text.substr(0, last), other)) {
       return text;
     } else {
       if (decimal_mark_ == other) {
@@ -234,7 +246,7 @@ class CsvReader {
   Cells header_;
   std::vector<Column> columns_;
   std::string run_;
-  std::optional<AmbiguousCell> ambiguous_;
+  std::map<char, OddCell> ambiguous_;  ///< By its separator, the first cell that could be a decimal or thousands.
 };
 
 }  // namespace

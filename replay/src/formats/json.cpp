@@ -54,6 +54,23 @@ std::pair<std::string, std::size_t> document_text(Input& input, const RawLog& lo
   return {std::move(text), first_line};
 }
 
+/// A line that describes the run instead of a step, as the first of grposim.Recorder's does.
+bool is_run_header(const Literal& object) {
+  const bool describes = object.find("config") != nullptr || object.find("versions") != nullptr ||
+                         object.find("grposim_recorder") != nullptr;
+  return describes && std::ranges::none_of(object.items, is_step_key, &Literal::key);
+}
+
+void add_run_header(const Literal& header, std::size_t line, RawLog& log) {
+  for (const Literal& item : header.items) {
+    if (item.key == "config") {
+      log.add_options(item, "", line);
+    } else if (item.key == "versions" || item.key == "model" || item.key == "gpu") {
+      log.add_options(item, std::string(item.key), line);
+    }
+  }
+}
+
 void add_json_row(const Literal& dict, std::size_t line, std::size_t process, RawLog& log) {
   Row row{.line = line, .process = process};
   log.add_metrics(row, dict);
@@ -62,7 +79,9 @@ void add_json_row(const Literal& dict, std::size_t line, std::size_t process, Ra
 
 void add_history(Literal& list, std::size_t first_line, RawLog& log) {
   for (Literal& entry : list.items) {
-    if (entry.is_dict() && entry.closed) {
+    if (entry.is_dict() && is_run_header(entry)) {
+      add_run_header(entry, first_line, log);
+    } else if (entry.is_dict() && entry.closed) {
       add_json_row(entry, first_line + entry.line, 0, log);
     } else if (entry.closed) {
       log.note(first_line + entry.line, "skipped an entry of the history that is not an object");
@@ -78,23 +97,6 @@ void add_trainer_state(Literal& state, std::size_t first_line, RawLog& log) {
       add_history(item, first_line, log);
     } else if (item.key != "stateful_callbacks") {
       log.add_options(item, unescaped(item.key), first_line);
-    }
-  }
-}
-
-/// A line that describes the run instead of a step, as the first of grposim.Recorder's does.
-bool is_run_header(const Literal& object) {
-  const bool describes = object.find("config") != nullptr || object.find("versions") != nullptr ||
-                         object.find("grposim_recorder") != nullptr;
-  return describes && std::ranges::none_of(object.items, is_step_key, &Literal::key);
-}
-
-void add_run_header(const Literal& header, std::size_t line, RawLog& log) {
-  for (const Literal& item : header.items) {
-    if (item.key == "config") {
-      log.add_options(item, "", line);
-    } else if (item.key == "versions" || item.key == "model" || item.key == "gpu") {
-      log.add_options(item, std::string(item.key), line);
     }
   }
 }

@@ -40,7 +40,7 @@ class LiteralParser {
       if (letter == ' ' || (letter >= '\t' && letter <= '\r')) {
         line_ += letter == '\n' ? 1 : 0;
         rest_.remove_prefix(1);
-      } else if (letter != '\xC2' || !consume(rest_, "\xC2\xA0")) {  // Web pages indent with no-break spaces.
+      } else if (letter != '\xC2' || !consume(rest_, kNoBreakSpace)) {
         return true;
       }
     }

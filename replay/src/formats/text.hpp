@@ -9,9 +9,13 @@ namespace grposim::reading {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
 
+/// Web pages and spreadsheets put it where a space was.
+constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+
 inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
-/// As `text.find(part)`, which stops at every copy of the first letter. This looks for the letter that is rarest in logs.
+/// As `text.find(part)`, which stops at every copy of the first letter. This looks for the letter that is rarest in
+/// logs.
 inline std::size_t find_part(std::string_view text, std::string_view part) {
   const auto is_common = [](char letter) { return letter == ' ' || (letter >= 'a' && letter <= 'z'); };
   std::size_t anchor = 0;
@@ -27,6 +31,7 @@ inline bool contains(std::string_view text, std::string_view part) { return find
 
 std::string_view trimmed(std::string_view text);
 std::string lower_case(std::string_view text);
+std::string with_plain_spaces(std::string_view text);
 
 /// Removes `prefix` from `text`, if it is there.
 bool consume(std::string_view& text, std::string_view prefix);
