@@ -7,8 +7,8 @@ add_executable(grposim_tests ${sources})
 grposim_compile_options(grposim_tests)
 # The tests spend their time in the libraries; optimising the assertions would only slow the build.
 target_compile_options(grposim_tests PRIVATE -O0)
-target_include_directories(grposim_tests PRIVATE . ../engine/src ../scenarios/src ../replay/src)
+target_include_directories(grposim_tests PRIVATE . ../engine/src ../scenarios/src ../replay/src ../tools/src)
 target_compile_definitions(grposim_tests PRIVATE GRPOSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(grposim_tests PRIVATE grposim::replay Catch2::Catch2 fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(grposim_tests PRIVATE grposim_tools Catch2::Catch2 fmt::fmt nlohmann_json::nlohmann_json)
 
 add_test(NAME unit COMMAND grposim_tests)

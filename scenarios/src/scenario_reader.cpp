@@ -118,7 +118,7 @@ Scenario build_scenario(const std::vector<YamlEntry>& entries, const std::string
     }
   }
   attach_fits(scenario, fits);
-  apply(scenario, changes);
+  apply_changes(scenario, changes);
   return scenario;
 }
 

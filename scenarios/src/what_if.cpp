@@ -129,7 +129,7 @@ void set_version(Scenario& scenario, const std::string& text, const std::string&
   }
 }
 
-void apply(Scenario& scenario, std::span<const Assignment> assignments) {
+void apply_changes(Scenario& scenario, std::span<const Assignment> assignments) {
   const Assignment* framework = last_of(assignments, "framework");
   const Assignment* version = last_of(assignments, "framework_version");
   const bool moves = framework != nullptr && framework->text != scenario.framework;

@@ -213,6 +213,7 @@ Framework trl_async_framework() {
           .syntax = Framework::Syntax::python,
           .model_sigma = 0.02,
           .options = trl_async_options(),
+          .slots_option = "max_inflight_tasks",
           .configure = configure_trl_async,
           .adopt = adopt_trl_async,
           .default_version = trl_async_default_version};

@@ -91,6 +91,8 @@ struct Framework {
   /// The standard deviation of the log of a step time that is due to the model itself.
   double model_sigma = 0.06;
   std::vector<Option> options;  ///< Keys without `config.`
+  /// The option that `tune` sets first where its automatic value would hang the run. Usually empty.
+  std::string slots_option;
 
   /// Turns the options into policies. On entry the plan holds the costs and the workload.
   void (*configure)(const Config& config, Plan& plan) = nullptr;

@@ -50,7 +50,7 @@ Assignment parse_assignment(const std::string& word, const std::string& flag);
 
 /// Applies a what-if. A key is a dotted path or a bare `config` name. `framework` comes first whatever its place: it
 /// keeps the costs and carries the batch shape over. Throws InputError.
-void apply(Scenario& scenario, std::span<const Assignment> assignments);
+void apply_changes(Scenario& scenario, std::span<const Assignment> assignments);
 
 /// The full key for a dotted path or a bare `config` name. Throws InputError with the nearest known key.
 std::string full_key(const Scenario& scenario, const std::string& key, const std::string& where);

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "grposim/replay/recording.hpp"
+#include "grposim/replay/server_log.hpp"
+#include "grposim/scenarios/effort.hpp"
+#include "grposim/scenarios/scenario.hpp"
+
+namespace grposim {
+
+struct CalibrationRequest {
+  /// Known facts, which are used as given and not fitted. A `config` option applies to every run.
+  std::vector<Assignment> given;
+  std::vector<ServerLog> server_logs;
+  /// The steps to calibrate on, counted from 1, both included.
+  std::int64_t first_step = 1;
+  std::int64_t last_step = INT64_MAX;
+};
+
+/// Something in a log that a user should know about. Most are kept out of the steady costs.
+struct Finding {
+  std::string kind;  ///< warm_up, stall, save, evaluation, straggler, drift, cycle or lag
+  std::string run;
+  std::string text;
+  std::vector<std::int64_t> steps;
+  double seconds = 0;
+};
+
+/// One recorded run, ready to simulate.
+struct CalibratedRun {
+  Scenario scenario;                        ///< The shared costs, with this run's own options and start-up.
+  std::map<std::int64_t, double> stalls_s;  ///< By step.
+};
+
+struct Calibration {
+  Scenario scenario;  ///< With the first run's options.
+  std::vector<CalibratedRun> runs;
+  std::vector<Finding> findings;
+};
+
+/// Fits one set of costs, and the range of sets that do as well, to runs of the same model and hardware. The result
+/// depends on `effort.seed` alone. Throws InputError where the logs cannot support a fit.
+Calibration calibrate(std::span<const Recording> recordings, const CalibrationRequest& request = {},
+                      const Effort& effort = {});
+
+/// A recorded run's framework and options, with no costs.
+Scenario scenario_of(const Recording& recording, std::span<const Assignment> given = {});
+
+}  // namespace grposim

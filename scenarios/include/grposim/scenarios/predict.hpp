@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "grposim/engine/result.hpp"
+#include "grposim/scenarios/effort.hpp"
+#include "grposim/scenarios/plan.hpp"
+#include "grposim/scenarios/statistics.hpp"
+
+namespace grposim {
+
+enum class Stage { generation, tools, scoring, training, weight_sync, overhead };
+
+inline constexpr std::size_t kStageCount = 6;
+/// In one call: configurations times repeats.
+inline constexpr std::size_t kMaxSimulations = 100'000;
+
+std::string_view name_of(Stage stage);
+
+/// One key of `Prediction::summary`.
+struct Figure {
+  enum class Kind { duration, rate, fraction, level };
+
+  const char* key;
+  double Summary::* member;
+  Kind kind;
+};
+
+std::span<const Figure> figures();
+
+/// The cost whose uncertainty does most to widen the step time's interval.
+struct Doubt {
+  std::string key;
+  double share = 0;  ///< Of the variance.
+};
+
+struct Prediction {
+  Scenario scenario;  ///< Resolved.
+  Plan plan;          ///< With the central costs.
+  /// Why the real run would hang or crash. If it is set, nothing below is.
+  std::string failure;
+
+  std::map<std::string, Interval, std::less<>> summary;
+  std::vector<std::optional<Summary>> runs;  ///< One per repeat; repeat i uses cost set i. Empty where it died.
+  std::int64_t steps_simulated = 0;          ///< A long run is cut short, and its wall time extended.
+  Totals per_step;                           ///< Means over the steady window and the repeats.
+  Histogram staleness;
+  Histogram generated_lengths;
+  Histogram trained_lengths;
+
+  Stage bottleneck = Stage::generation;
+  std::array<double, kStageCount> gain_if_twice_as_fast{};  ///< In trained tokens per second; 0.1 is 10%.
+  std::string limit;                                        ///< What binds, with the option or cap that sets it.
+  std::optional<Doubt> doubt;
+  std::vector<std::string> warnings;
+
+  const Interval& operator[](std::string_view key) const { return summary.find(key)->second; }
+};
+
+/// Simulates each scenario over its cost sets and seeds. With `diagnose`, also finds each one's bottleneck.
+std::vector<Prediction> predict_each(std::vector<Scenario> scenarios, const Effort& effort, bool diagnose = true);
+
+/// The same for one scenario, but a failure is thrown as WouldFail.
+Prediction predict(const Scenario& scenario, const Effort& effort = {});
+
+/// The model cut to the steps that a prediction simulates, which are enough to reach the steady state.
+Model with_horizon(Model model);
+
+/// The seed of one repeat. It is the same for every configuration, so that their difference is not noise.
+std::uint64_t repeat_seed(const Effort& effort, std::size_t repeat);
+
+/// log(tokens per second of `to` / of `from`), repeat by repeat.
+std::vector<double> paired_log_gains(const Prediction& from, const Prediction& to);
+
+/// Those gains as an interval; 0.1 is 10%.
+Interval throughput_gain(const Prediction& from, const Prediction& to);
+
+}  // namespace grposim

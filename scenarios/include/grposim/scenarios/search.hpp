@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "grposim/scenarios/predict.hpp"
+
+namespace grposim {
+
+inline constexpr std::size_t kMaxSweepPoints = 2000;
+
+/// One key and the values to try for it.
+struct Axis {
+  std::string key;
+  std::vector<std::string> values;
+};
+
+/// Reads `KEY=a,b,c`.
+Axis parse_axis(const std::string& word);
+
+/// Every combination of the axes, the last varying fastest. Throws InputError past `kMaxSweepPoints`.
+std::vector<Scenario> expand(const Scenario& base, const std::vector<Axis>& axes);
+
+/// The scenario with one lever moved.
+Scenario with_lever(const Scenario& scenario, const std::string& key, double value);
+
+/// The full keys whose value differs between two scenarios, as they stand in the second.
+std::vector<std::pair<std::string, Value>> differences(const Scenario& from, const Scenario& to);
+
+struct TuneRequest {
+  std::vector<Axis> axes;            ///< Empty: the framework's own concurrency or run-ahead option.
+  std::optional<std::int64_t> gpus;  ///< Search the split of this many GPUs, and every lever with it.
+  double max_drop_fraction = 0.05;
+  std::optional<double> max_mean_staleness;
+};
+
+/// The short run that would settle a choice which the logs leave open.
+struct Probe {
+  std::size_t point = 0;  ///< What to launch.
+  std::size_t rival = 0;  ///< The point that may be better than the recommended one.
+  std::int64_t steps = 0;
+  double rival_gain = 0;  ///< By how much, at the 90th percentile of the doubt.
+};
+
+struct Tuning {
+  std::vector<Axis> axes;  ///< With full keys. Empty for a search over GPU splits.
+  std::vector<Prediction> points;
+  Prediction current;
+  std::size_t best = 0;
+  bool meets_limits = true;              ///< If not, `best` is the nearest.
+  std::size_t fastest = 0;               ///< Whatever the limits.
+  std::optional<std::size_t> automatic;  ///< The point that the framework would choose by itself.
+  std::vector<std::size_t> front;        ///< Points that no other beats in both throughput and staleness.
+  std::optional<Probe> probe;
+};
+
+/// Finds the most trained tokens per second across the cost sets, within the limits; among near-ties, the least
+/// stale. Throws WouldFail if every point would fail.
+Tuning tune(const Scenario& scenario, const TuneRequest& request, const Effort& effort = {});
+
+/// A change that was simulated and found to help.
+struct Advice {
+  std::vector<std::pair<std::string, Value>> changes;
+  Interval gain;  ///< In trained tokens per second; 0.1 is 10%.
+  double staleness_change = 0;
+  double drop_fraction = 0;
+  std::int64_t extra_gpus = 0;
+};
+
+/// Tries each lever a step up and down, one more replica and fewer saves; returns the few that gain most.
+std::vector<Advice> advise(const Prediction& current, const Effort& effort = {});
+
+}  // namespace grposim

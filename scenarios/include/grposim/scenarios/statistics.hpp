@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+namespace grposim {
+
+/// A figure, and the range that is meant to hold 90% of real runs.
+struct Interval {
+  double value = 0;
+  double low = 0;
+  double high = 0;
+};
+
+/// The 95th percentile of a standard normal.
+inline constexpr double kZ90 = 1.6448536269514722;
+
+// Each of these is 0 where there are too few values.
+double mean_of(std::span<const double> values);
+double median_of(std::vector<double> values);
+double covariance_of(std::span<const double> first, std::span<const double> second);
+double deviation_of(std::span<const double> values);
+double correlation_of(std::span<const double> first, std::span<const double> second);
+
+/// The median, and where 90% of further draws would fall.
+Interval interval_of(std::vector<double> values);
+
+/// Rounded to this many significant digits.
+double rounded(double value, int digits);
+
+}  // namespace grposim

@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <cmath>
+
+#include "grposim/scenarios/search.hpp"
+
+namespace grposim {
+namespace {
+
+constexpr std::size_t kMostAdvice = 3;
+constexpr double kLeastGain = 0.03;
+
+/// The lever's values nearest to a quarter, half, twice and four times where it stands.
+std::vector<double> neighbours(const Lever& lever) {
+  std::vector<double> values;
+  for (const double factor : {0.25, 0.5, 2.0, 4.0}) {
+    const double target = std::max(lever.current, 0.25) * factor;
+    const double nearest = std::ranges::min(lever.values, {}, [&](double value) { return std::abs(value - target); });
+    if (nearest != lever.current && std::ranges::count(values, nearest) == 0) values.push_back(nearest);
+  }
+  return values;
+}
+
+std::vector<Scenario> changes_to_try(const Prediction& current) {
+  const Scenario& scenario = current.scenario;
+  const Plan& plan = current.plan;
+  std::vector<Scenario> trials;
+  for (const Lever& lever : plan.levers) {
+    if (lever.values.empty()) continue;
+    for (const double value : neighbours(lever)) trials.push_back(with_lever(scenario, lever.key, value));
+  }
+  const Deployment& gpus = plan.deployment;
+  if (!gpus.colocated) {
+    for (const auto& split : {with_gpu_split(scenario, gpus.training_gpus, 2 * gpus.generation_gpus),
+                              with_gpu_split(scenario, 2 * gpus.training_gpus, gpus.generation_gpus)}) {
+      if (split) trials.push_back(*split);
+    }
+  }
+  if (current.per_step[Phase::save] > kLeastGain * current.per_step[Count::seconds]) {
+    BatchShape shape = shape_of(plan);
+    shape.save_every_steps *= 10;
+    trials.push_back(scenario);
+    framework_named(scenario.framework).adopt(shape, trials.back());
+  }
+  return trials;
+}
+
+}  // namespace
+
+std::vector<Advice> advise(const Prediction& current, const Effort& effort) {
+  // Fewer repeats than a prediction: each is paired with the current configuration's own.
+  Effort brief = effort;
+  brief.repeats = static_cast<int>(std::min<std::size_t>(current.runs.size(), 10));
+  std::vector<Advice> found;
+  for (const Prediction& trial : predict_each(changes_to_try(current), brief, false)) {
+    if (!trial.failure.empty()) continue;
+    const std::vector<double> gains = paired_log_gains(current, trial);
+    const double noise =
+        2 * deviation_of(gains) / std::sqrt(static_cast<double>(std::max<std::size_t>(1, gains.size())));
+    if (median_of(gains) < std::max(kLeastGain, noise)) continue;
+    found.push_back({.changes = differences(current.scenario, trial.scenario),
+                     .gain = throughput_gain(current, trial),
+                     .staleness_change = trial["mean_staleness"].value - current["mean_staleness"].value,
+                     .drop_fraction = trial["stale_drop_fraction"].value,
+                     .extra_gpus = trial.plan.deployment.gpus() - current.plan.deployment.gpus()});
+  }
+  // A larger step of one lever that gains hardly more is the worse advice, since it costs staleness.
+  std::ranges::stable_sort(found, std::greater(),
+                           [](const Advice& one) { return one.gain.value - 0.01 * one.staleness_change; });
+  std::vector<Advice> best;
+  for (Advice& one : found) {
+    const auto same_lever = [&](const Advice& other) { return other.changes[0].first == one.changes[0].first; };
+    if (!one.changes.empty() && best.size() < kMostAdvice && std::ranges::none_of(best, same_lever))
+      best.push_back(std::move(one));
+  }
+  return best;
+}
+
+}  // namespace grposim

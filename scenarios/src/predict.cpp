@@ -1,0 +1,231 @@
+#include "grposim/scenarios/predict.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "diagnosis.hpp"
+
+namespace grposim {
+namespace {
+
+/// Trained samples after which more steps would narrow nothing that matters.
+constexpr double kHorizonSamples = 40'000;
+/// The standard deviation, in the log, of what a calibration cannot see in any of its logs.
+constexpr double kCalibrationSigma = 0.02;
+
+/// What one repeat leaves behind.
+struct Repeat {
+  std::optional<Result> result;
+  std::string failure;
+  std::exception_ptr refusal;
+};
+
+/// Steps' worth of samples that can be under way at once.
+double pipeline_steps(const Model& model) {
+  const Policies& policies = model.policies;
+  const auto group = static_cast<double>(model.workload.group_size);
+  double samples =
+      static_cast<double>(policies.slots.limit.value_or(0)) * (policies.slots.unit == Slots::Unit::group ? group : 1) +
+      static_cast<double>(policies.queue.capacity_samples.value_or(0) + policies.queue.committed_samples.value_or(0));
+  if (policies.credit) samples = (policies.credit->run_ahead + 1) * policies.credit->groups * group;
+  return samples / expected_samples_per_step(model);
+}
+
+/// The wall time of the steps beyond the horizon, at the steady pace.
+double remaining_seconds(const Model& whole, const Result& result) {
+  return static_cast<double>(whole.schedule.steps - static_cast<std::int64_t>(result.steps.size())) *
+         result.summary.seconds_per_step;
+}
+
+Repeat run_repeat(const Prediction& prediction, std::size_t repeat, const Effort& effort) {
+  const Plan plan = make_plan(prediction.scenario, repeat);
+  try {
+    Result result = simulate(with_horizon(plan.model), {.seed = repeat_seed(effort, repeat), .stop = effort.stop});
+    result.summary.wall_time_s += remaining_seconds(plan.model, result);
+    result.steps = {};
+    return {.result = std::move(result)};
+  } catch (const Stuck& stuck) {
+    return {.failure = explain(stuck, plan)};
+  } catch (const InputError&) {
+    // One extreme cost set may pass a limit that the others keep to, but the first repeat must not.
+    if (repeat == 0) throw;
+    return {.refusal = std::current_exception()};
+  }
+}
+
+/// Widens an interval by the error of the model itself.
+Interval with_model_error(Interval interval, Figure::Kind kind, double sigma) {
+  const bool relative = kind == Figure::Kind::duration || kind == Figure::Kind::rate;
+  double error = kZ90 * sigma * interval.value;
+  if (kind == Figure::Kind::fraction)
+    error = kZ90 * sigma * std::sqrt(std::max(0.0, interval.value * (1 - interval.value)));
+  if (kind == Figure::Kind::level) error *= 2;
+  interval.low =
+      std::max(relative ? 0.02 * interval.value : 0, interval.value - std::hypot(interval.value - interval.low, error));
+  interval.high = interval.value + std::hypot(interval.high - interval.value, error);
+  if (kind == Figure::Kind::fraction) interval.high = std::min(interval.high, 1.0);
+  return interval;
+}
+
+void merge(Histogram& sum, const Histogram& part) {
+  if (sum.counts.empty()) sum.bin_width = part.bin_width;
+  for (std::size_t bin = 0; bin < part.counts.size(); ++bin) {
+    sum.add((static_cast<double>(bin) + 0.5) * part.bin_width, part.counts[bin]);
+  }
+}
+
+void gather(Prediction& prediction, std::span<Repeat> repeats) {
+  const auto survivors = static_cast<std::size_t>(
+      std::ranges::count_if(repeats, [](const Repeat& one) { return one.result.has_value(); }));
+  if (2 * survivors <= repeats.size()) {
+    const Repeat& failed = *std::ranges::find_if(repeats, [](const Repeat& one) { return !one.result; });
+    if (failed.refusal) std::rethrow_exception(failed.refusal);
+    prediction.failure = failed.failure;
+    return;
+  }
+  for (const Repeat& repeat : repeats) {
+    prediction.runs.push_back(repeat.result ? std::optional(repeat.result->summary) : std::nullopt);
+    if (!repeat.result) continue;
+    prediction.per_step += repeat.result->steady;
+    merge(prediction.staleness, repeat.result->staleness);
+    merge(prediction.generated_lengths, repeat.result->generated_lengths);
+    merge(prediction.trained_lengths, repeat.result->trained_lengths);
+  }
+  prediction.per_step *= 1 / prediction.per_step[Count::steps];
+  const Scenario& scenario = prediction.scenario;
+  const double sigma = std::hypot(framework_named(scenario.framework).model_sigma,
+                                  scenario.calibrated_on.empty() ? 0 : kCalibrationSigma);
+  for (const Figure& figure : figures()) {
+    std::vector<double> values;
+    for (const std::optional<Summary>& run : prediction.runs) {
+      if (run) values.push_back((*run).*figure.member);
+    }
+    prediction.summary[figure.key] = with_model_error(interval_of(values), figure.kind, sigma);
+  }
+  remark_on(prediction);
+}
+
+Prediction prepare(Scenario scenario) {
+  Prediction prediction{.scenario = std::move(scenario)};
+  try {
+    prediction.scenario = resolve(prediction.scenario);
+    prediction.plan = make_plan(prediction.scenario);
+    prediction.steps_simulated = with_horizon(prediction.plan.model).schedule.steps;
+  } catch (const WouldFail& failure) {
+    prediction.failure = failure.what();
+  }
+  prediction.warnings = prediction.scenario.warnings;
+  prediction.warnings.insert(prediction.warnings.end(), prediction.plan.warnings.begin(),
+                             prediction.plan.warnings.end());
+  return prediction;
+}
+
+/// Every cost set where costs are in doubt. Otherwise only noise is left, and large batches have little.
+std::size_t repeats_for(const Prediction& prediction, const Effort& effort) {
+  if (!prediction.failure.empty()) return 0;
+  if (effort.repeats > 0) return static_cast<std::size_t>(effort.repeats);
+  const bool in_doubt =
+      std::ranges::any_of(prediction.scenario.settings, [](const auto& entry) { return !entry.second.range.empty(); });
+  const double samples =
+      expected_samples_per_step(prediction.plan.model) * static_cast<double>(prediction.steps_simulated);
+  return in_doubt || samples < kHorizonSamples / 2 ? kCostSets : 12;
+}
+
+}  // namespace
+
+std::string_view name_of(Stage stage) {
+  return std::array{"generation", "tools", "scoring", "training", "weight_sync", "overhead"}.at(
+      static_cast<std::size_t>(stage));
+}
+
+std::span<const Figure> figures() {
+  using enum Figure::Kind;
+  static constexpr auto kFigures = std::to_array<Figure>({
+      {"seconds_per_step", &Summary::seconds_per_step, duration},
+      {"samples_per_second", &Summary::samples_per_second, rate},
+      {"tokens_per_second", &Summary::tokens_per_second, rate},
+      {"generated_tokens_per_second", &Summary::generated_tokens_per_second, rate},
+      {"stale_drop_fraction", &Summary::stale_drop_fraction, fraction},
+      {"mean_staleness", &Summary::mean_staleness, level},
+      {"mean_queue_depth", &Summary::mean_queue_depth, level},
+      {"trainer_wait_fraction", &Summary::trainer_wait_fraction, fraction},
+      {"wall_time_s", &Summary::wall_time_s, duration},
+      {"wasted_token_fraction", &Summary::wasted_token_fraction, fraction},
+      {"trained_length_ratio", &Summary::trained_length_ratio, rate},
+  });
+  return kFigures;
+}
+
+std::uint64_t repeat_seed(const Effort& effort, std::size_t repeat) { return Random(effort.seed).derive(repeat)(); }
+
+Model with_horizon(Model model) {
+  Schedule& schedule = model.schedule;
+  const Consumption& consumption = model.policies.consumption;
+  const double cycle_steps = static_cast<double>(std::max(model.policies.sync.every_updates, consumption.passes)) /
+                             static_cast<double>(consumption.updates_per_step);
+  const double enough = std::max({kHorizonSamples / expected_samples_per_step(model), 16.0, 16 * cycle_steps,
+                                  std::min(4 * pipeline_steps(model), 400.0)});
+  if (enough >= static_cast<double>(schedule.steps)) return model;
+  // A multiple of 16, so that the steady window holds whole cycles of two, three or four steps.
+  schedule.steps = std::min(schedule.steps, 16 * static_cast<std::int64_t>(std::ceil(enough / 16)));
+  // What recurs too seldom for the horizon to sample is spread over the steps.
+  const auto spread = [&](std::int64_t& every_steps, const Distribution& seconds) {
+    if (4 * every_steps <= schedule.steps) return;
+    model.training.other_s = {.median =
+                                  model.training.other_s.mean() + seconds.mean() / static_cast<double>(every_steps)};
+    every_steps = 0;
+  };
+  spread(schedule.save_every_steps, model.training.checkpoint_s);
+  spread(schedule.evaluate_every_steps, model.training.evaluation_s);
+  return model;
+}
+
+std::vector<Prediction> predict_each(std::vector<Scenario> scenarios, const Effort& effort, bool diagnose) {
+  std::vector<Prediction> predictions;
+  std::vector<std::size_t> starts = {0};
+  for (Scenario& scenario : scenarios) {
+    predictions.push_back(prepare(std::move(scenario)));
+    starts.push_back(starts.back() + repeats_for(predictions.back(), effort));
+  }
+  if (starts.back() > kMaxSimulations) {
+    throw InputError(fmt::format("that is {} simulations, and the limit is {}; use fewer points or --repeats",
+                                 starts.back(), kMaxSimulations));
+  }
+  std::vector<Repeat> repeats(starts.back());
+  parallel_for(repeats.size(), effort, [&](std::size_t index) {
+    const auto point = static_cast<std::size_t>(std::ranges::upper_bound(starts, index) - starts.begin() - 1);
+    repeats[index] = run_repeat(predictions[point], index - starts[point], effort);
+  });
+  for (std::size_t point = 0; point < predictions.size(); ++point) {
+    if (predictions[point].failure.empty()) {
+      gather(predictions[point], std::span(repeats).subspan(starts[point], starts[point + 1] - starts[point]));
+    }
+  }
+  if (diagnose) diagnose_each(predictions, effort);
+  return predictions;
+}
+
+Prediction predict(const Scenario& scenario, const Effort& effort) {
+  Prediction prediction = std::move(predict_each({scenario}, effort).front());
+  if (!prediction.failure.empty()) throw WouldFail(prediction.failure);
+  return prediction;
+}
+
+std::vector<double> paired_log_gains(const Prediction& from, const Prediction& to) {
+  std::vector<double> gains;
+  for (std::size_t i = 0; i < std::min(from.runs.size(), to.runs.size()); ++i) {
+    if (from.runs[i] && to.runs[i] && from.runs[i]->tokens_per_second > 0 && to.runs[i]->tokens_per_second > 0) {
+      gains.push_back(std::log(to.runs[i]->tokens_per_second / from.runs[i]->tokens_per_second));
+    }
+  }
+  return gains;
+}
+
+Interval throughput_gain(const Prediction& from, const Prediction& to) {
+  const Interval gain = interval_of(paired_log_gains(from, to));
+  return {std::expm1(gain.value), std::expm1(gain.low), std::expm1(gain.high)};
+}
+
+}  // namespace grposim

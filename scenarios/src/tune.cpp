@@ -1,0 +1,183 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "choice.hpp"
+#include "grposim/engine/errors.hpp"
+
+namespace grposim {
+namespace {
+
+/// Throughputs this close count as a tie, which staleness then decides.
+constexpr double kNearTie = 0.015;
+/// A rival that may be this much faster is worth a probe run.
+constexpr double kWorthProbing = 0.05;
+
+/// The mean over the cost sets of the log of the throughput: its best point has the least expected regret.
+double merit(const Prediction& point) {
+  std::vector<double> logs;
+  for (const std::optional<Summary>& run : point.runs) {
+    // A run that dies counts as one at a tenth of the speed.
+    logs.push_back(std::log(std::max(1e-9, run ? run->tokens_per_second : point["tokens_per_second"].value / 10)));
+  }
+  return logs.empty() ? -HUGE_VAL : mean_of(logs);
+}
+
+std::vector<std::size_t> indices_of(std::span<const Prediction> points) {
+  std::vector<std::size_t> indices(points.size());
+  std::iota(indices.begin(), indices.end(), std::size_t{0});
+  return indices;
+}
+
+/// The first lever's values, with the current and the automatic one among them.
+std::vector<double> values_to_search(const Lever& lever) {
+  std::vector<double> values = lever.values;
+  values.push_back(lever.current);
+  if (lever.automatic) values.push_back(*lever.automatic);
+  std::ranges::sort(values);
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return values;
+}
+
+/// The lever to search. A configuration that would hang has no plan, so it is then asked of one that does not.
+Lever first_lever(const Scenario& scenario) {
+  std::vector<Lever> levers;
+  try {
+    levers = make_plan(scenario).levers;
+  } catch (const WouldFail&) {
+    const std::string& remedy = framework_named(scenario.framework).slots_option;
+    if (remedy.empty()) throw;
+    levers = make_plan(with_lever(scenario, remedy, 16)).levers;
+    levers.front().automatic.reset();
+  }
+  if (levers.empty()) {
+    throw InputError(
+        fmt::format("{} {} has no concurrency or run-ahead option; name what to search with --vary, or try "
+                    "another scheduler with --set framework=NAME",
+                    scenario.framework, scenario.framework_version));
+  }
+  return levers.front();
+}
+
+/// Splits the spread of a rival's gain into noise and doubt: only doubt about the costs repeats under new seeds.
+std::optional<Probe> probe_for(const Tuning& tuning, const TuneRequest& request, const Effort& effort) {
+  const Prediction& best = tuning.points[tuning.best];
+  if (best.scenario.calibrated_on.empty() && best.scenario.settings.count("hardware.gpu") == 0) return std::nullopt;
+  std::optional<std::size_t> rival;
+  double highest = kWorthProbing;
+  for (const std::size_t index : indices_of(tuning.points)) {
+    const Prediction& point = tuning.points[index];
+    if (index == tuning.best || !point.failure.empty() || point["stale_drop_fraction"].low > request.max_drop_fraction)
+      continue;
+    if (request.max_mean_staleness && point["mean_staleness"].low > *request.max_mean_staleness) continue;
+    const std::vector<double> gains = paired_log_gains(best, point);
+    const double upper = mean_of(gains) + 1.28 * deviation_of(gains);
+    if (upper > highest) std::tie(highest, rival) = std::pair(upper, index);
+  }
+  if (!rival) return std::nullopt;
+
+  Effort reseeded = effort;
+  reseeded.seed = ~effort.seed;
+  const std::vector<Prediction> again = predict_each({best.scenario, tuning.points[*rival].scenario}, reseeded, false);
+  const std::vector<double> first = paired_log_gains(best, tuning.points[*rival]);
+  const std::vector<double> second = paired_log_gains(again[0], again[1]);
+  if (first.size() != second.size()) return std::nullopt;
+  const double doubt_variance = std::max(0.0, covariance_of(first, second));
+  const double upper = (mean_of(first) + mean_of(second)) / 2 + 1.28 * std::sqrt(doubt_variance);
+  if (upper < kWorthProbing || doubt_variance < 0.02 * 0.02) return std::nullopt;
+
+  // Long enough for the probe's own noise to be half the doubt.
+  const double noise_variance = std::max(0.0, covariance_of(first, first) - doubt_variance);
+  const double steps = static_cast<double>(best.steps_simulated) * 4 * noise_variance / doubt_variance;
+  const double most = static_cast<double>(std::min<std::int64_t>(best.plan.model.schedule.steps, 60));
+  // Of the two, the one that the logs say less about.
+  const auto width = [&](std::size_t index) {
+    const Interval& rate = tuning.points[index]["tokens_per_second"];
+    return (rate.high - rate.low) / rate.value;
+  };
+  return Probe{.point = width(*rival) >= width(tuning.best) ? *rival : tuning.best,
+               .rival = *rival,
+               .steps = static_cast<std::int64_t>(std::min(most, std::max(20.0, 10 * std::ceil(steps / 10)))),
+               .rival_gain = std::expm1(upper)};
+}
+
+std::vector<Scenario> candidates(const Scenario& scenario, const TuneRequest& request, const Effort& effort,
+                                 Tuning& tuning) {
+  if (request.gpus) {
+    if (!request.axes.empty()) throw InputError("--gpus searches every lever itself, so it cannot go with --vary");
+    return search_gpu_splits(scenario, request, effort);
+  }
+  tuning.axes = request.axes;
+  if (tuning.axes.empty()) {
+    const Lever lever = first_lever(scenario);
+    Axis& axis = tuning.axes.emplace_back(Axis{.key = lever.key});
+    for (const double value : values_to_search(lever)) {
+      if (value == lever.automatic) tuning.automatic = axis.values.size();
+      const Scenario point = with_lever(scenario, lever.key, value);
+      axis.values.push_back(to_text(value_of(point, full_key(point, lever.key, "tune"))));
+    }
+  }
+  std::vector<Scenario> points = expand(scenario, tuning.axes);
+  for (Axis& axis : tuning.axes) axis.key = full_key(points.front(), axis.key, "--vary");
+  return points;
+}
+
+}  // namespace
+
+double excess(const Prediction& point, const TuneRequest& request) {
+  if (!point.failure.empty()) return HUGE_VAL;
+  const double staleness = point["mean_staleness"].value;
+  const double too_stale = request.max_mean_staleness ? (staleness - *request.max_mean_staleness) / (1 + staleness) : 0;
+  return std::max(0.0, point["stale_drop_fraction"].value - request.max_drop_fraction) + std::max(0.0, too_stale);
+}
+
+std::size_t choose(std::span<const Prediction> points, const TuneRequest& request) {
+  std::vector<std::size_t> left = indices_of(points);
+  const auto over = [&](std::size_t index) { return excess(points[index], request); };
+  const double least_excess = over(std::ranges::min(left, {}, over));
+  if (std::isinf(least_excess)) return 0;
+  // Where nothing keeps to the limits, points about as near as the nearest still compete on speed.
+  std::erase_if(left, [&](std::size_t index) { return over(index) > (least_excess > 0 ? least_excess + 0.01 : 0); });
+  const auto speed = [&](std::size_t index) { return merit(points[index]); };
+  const double fastest = speed(std::ranges::max(left, {}, speed));
+  std::erase_if(left, [&](std::size_t index) { return speed(index) < fastest - kNearTie; });
+  const auto staleness = [&](std::size_t index) { return points[index]["mean_staleness"].value; };
+  const double freshest = staleness(std::ranges::min(left, {}, staleness));
+  // Equal staleness: the first, which is the current or the smallest setting.
+  return *std::ranges::find_if(left, [&](std::size_t index) { return staleness(index) <= freshest + 0.01; });
+}
+
+std::vector<std::size_t> pareto_front(std::span<const Prediction> points) {
+  std::vector<std::size_t> order = indices_of(points);
+  std::erase_if(order, [&](std::size_t index) { return !points[index].failure.empty(); });
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) {
+    return std::pair(points[index]["mean_staleness"].value, -merit(points[index]));
+  });
+  std::vector<std::size_t> front;
+  for (const std::size_t index : order) {
+    if (front.empty() || merit(points[index]) > merit(points[front.back()]) + kNearTie) front.push_back(index);
+  }
+  return front;
+}
+
+Tuning tune(const Scenario& scenario, const TuneRequest& request, const Effort& effort) {
+  Tuning tuning;
+  std::vector<Scenario> scenarios = candidates(scenario, request, effort, tuning);
+  scenarios.push_back(scenario);
+  tuning.points = predict_each(std::move(scenarios), effort);
+  tuning.current = std::move(tuning.points.back());
+  tuning.points.pop_back();
+
+  tuning.best = choose(tuning.points, request);
+  const Prediction& best = tuning.points[tuning.best];
+  if (!best.failure.empty()) throw WouldFail("no point can run; at the first, " + best.failure);
+  tuning.meets_limits = excess(best, request) == 0;
+  tuning.fastest = choose(tuning.points, {.max_drop_fraction = 1});
+  tuning.front = pareto_front(tuning.points);
+  tuning.probe = probe_for(tuning, request, effort);
+  return tuning;
+}
+
+}  // namespace grposim

@@ -1,0 +1,88 @@
+#include "documents.hpp"
+#include "grposim/scenarios/scenario_file.hpp"
+
+namespace grposim {
+namespace {
+
+Json closed_object() { return {{"type", "object"}, {"additionalProperties", false}, {"properties", Json::object()}}; }
+
+Json value_schema(const Option& option) {
+  const Json number = {{"type", option.type == Option::Type::integer ? "integer" : "number"},
+                       {"minimum", json_of(option.min)},
+                       {"maximum", json_of(option.max)}};
+  const Json list = {{"type", "array"}, {"items", number}, {"minItems", 1}};
+  switch (option.type) {
+    case Option::Type::flag:
+      return {{"type", "boolean"}};
+    case Option::Type::text:
+      return {{"type", "string"}};
+    case Option::Type::choice:
+      return {{"enum", option.choices}};
+    case Option::Type::list:
+      return list;
+    case Option::Type::distribution:
+      return {{"anyOf", {number, list, {{"$ref", "#/definitions/distribution"}}}}};
+    default:
+      return number;
+  }
+}
+
+/// Dotted keys become nested objects.
+Json object_schema(std::span<const Option> options) {
+  Json root = closed_object();
+  for (const Option& option : options) {
+    Json* node = &root;
+    std::size_t start = 0;
+    for (std::size_t dot = option.key.find('.'); dot != std::string::npos; dot = option.key.find('.', start)) {
+      node = &(*node)["properties"][option.key.substr(start, dot - start)];
+      if (node->is_null()) *node = closed_object();
+      start = dot + 1;
+    }
+    Json leaf = value_schema(option);
+    if (option.fallback.index() == 0) {
+      leaf = {{"anyOf", {leaf, {{"type", "null"}}}}};
+    } else {
+      leaf["default"] = json_of(option.fallback);
+    }
+    leaf["description"] = option.unit.empty() ? option.help : option.help + " (" + option.unit + ")";
+    (*node)["properties"][option.key.substr(start)] = leaf;
+  }
+  return root;
+}
+
+void run_schema(Call& /*call*/, Json& document) {
+  Json schema = {{"$schema", "http://json-schema.org/draft-07/schema#"},
+                 {"title", "grposim scenario"},
+                 {"required", {"framework"}}};
+  schema.update(object_schema(cost_options()));
+  Json names = Json::array();
+  for (const Framework& framework : frameworks()) {
+    names.push_back(framework.name);
+    schema["allOf"].push_back({{"if", {{"properties", {{"framework", {{"const", framework.name}}}}}}},
+                               {"then", {{"properties", {{"config", object_schema(framework.options)}}}}}});
+  }
+  schema["properties"].update({
+      {"version", {{"const", kScenarioFormat}, {"description", "The format of this file"}}},
+      {"framework", {{"enum", names}}},
+      {"framework_version",
+       {{"type", Json::array({"string", "number"})},
+        {"description", "The framework's release. Default: the newest known"}}},
+      {"config", {{"type", "object"}, {"description", "The framework's own options"}}},
+      {"calibration", {{"type", "object"}, {"description", "Written by grposim calibrate"}}},
+  });
+  schema["definitions"]["distribution"] = object_schema(distribution_parts());
+  document["json_schema"] = std::move(schema);
+}
+
+}  // namespace
+
+Command schema_command() {
+  return {"schema",
+          "",
+          "Prints the JSON Schema of scenario files, for editors.",
+          "grposim schema > scenario.schema.json",
+          {},
+          run_schema};
+}
+
+}  // namespace grposim

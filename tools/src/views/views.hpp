@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "command.hpp"
+
+// Every view is made from a command's JSON document, so that what people see and what scripts read cannot differ.
+namespace grposim {
+
+struct TextStyle {
+  bool colour = false;
+};
+
+/// Colour only on a terminal, and not under NO_COLOR.
+TextStyle standard_output_style();
+
+std::string render_text(const Json& document, const TextStyle& style);
+std::string render_csv(const Json& document);
+std::string render_report(const Json& document);
+
+/// One simulated run in the Chrome trace format.
+std::string chrome_trace(const Model& model, std::uint64_t seed);
+
+/// Text from a user's file, made safe for a terminal. Line feeds stay.
+std::string printable(std::string_view text);
+
+/// A bar on standard error, where that is a terminal. It erases itself.
+class ProgressBar {
+ public:
+  void show(std::size_t done, std::size_t total);
+};
+
+}  // namespace grposim
