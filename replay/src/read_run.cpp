@@ -23,7 +23,10 @@ Recording interpret_rows(RawLog& log, const std::filesystem::path& source, const
   Recording recording{.name = log.name, .source = source, .format = log.format};
   recording.framework = options.framework.empty() ? dialect.framework : options.framework;
   gather_config(log, dialect, options.config, recording);
-  dialect.read(log, recording);
+  // From 3.8 on, ms-swift's trainer state is like TRL's, and only its arguments tell them apart.
+  const bool swift = options.framework.empty() && &dialect == &kTrlDialect && recording.config.contains("rlhf_type");
+  if (swift) recording.framework = kMsSwiftDialect.framework;
+  (swift ? kMsSwiftDialect : dialect).read(log, recording);
   if (!options.framework.empty()) recording.framework = options.framework;
   summarise(log, recording);
   const std::vector<std::string> repairs = log.warnings();

@@ -76,8 +76,8 @@ void read_ms_swift(RawLog& log, Recording& recording) {
   // Its clock stops at the last row, while train_runtime goes on through the final evaluation and save.
   time_trainer_run(log, own_clock ? TrainerRun{.one_process = run.one_process} : run, recording);
   bound_swift_release(recording);
-  apply_stated_version(recording, "swift");
-  apply_stated_version(recording, "ms-swift");
+  apply_stated_version(recording, "swift_version");
+  apply_stated_version(recording, "versions.ms-swift");
   infer_round_options(log, run, recording);
   if (!recording.config.contains("async_generate")) {
     recording.left_out.emplace_back("Whether async_generate was on: no metric shows it. Put args.json beside the log.");

@@ -128,7 +128,7 @@ void sort_shuffled_rows(RawLog& log, const StepRules& rules) {
   if (std::ranges::is_sorted(steps)) return;
   std::ranges::sort(steps);
   if (std::ranges::adjacent_find(steps) != steps.end()) return;
-  std::ranges::stable_sort(log.rows, {}, &Row::step);
+  std::ranges::sort(log.rows, {}, [](const Row& row) { return std::pair(row.step, row.line); });
   log.note(0, "the rows were out of order; sorted them by step");
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -23,11 +24,25 @@ std::optional<ClosingRow> find_closing_row(const RawLog& log) {
                          .step = step,
                          .resumed_at = closing && closing->step < step ? closing->step : 0,
                          .samples_per_s = metric(row.metrics, "train_samples_per_second"),
+                         .steps_per_s = metric(row.metrics, "train_steps_per_second"),
                          .epoch = metric(row.metrics, "epoch")};
   }
   // Training went on after it.
   if (closing && closing->step != 0 && closing->step < last_training_step) closing.reset();
   return closing;
+}
+
+/// Where no bar numbered the printed rows, the planned steps over the rows give the logging interval.
+void infer_logging_steps(const RawLog& log, ClosingRow& closing, Recording& recording) {
+  const auto rows = std::ranges::count_if(log.rows, is_trainer_step, &Row::metrics);
+  auto steps = count_option(recording, "max_steps");
+  const double rounding_steps = 0.0005 * closing.runtime_s;
+  const double reported_steps = closing.steps_per_s.value_or(0) * closing.runtime_s;
+  if (!steps && rounding_steps < 0.05 * reported_steps) steps = nearest_count(reported_steps, 0.5);
+  if (!steps || rows == 0 || *steps < rows) return;
+  closing.step = *steps;
+  infer_option(recording, "logging_steps", std::llround(static_cast<double>(*steps) / static_cast<double>(rows)),
+               "the planned steps over the rows");
 }
 
 /// grposim.Recorder reports a save or an evaluation on the line after it. Books each under the step that it followed.
@@ -81,6 +96,9 @@ TrainerRun read_trainer_steps(RawLog& log, Recording& recording) {
   }
   TrainerRun run{.closing = find_closing_row(log)};
   if (log.rows.size() == 1) run.wandb_runtime_s = metric(log.rows.front().metrics, "_runtime");
+  if (run.closing && std::ranges::none_of(log.rows, [](const Row& row) { return row.step.has_value(); })) {
+    infer_logging_steps(log, *run.closing, recording);
+  }
   book_recorded_pauses(log);
   run.one_process = assemble_steps(log, {is_trainer_step, trainer_completion_tokens, true, "eval_runtime"}, recording);
   if (run.closing && run.closing->step == 0) run.closing->step = recording.steps.back().number;
@@ -187,8 +205,8 @@ void infer_batch_options(Recording& recording, std::int64_t samples, std::string
   for (const std::string_view factor : missing) infer_option(recording, factor, std::exchange(rest, 1), reason);
 }
 
-void apply_stated_version(Recording& recording, std::string_view package) {
-  const auto stated = recording.config.find(fmt::format("versions.{}", package));
+void apply_stated_version(Recording& recording, std::string_view option) {
+  const auto stated = recording.config.find(option);
   if (stated == recording.config.end()) return;
   // Without the suffix of a development build: 1.9.0.dev0
   std::string release = stated->second.text.substr(0, stated->second.text.find_first_not_of("0123456789."));

@@ -26,6 +26,7 @@ struct ClosingRow {
   std::int64_t step = 0;
   std::int64_t resumed_at = 0;  ///< The step at which an earlier run in the same history had finished.
   std::optional<double> samples_per_s;
+  std::optional<double> steps_per_s;
   std::optional<double> epoch;
 };
 
@@ -56,8 +57,8 @@ std::optional<std::int64_t> stated_batch(const Recording& recording);
 /// Where nothing tells accumulation from processes, `prefer_processes` decides.
 void infer_batch_options(Recording& recording, std::int64_t samples, std::string_view evidence, bool prefer_processes);
 
-/// Takes the release from `versions.<package>`, where the log states it.
-void apply_stated_version(Recording& recording, std::string_view package);
+/// Takes the release from an option that states it, if that is set.
+void apply_stated_version(Recording& recording, std::string_view option);
 
 /// The batch, group size, reuse and length cap of a trainer that generates in rounds (GRPOTrainer and ms-swift).
 void infer_round_options(const RawLog& log, const TrainerRun& run, Recording& recording);

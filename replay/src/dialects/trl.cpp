@@ -40,7 +40,7 @@ void read_trl(RawLog& log, Recording& recording) {
   time_steps_by_metric(recording, "step_time", 0.03);
   time_trainer_run(log, run, recording);
   bound_trl_release(recording);
-  apply_stated_version(recording, "trl");
+  apply_stated_version(recording, "versions.trl");
   infer_round_options(log, run, recording);
 }
 

@@ -69,7 +69,9 @@ void infer_accumulation(const RawLog& log, Recording& recording) {
     means.push_back({ticks, 1e-12 * ticks, forward.steps});
   }
   auto count = log.format == "tensorboard" ? std::nullopt : least_count(means);
-  if (!count) count = least_count(std::span(means).first(lengths));
+  // Seconds that were rounded on the way are whole ticks only for some count in the thousands.
+  constexpr std::int64_t kMostMicroBatches = 256;
+  if (!count || *count > kMostMicroBatches) count = least_count(std::span(means).first(lengths));
   if (count) {
     infer_option(recording, "gradient_accumulation_steps", *count,
                  "the least count of which train_seq_len and forward_time_s are means");
@@ -88,18 +90,22 @@ bool batches_by_count(const RawLog& log, std::int64_t samples, Recording& record
   return true;
 }
 
-/// Groups enter the queue whole, so while whole groups also leave it, its depth is a multiple of their size.
+/// Groups enter the queue whole, and while they also leave it whole each finds a depth that is a multiple of their
+/// size. All its samples report that depth, so the sum over a step is a multiple of the size squared.
 void infer_group_size_from_depths(std::int64_t samples, Recording& recording) {
-  std::int64_t divisor = samples;
+  if (samples > 1'000'000) return;
+  std::int64_t divisor = samples * samples;
   std::size_t evidence = 0;
   for (const RecordedStep& step : recording.steps) {
-    const auto depth = whole_number(metric(step.metrics, "buffer_qsize"));
-    if (!depth) return;
-    divisor = std::gcd(divisor, *depth);
-    evidence += *depth > 0 ? 1 : 0;
+    const auto depth = metric(step.metrics, "buffer_qsize");
+    const auto sum = whole_number(depth.value_or(-1) * static_cast<double>(samples) * static_cast<double>(step.span));
+    if (!sum) return;
+    divisor = std::gcd(divisor, *sum);
+    evidence += *sum > 0 ? 1 : 0;
   }
-  if (divisor > 1 && evidence >= 4) {
-    infer_option(recording, "num_generations", divisor, "the common divisor of the queue depths and the batch");
+  const auto size = nearest_count(std::sqrt(static_cast<double>(divisor)), 0);
+  if (size > 1 && evidence >= 6) {
+    infer_option(recording, "num_generations", *size, "the common divisor of the queue depths and the batch");
   }
 }
 
@@ -164,7 +170,7 @@ void read_trl_async(RawLog& log, Recording& recording) {
   time_steps_by_metric(recording, "iteration_time_s", 0);
   time_steps_by_token_rate(recording);
   time_trainer_run(log, run, recording);
-  apply_stated_version(recording, "trl");
+  apply_stated_version(recording, "versions.trl");
 
   if (!recording.config.contains("max_inflight_tasks") && !recording.config.contains("max_concurrent_rollouts") &&
       !logs_metric(recording, "rollout/concurrency_cap")) {

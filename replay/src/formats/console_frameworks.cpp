@@ -177,7 +177,7 @@ class NemoRlSyntax : public ConsoleSyntax {
 
   bool read(const ConsoleLine& line) override {
     std::string_view text = trimmed(line.text);
-    if (text.starts_with("=====")) {
+    if (text.ends_with("=====")) {
       if (const auto epoch = count_after(text, "= Epoch ")) {
         // The step in the banner counts within the epoch.
         earlier_steps_ = *epoch > epoch_ ? last_step_ : *epoch == 1 ? 0 : earlier_steps_;
@@ -190,7 +190,8 @@ class NemoRlSyntax : public ConsoleSyntax {
       row_ = Row{.step = last_step_, .line = line.number};
       return true;
     }
-    if (!row_.step || !consume(text, "• ")) return false;
+    text = row_.step ? text_after(text, "• ").value_or("") : "";
+    if (text.empty()) return false;
     const std::string label = lower_case(take_until(text, ": "));
     const std::string_view value = take_until(text, " ");
     if (label == "total validation time") {

@@ -63,7 +63,7 @@ class TrainerSyntax : public ConsoleSyntax {
       }
       return true;
     }
-    read_bar(text);
+    for (std::string_view bars = text; read_bar(bars);) take_until(bars, "]");  // A paste may have lost the returns.
     const std::string_view dict = text.substr(std::min(text.find('{'), text.size()));
     if (dict.starts_with("{'") || dict.starts_with("{\"")) read_row(dict, line.number);
     return true;
@@ -82,15 +82,16 @@ class TrainerSyntax : public ConsoleSyntax {
 
  private:
   /// ` 20%|██   | 40/200 [02:23<08:06,  3.04s/it]`. Bars with a description are about something else.
-  void read_bar(std::string_view text) {
+  bool read_bar(std::string_view& text) {
     consume(text, "Train:");
     text = trimmed(text);
-    if (!take_count(text) || !consume(text, "%|")) return;
+    if (!take_count(text) || !consume(text, "%|")) return false;
     take_until(text, "| ");
     const auto count = take_count(text = trimmed(text));
     const auto total = consume(text, "/") ? take_count(text) : std::nullopt;
-    if (!count || !total || !consume(text, " [") || !contains(text, "<")) return;
+    if (!count || !total || !consume(text, " [") || !contains(text.substr(0, 16), "<")) return false;
     if (const auto elapsed_s = parse_duration(take_until(text, "<"))) add_tick(*total, *count, *elapsed_s);
+    return true;
   }
 
   void add_tick(std::int64_t total, std::int64_t count, double elapsed_s) {

@@ -55,7 +55,7 @@ TEST_CASE("an old async log gives its batch, group size and step times", "[readi
   const auto fields = [&](int step) {
     return fmt::format(R"("clip_ratio": 0, "buffer_qsize": {}, "completions/mean_length": 50, "training_tok/s": 20, )"
                        R"("train_seq_len": {})",
-                       4 * step, 100 + static_cast<double>(step) / accumulation);
+                       2 * step, 100 + static_cast<double>(step) / accumulation);
   };
   const Recording run = read_state(6, fields, "", R"("train_runtime": 120, "train_samples_per_second": 0.4)");
   CHECK(run.samples_per_step == 8);
@@ -65,6 +65,14 @@ TEST_CASE("an old async log gives its batch, group size and step times", "[readi
   CHECK(run.config.at("num_generations").inferred);
   // With accumulation the rate is a mean of ratios, and no longer gives the step's time.
   CHECK(run.steps.back().seconds == (accumulation == 1 ? std::optional(20.0) : std::nullopt));
+}
+
+TEST_CASE("rounded forward times do not pass for a huge accumulation", "[reading]") {
+  const Recording run = read_state(9, [](int step) {
+    return fmt::format(R"("buffer_qsize": 0, "train_seq_len": {}, "forward_time_s": {:.6f})", 100 + step / 4.0,
+                       step / 70.0);
+  });
+  CHECK(recorded_option(run, "gradient_accumulation_steps") == "4");
 }
 
 TEST_CASE("under a token budget the nominal batch is not the samples per step", "[reading]") {

@@ -53,6 +53,14 @@ TEST_CASE("options in a user's own sections come from the one that fits the trai
   CHECK(recorded_option(sync, "gradient_accumulation_steps") == "8");
 }
 
+TEST_CASE("ms-swift's arguments tell its trainer state from TRL's", "[reading]") {
+  const Scratch scratch;
+  scratch.write("args.json", R"({"rlhf_type": "grpo", "swift_version": "3.9.1", "num_generations": 4})");
+  const Recording run = read_run(scratch.write("trainer_state.json", R"([{"step": 1, "loss": 0}])"));
+  CHECK(run.framework == "ms-swift");
+  CHECK(run.oldest_version == "3.9.1");
+}
+
 TEST_CASE("W&B's wrappers and Hydra's references are undone", "[reading]") {
   const Scratch scratch;
   scratch.write(

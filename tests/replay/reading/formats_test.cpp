@@ -187,7 +187,7 @@ TEST_CASE("console rows take their step and time from the training bar", "[readi
   }
   const std::string text =
       GENERATE_COPY(as<std::string>(), clean, bars + "\n" + dicts, with_all_replaced(clean, "{'", "[rank0]: {'"),
-                    with_all_replaced(clean, " ", "\xC2\xA0"));
+                    with_all_replaced(clean, "\r", ""), with_all_replaced(clean, " ", "\xC2\xA0"));
   const Recording run = read_log_text(text);
   REQUIRE(run.steps.size() == 3);
   CHECK(run.steps[1].number == 4);
@@ -197,6 +197,15 @@ TEST_CASE("console rows take their step and time from the training bar", "[readi
   CHECK(run.steps[1].seconds_error == 0.5);
   CHECK(run.wall_time_s == 128.4);
   CHECK(recorded_option(run, "num_processes") == "2");
+}
+
+TEST_CASE("without a bar, the closing row tells how many steps each row stands for", "[reading]") {
+  const Recording run = read_log_text(
+      "{'loss': 1.0, 'epoch': 0.5}\n{'loss': 2.0, 'epoch': 1.0}\n{'train_runtime': 200.0, 'train_steps_per_second': "
+      "0.1}\n");
+  CHECK(run.steps.back().number == 20);
+  CHECK(run.seconds_per_step == 10);
+  CHECK_THAT(all_warnings(run), Mentions("no step numbers"));
 }
 
 TEST_CASE("a resumed console log does not spread its runtime over the earlier steps", "[reading]") {
