@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from . import environment
-from .compare import DEFAULT_PROGRAM, compare
+from .compare import DEFAULT_PROGRAM, compare, require_built
 from .worlds import WORLDS, select
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -44,8 +44,8 @@ def main() -> int:
         parser.error("--jobs must be at least 1")
     if sys.platform != "linux" or sys.version_info < (3, 11):
         parser.error("recording needs Linux and Python 3.11 or later")
-    if not options.record_only and not options.grposim.is_file():
-        parser.error(f"{options.grposim} is missing: cmake -S . -B build && cmake --build build --target grposim")
+    if not options.record_only:
+        require_built(parser, options.grposim)
     home = options.home.resolve()
     out = (options.out or home / "runs").resolve()
 

@@ -38,6 +38,11 @@ def read(path: Path) -> Any:
     return json.loads(path.read_text())
 
 
+def require_built(parser: argparse.ArgumentParser, program: Path) -> None:
+    if not program.is_file():
+        parser.error(f"{program} is missing: cmake -S . -B build && cmake --build build --target grposim")
+
+
 def simulate(program: Path, scenario: Json) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "scenario.yaml"
@@ -102,6 +107,7 @@ def main() -> int:
     found = {path.parent for pattern in options.patterns for path in options.recordings.glob(f"{pattern}/truth.json")}
     if not found:
         parser.error(f"no recording in {options.recordings} matches {' '.join(options.patterns)}")
+    require_built(parser, options.grposim)
     try:
         return 0 if compare(options.grposim, sorted(found)) else 1
     except (OSError, RuntimeError) as error:
