@@ -1,6 +1,7 @@
 #include "batcher.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <queue>
 #include <span>
 
@@ -42,6 +43,19 @@ std::int64_t Batcher::shared_tokens(const Row& row, const Sample& sample) const 
 }
 
 Batcher::Row* Batcher::row_with_room(const Sample& sample) {
+  if (policy_.share_prompts) return row_for_shared_prompt(sample);
+  const std::int64_t most_tokens = policy_.token_budget - sample.total_tokens;
+  Row* lightest = nullptr;
+  double least_load = HUGE_VAL;
+  for (Row& row : rows_) {
+    const double load = row.tokens <= most_tokens ? row.load : HUGE_VAL;
+    lightest = load < least_load ? &row : lightest;
+    least_load = std::min(least_load, load);
+  }
+  return lightest;
+}
+
+Batcher::Row* Batcher::row_for_shared_prompt(const Sample& sample) {
   Row* lightest = nullptr;
   Row* with_prompt = nullptr;
   bool prompt_placed = false;

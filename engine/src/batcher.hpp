@@ -42,10 +42,11 @@ class Batcher {
 
   std::int64_t shared_tokens(const Row& row, const Sample& sample) const;
   Row* row_with_room(const Sample& sample);
+  Row* row_for_shared_prompt(const Sample& sample);
   void place(Row& row, const Sample& sample) const;
   void balance_rows();
   void pad(MicroBatch& batch, std::int64_t longest_tokens) const;
-  void close(bool completes_quota);
+  [[gnu::noinline]] void close(bool completes_quota);
 
   const Batching& policy_;
   std::int64_t quota_samples_;

@@ -1,20 +1,21 @@
 #include "clock.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace grposim::detail {
 
 void Timer::set(Time when, Priority priority) {
   const Clock::Entry entry{when, static_cast<std::uint64_t>(priority) << 56U | clock_.sequence_++, this};
   if (!is_set()) {
-    position_ = clock_.heap_.size();
-    clock_.heap_.push_back(entry);
+    position_ = std::exchange(clock_.top_is_vacant_, false) ? 0 : clock_.heap_.size();
+    if (position_ == clock_.heap_.size()) clock_.heap_.emplace_back();
   }
   clock_.settle(position_, entry);
 }
 
 void Timer::cancel() {
-  if (is_set()) clock_.remove(*this);
+  if (is_set()) clock_.remove(std::exchange(position_, kUnset));
 }
 
 void Clock::settle(std::size_t position, const Entry& entry) {
@@ -25,7 +26,7 @@ void Clock::settle(std::size_t position, const Entry& entry) {
   };
   while (position > 0 && entry.before(heap_[(position - 1) / 2])) move_from((position - 1) / 2);
   for (std::size_t child = 2 * position + 1; child < heap_.size(); child = 2 * position + 1) {
-    if (child + 1 < heap_.size() && heap_[child + 1].before(heap_[child])) ++child;
+    if (child + 1 < heap_.size()) child += static_cast<std::size_t>(heap_[child + 1].before(heap_[child]));
     if (!heap_[child].before(entry)) break;
     move_from(child);
   }
@@ -33,11 +34,10 @@ void Clock::settle(std::size_t position, const Entry& entry) {
   entry.timer->position_ = position;
 }
 
-void Clock::remove(Timer& timer) {
+void Clock::remove(std::size_t position) {
   const Entry last = heap_.back();
   heap_.pop_back();
-  if (last.timer != &timer) settle(timer.position_, last);
-  timer.position_ = Timer::kUnset;
+  if (position < heap_.size()) settle(position, last);
 }
 
 bool Clock::advance() {
@@ -47,8 +47,11 @@ bool Clock::advance() {
     throw InputError("the run would last longer than the limit of 1e9 simulated seconds; check the units of the costs");
   }
   Timer& timer = *heap_.front().timer;
-  remove(timer);
+  timer.position_ = Timer::kUnset;
+  heap_.front().when = -1;  // So that nothing rises past the vacancy.
+  top_is_vacant_ = true;
   timer.action_();
+  if (std::exchange(top_is_vacant_, false)) remove(0);
   return true;
 }
 

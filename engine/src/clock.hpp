@@ -58,6 +58,14 @@ class Clock {
   /// Runs the next event; false if there is none.
   bool advance();
 
+  /// From inside an event: moves on to `when` if nothing is due by then, which spares the caller its timer.
+  bool skip_to(Time when) {
+    const auto is_due = [&](std::size_t position) { return position < heap_.size() && heap_[position].when <= when; };
+    if (when > kNever / 2 || (top_is_vacant_ ? is_due(1) || is_due(2) : is_due(0))) return false;
+    now_ = when;
+    return true;
+  }
+
   /// When a loop that has looked every `period` from `since` on looks next.
   Time next_poll(Time since, Time period) const {
     return period == 0 ? now_ : since + ((now_ - since) / period + 1) * period;
@@ -71,14 +79,16 @@ class Clock {
     std::uint64_t order;
     Timer* timer;
 
-    bool before(const Entry& other) const { return when != other.when ? when < other.when : order < other.order; }
+    bool before(const Entry& other) const { return when < other.when + static_cast<Time>(order < other.order); }
   };
 
   // A heap that knows each timer's place, because a server moves its timer at nearly every arrival.
-  void settle(std::size_t position, const Entry& entry);
-  void remove(Timer& timer);
+  [[gnu::noinline]] void settle(std::size_t position, const Entry& entry);
+  void remove(std::size_t position);
 
   std::vector<Entry> heap_;
+  /// The running event keeps the top of the heap for the first timer that it sets, which saves a pop and a push.
+  bool top_is_vacant_ = false;
   Time now_ = 0;
   std::uint64_t sequence_ = 0;
 };
@@ -88,7 +98,7 @@ class Delays {
  public:
   Delays(Clock& clock, Priority priority) : clock_(clock), priority_(priority), timer_(clock, [this] { fire(); }) {}
 
-  void after(Time delay, std::function<void()> action);
+  [[gnu::noinline]] void after(Time delay, std::function<void()> action);
 
  private:
   struct Entry {

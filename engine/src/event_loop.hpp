@@ -33,7 +33,7 @@ class EventLoop {
     std::function<void()> action;
   };
 
-  void enqueue(int passes, std::function<void()> action);
+  [[gnu::noinline]] void enqueue(int passes, std::function<void()> action);
   void run();
 
   World& world_;

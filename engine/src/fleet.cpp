@@ -4,12 +4,14 @@
 
 namespace grposim::detail {
 
-Fleet::Fleet(World& world, Handler on_response, Handler on_timeout)
+Fleet::Fleet(World& world, Pool<Rollout>& rollouts, Handler on_response, Handler on_timeout)
     : world_(world),
       client_(world.policies.client),
+      rollouts_(rollouts),
       on_response_(std::move(on_response)),
       on_timeout_(std::move(on_timeout)),
       load_(static_cast<std::size_t>(world.model.generation.replicas)),
+      timeout_(client_.timeout ? from_seconds(client_.timeout->seconds) : 0),
       deadline_timer_(world.clock, [this] { expire(); }) {
   while (servers_.size() < load_.size()) {
     servers_.push_back(std::make_unique<Server>(world, [this](Request& request) {
@@ -27,7 +29,7 @@ std::size_t Fleet::route(const Group& group) {
     if (client_.routing == Client::Routing::round_robin) return turn_++ % load_.size();
     if (client_.routing == Client::Routing::group_affinity && !group.prompts.empty()) return group.prompts[0].first;
   }
-  world_.charge(static_cast<std::int64_t>(load_.size() / 256));
+  world_.charge_scan(std::ssize(load_));
   // Two plain passes vectorise; min_element does not.
   std::int32_t least = load_[0];
   for (const std::int32_t load : load_) least = std::min(least, load);
@@ -38,7 +40,7 @@ void Fleet::assign(Rollout& rollout) {
   Group& group = *rollout.group;
   rollout.server = route(group);
   ++load_[rollout.server];
-  world_.charge(static_cast<std::int64_t>(group.prompts.size() / 128));
+  world_.charge_scan(std::ssize(group.prompts));
   const auto known = std::ranges::find(group.prompts, rollout.server, [](const auto& entry) { return entry.first; });
   rollout.prompt =
       known != group.prompts.end()
@@ -49,14 +51,8 @@ void Fleet::assign(Rollout& rollout) {
 void Fleet::send(Rollout& rollout) {
   world_.charge();
   rollout.request_serial = ++serials_;
-  if (client_.timeout) {
-    while (!deadlines_.empty() && !deadlines_.front().is_pending()) deadlines_.pop_front();
-    if (static_cast<std::int64_t>(deadlines_.size()) > 16 * world_.in_flight.value()) {
-      std::erase_if(deadlines_, [](const Deadline& deadline) { return !deadline.is_pending(); });
-    }
-    deadlines_.push_back({world_.clock.now() + from_seconds(client_.timeout->seconds), &rollout, serials_});
-    if (!deadline_timer_.is_set()) deadline_timer_.set(deadlines_.front().when, Priority::worker);
-  }
+  rollout.sent_at = world_.clock.now();
+  if (client_.timeout && !deadline_timer_.is_set()) deadline_timer_.set(rollout.sent_at + timeout_, Priority::worker);
   if (client_.connections && connections_ >= *client_.connections) {
     rollout.place = Rollout::Place::connection_queue;
     connection_queue_.push_back(&rollout);
@@ -74,13 +70,12 @@ void Fleet::connect(Rollout& rollout) {
 
 void Fleet::disconnect(Rollout& rollout) {
   if (rollout.place == Rollout::Place::connection_queue) {
-    world_.erase(connection_queue_, &rollout);
+    world_.charge_scan(connection_queue_.erase(&rollout));
     connection_waiters_.add(-1, world_.clock.now());
   } else {
     --connections_;
     if (!connection_queue_.empty()) {
-      connect(*connection_queue_.front());
-      connection_queue_.pop_front();
+      connect(*connection_queue_.pop_front());
       connection_waiters_.add(-1, world_.clock.now());
     }
     // With nothing outstanding, a far deadline must not hide that the run is stuck.
@@ -96,18 +91,28 @@ void Fleet::abort(Rollout& rollout) {
 }
 
 void Fleet::expire() {
-  while (!deadlines_.empty()) {
-    const Deadline deadline = deadlines_.front();
-    if (deadline.is_pending() && deadline.when > world_.clock.now()) {
-      deadline_timer_.set(deadline.when, Priority::worker);
+  while (!outstanding_.empty() || list_outstanding()) {
+    const Sent oldest = outstanding_.back();
+    const Time deadline = oldest.rollout->sent_at + timeout_;
+    if (oldest.is_pending() && deadline > world_.clock.now()) {
+      deadline_timer_.set(deadline, Priority::worker);
       return;
     }
-    deadlines_.pop_front();
-    if (deadline.is_pending()) {
-      abort(*deadline.rollout);
-      on_timeout_(*deadline.rollout);
+    outstanding_.pop_back();
+    if (oldest.is_pending()) {
+      abort(*oldest.rollout);
+      on_timeout_(*oldest.rollout);
     }
   }
+}
+
+bool Fleet::list_outstanding() {
+  world_.charge(std::ssize(rollouts_.all()) / 8);
+  for (Rollout& rollout : rollouts_.all()) {
+    if (rollout.request_serial != 0) outstanding_.push_back({&rollout, rollout.request_serial});
+  }
+  std::ranges::sort(outstanding_, std::greater(), &Sent::serial);
+  return !outstanding_.empty();
 }
 
 void Fleet::pause(bool discard_kv_cache) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -14,7 +13,7 @@ class Fleet {
  public:
   using Handler = std::function<void(Rollout&)>;
 
-  Fleet(World& world, Handler on_response, Handler on_timeout);
+  Fleet(World& world, Pool<Rollout>& rollouts, Handler on_response, Handler on_timeout);
 
   /// Chooses the server that will run all of the rollout's turns.
   void assign(Rollout& rollout);
@@ -34,8 +33,7 @@ class Fleet {
   bool has_waiting() const;
 
  private:
-  struct Deadline {
-    Time when;
+  struct Sent {
     Rollout* rollout;
     std::uint64_t serial;
 
@@ -46,9 +44,11 @@ class Fleet {
   void connect(Rollout& rollout);
   void disconnect(Rollout& rollout);
   void expire();
+  bool list_outstanding();
 
   World& world_;
   const Client& client_;
+  Pool<Rollout>& rollouts_;
   Handler on_response_;
   Handler on_timeout_;
   std::vector<std::unique_ptr<Server>> servers_;
@@ -57,9 +57,12 @@ class Fleet {
   int pauses_ = 0;
 
   std::int64_t connections_ = 0;
-  std::deque<Rollout*> connection_queue_;
+  Ring<Rollout*> connection_queue_;
   Level connection_waiters_;
-  std::deque<Deadline> deadlines_;  ///< In order, since every request gets the same time.
+  /// Requests by age, the oldest last. Every request gets the same time, so later ones need be listed only once these
+  /// are gone, and the many that end before that cost nothing.
+  std::vector<Sent> outstanding_;
+  Time timeout_;
   std::uint64_t serials_ = 0;
   Timer deadline_timer_;
 };

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <deque>
 #include <utility>
+
+#include "ring.hpp"
 
 namespace grposim::detail {
 
@@ -16,17 +17,22 @@ struct CachedTokens {
 /// The KV memory that no running sequence holds, and whose content is lost oldest first as the room shrinks.
 class PrefixCache {
  public:
+  /// Where memory has no limit only `clear` loses anything, and no entries are kept.
+  explicit PrefixCache(bool has_limit) : has_limit_(has_limit) {}
+
   CachedTokens put(std::int64_t tokens) {
-    if (end_ - first_ == kMaxEntries) evict_oldest();
-    entries_.push_back(static_cast<std::int32_t>(tokens));
+    if (!has_limit_) return {first_, tokens};
+    if (entries_.size() == kMaxEntries) evict_oldest();
     tokens_ += tokens;
-    return {end_++, tokens};
+    entries_.push_back(static_cast<std::int32_t>(tokens));
+    return {first_ + entries_.size() - 1, tokens};
   }
 
   /// Takes out what is left of these tokens, and says how many they are.
   std::int64_t take(const CachedTokens& cached) {
     if (cached.entry < first_) return 0;
-    const std::int64_t left = std::exchange(entries_[static_cast<std::size_t>(cached.entry - first_)], 0);
+    if (!has_limit_) return cached.tokens;
+    const std::int64_t left = std::exchange(entries_[cached.entry - first_], 0);
     tokens_ -= left;
     return std::min(left, cached.tokens);
   }
@@ -39,24 +45,23 @@ class PrefixCache {
   }
 
   void clear() {
+    first_ += entries_.size() + 1;
     entries_.clear();
     tokens_ = 0;
-    first_ = end_;
   }
 
  private:
-  /// Keeps memory from growing with the length of the run on a server whose KV cache has no limit.
+  /// Keeps memory from growing with the length of the run where the limit is very high.
   static constexpr std::int64_t kMaxEntries = 65'536;
 
   void evict_oldest() {
-    tokens_ -= entries_.front();
-    entries_.pop_front();
+    tokens_ -= entries_.pop_front();
     ++first_;
   }
 
-  std::deque<std::int32_t> entries_;
-  std::int64_t first_ = 0;
-  std::int64_t end_ = 0;
+  bool has_limit_;
+  Ring<std::int32_t> entries_;
+  std::int64_t first_ = 0;  ///< The number of the oldest entry.
   std::int64_t tokens_ = 0;
 };
 

@@ -29,7 +29,7 @@ Totals Totals::operator-(const Totals& other) const {
 }
 
 void Histogram::add(double value, double weight) {
-  const auto bin = static_cast<std::size_t>(std::min(value / bin_width, kLastBin));
+  const auto bin = static_cast<std::size_t>(static_cast<int>(std::min(value / bin_width, kLastBin)));
   if (bin >= counts.size()) counts.resize(bin + 1);
   counts[bin] += weight;
 }

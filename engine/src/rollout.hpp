@@ -27,7 +27,7 @@ struct Group {
 
 /// One conversation, from taking a slot to being collected.
 struct Rollout : Request {
-  enum class Place { client, connection_queue, server };
+  enum class Place : std::uint8_t { client, connection_queue, server };
 
   Group* group = nullptr;  ///< Null while the object is unused.
   std::int64_t slot = 0;
@@ -38,6 +38,7 @@ struct Rollout : Request {
   int attempts = 0;
   Time started_at = 0;
   Time ended_at = 0;
+  Time sent_at = 0;
   std::uint64_t request_serial = 0;  ///< 0 unless a request is outstanding.
   std::int64_t stamp = 0;
   std::int64_t calls_left = 0;

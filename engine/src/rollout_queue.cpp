@@ -33,11 +33,7 @@ bool RolloutQueue::has_next() const {
 }
 
 Sample RolloutQueue::take_next() {
-  if (policy_.order == Queueing::Order::completion) {
-    const Sample sample = in_order_.front();
-    in_order_.pop_front();
-    return sample;
-  }
+  if (policy_.order == Queueing::Order::completion) return in_order_.pop_front();
   std::pop_heap(ranked_.begin(), ranked_.end());
   const Sample sample = ranked_.back().sample;
   ranked_.pop_back();
@@ -53,9 +49,7 @@ std::optional<Sample> RolloutQueue::pop() {
     ++released_samples_;
     return take_next();
   }
-  const Sample sample = committed_.front();
-  committed_.pop_front();
-  return sample;
+  return committed_.pop_front();
 }
 
 bool RolloutQueue::evict_overflow() {

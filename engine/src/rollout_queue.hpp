@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <optional>
 #include <vector>
 
@@ -33,7 +32,7 @@ class RolloutQueue {
     }
   };
 
-  std::int64_t size() const { return static_cast<std::int64_t>(in_order_.size() + ranked_.size()); }
+  std::int64_t size() const { return in_order_.size() + std::ssize(ranked_); }
   bool has_next() const;
   Sample take_next();
   void commit();
@@ -43,12 +42,12 @@ class RolloutQueue {
   const Queueing& policy_;
   std::int64_t batch_groups_ = 1;
 
-  std::deque<Sample> in_order_;  ///< In completion order.
-  std::vector<Ranked> ranked_;   ///< A heap, for the other orders.
+  Ring<Sample> in_order_;       ///< In completion order.
+  std::vector<Ranked> ranked_;  ///< A heap, for the other orders.
   std::int64_t arrivals_ = 0;
   std::int64_t taken_samples_ = 0;
 
-  std::deque<Sample> committed_;
+  Ring<Sample> committed_;
   std::int64_t released_samples_ = 0;
   std::int64_t processed_samples_ = 0;
 };

@@ -37,9 +37,9 @@ Scorer::Scorer(World& world, EventLoop& loop, Admission& admission, RolloutQueue
 
 bool Scorer::has_room() const {
   // Concurrent scoring has no queue of its own; there the groups that wait for the rollout queue count.
-  const std::size_t held = policy_.place == Scoring::Place::serial ? waiting_.size() : pushing_.size();
+  const std::int64_t held = policy_.place == Scoring::Place::serial ? waiting_.size() : pushing_.size();
   const std::int64_t limit = policy_.queue_groups.value_or(policy_.place == Scoring::Place::serial ? INT64_MAX : 1);
-  return static_cast<std::int64_t>(held) < limit;
+  return held < limit;
 }
 
 void Scorer::submit(Group& group) {
@@ -55,8 +55,7 @@ void Scorer::start_next() {
   if (busy_ || waiting_.empty()) return;
   busy_ = true;
   loop_.post(world_.policies.client.passes.score_start, [this] {
-    score(*waiting_.front());
-    waiting_.pop_front();
+    score(*waiting_.pop_front());
     neighbours_.on_room();
   });
 }

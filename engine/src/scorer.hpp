@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 
 #include "event_loop.hpp"
@@ -23,7 +22,7 @@ class Scorer {
   Scorer(World& world, EventLoop& loop, Admission& admission, RolloutQueue& queue, Neighbours neighbours);
 
   bool has_room() const;
-  void submit(Group& group);
+  [[gnu::noinline]] void submit(Group& group);
   /// The trainer has taken from the rollout queue.
   void queue_shrank();
 
@@ -41,9 +40,9 @@ class Scorer {
   const Scoring& policy_;
   Delays delays_;
 
-  std::deque<Group*> waiting_;
+  Ring<Group*> waiting_;
   bool busy_ = false;
-  std::deque<Group*> pushing_;
+  Ring<Group*> pushing_;
   std::size_t pushed_samples_ = 0;  ///< Of the first of those.
   bool blocked_ = false;
   Time blocked_at_ = 0;

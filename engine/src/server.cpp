@@ -5,13 +5,23 @@
 #include <utility>
 
 namespace grposim::detail {
+namespace {
+
+/// With thousands in flight a request has left the processor's cache by the time it finishes. This fetches it early,
+/// with the caller's own fields that follow it.
+void prefetch_request(const Request* request) {
+  for (const int bytes : {0, 64, 128}) __builtin_prefetch(reinterpret_cast<const char*>(request) + bytes);
+}
+
+}  // namespace
 
 Server::Server(World& world, std::function<void(Request&)> on_finish)
     : world_(world),
       limits_(world.model.generation),
       on_finish_(std::move(on_finish)),
-      timer_(world.clock, [this] { end_stretch(); }),
-      kv_capacity_(limits_.kv_cache_tokens.value_or(INT64_MAX / 4)) {}
+      timer_(world.clock, [this] { run(); }),
+      kv_capacity_(limits_.kv_cache_tokens.value_or(INT64_MAX / 4)),
+      cache_(limits_.kv_cache_tokens.has_value()) {}
 
 void Server::submit(Request& request) {
   // Behind another request, or with no seat free, it cannot change the batch before the stretch ends.
@@ -24,10 +34,10 @@ void Server::submit(Request& request) {
 
 void Server::abort(Request& request) {
   cut_stretch();
-  if (request.ticket != 0 || &request == prefilling_) {
-    remove(request);
+  if (request.finish_iteration != 0 || &request == prefilling_) {
+    interrupt(request);
   } else {
-    world_.erase(waiting_, &request);
+    world_.charge_scan(waiting_.erase(&request));
     waiters_.add(-1, world_.clock.now());
   }
   arm();
@@ -47,7 +57,19 @@ void Server::resume() {
 }
 
 void Server::discard_kv_cache() {
-  while (newest_ != nullptr) send_back_newest();
+  // Preempting each in turn would come to the same, but this happens to the whole batch at every sync.
+  for (const auto& [iteration, request] : finishes_.all()) {
+    request->remaining = iteration - iteration_;
+    request->finish_iteration = 0;
+    request->prompt->users = 0;
+  }
+  if (prefilling_ != nullptr) prefilling_->prompt->users = 0;
+  for (; newest_ != nullptr; newest_ = newest_->older) waiting_.push_front(newest_);
+  world_.charge(running_ / 4);
+  waiters_.add(running_, world_.clock.now());
+  hold_kv(-kv_tokens_);
+  running_ = decoding_ = context_tokens_ = 0;
+  prefilling_ = nullptr;
   finishes_.clear();
   stretch_.iterations = 0;
   clear_prefix_cache();
@@ -66,7 +88,11 @@ void Server::advance_to_now() {
     paused_at_ = now;
     return;
   }
-  if (stretch_.iterations <= 1 || stretch_.end_of(1) > now) return;
+  if (stretch_.start < now && stretch_.iterations > 1 && stretch_.end_of(1) <= now) apply(iterations_done());
+}
+
+std::int64_t Server::iterations_done() const {
+  const Time now = world_.clock.now();
   // Solve elapsed(k) = now - start in the form that stays exact for small growth, then mend the rounding.
   const double elapsed = std::max(0.0, static_cast<double>(now - stretch_.start) - stretch_.prefill_ns);
   const double slope = stretch_.first_ns - stretch_.growth_ns / 2;
@@ -74,7 +100,7 @@ void Server::advance_to_now() {
   auto done = static_cast<std::int64_t>(std::min(static_cast<double>(stretch_.iterations - 1), root));
   while (done + 1 < stretch_.iterations && stretch_.end_of(done + 1) <= now) ++done;
   while (stretch_.end_of(done) > now) --done;
-  apply(done);
+  return done;
 }
 
 void Server::cut_stretch() {
@@ -83,7 +109,7 @@ void Server::cut_stretch() {
 }
 
 void Server::arm() {
-  if (paused_) return;
+  if (paused_ || in_event_) return;
   if (stretch_.iterations > 0) {
     timer_.set(std::max(world_.clock.now(), stretch_.end_of(stretch_.iterations)), Priority::server);
   } else if (!waiting_.empty()) {
@@ -112,24 +138,31 @@ void Server::apply(std::int64_t iterations) {
   stretch_.first_ns += stretch_.growth_ns * static_cast<double>(iterations);
 }
 
+void Server::run() {
+  in_event_ = true;
+  do {
+    world_.charge();
+    end_stretch();
+  } while (stretch_.iterations > 0 && world_.clock.skip_to(stretch_.end_of(stretch_.iterations)));
+  in_event_ = false;
+  arm();
+}
+
 void Server::end_stretch() {
   if (stretch_.iterations > 0) apply(stretch_.iterations);
   finished_.clear();
-  for (drop_stale_finishes(); !finishes_.empty() && finishes_.front().iteration == iteration_; drop_stale_finishes()) {
-    finished_.push_back(finishes_.front().request);
-    remove(*finished_.back());
-  }
+  while (finishes_.next().iteration == iteration_) finished_.push_back(finishes_.pop());
+  if (finished_.size() > 1) sort_finished();
+  for (Request* request : finished_) release(*request);
   // The server does not wait for its client: a request sent in answer to a finish joins one iteration later.
   begin_stretch();
   for (Request* request : finished_) on_finish_(*request);
-  if (!timer_.is_set()) arm();
 }
 
+void Server::sort_finished() { std::ranges::sort(finished_, {}, &Request::admission); }
+
 void Server::begin_stretch() {
-  while (kv_tokens_ + running_ > kv_capacity_) {
-    send_back_newest();
-    world_.add(Count::preemptions, 1);
-  }
+  while (kv_tokens_ + running_ > kv_capacity_) preempt_newest();
   const std::int64_t budget = limits_.max_num_batched_tokens - decoding_;
   const std::int64_t prefilled = waiting_.empty() && prefilling_ == nullptr ? 0 : prefill();
   if (running_ == 0) return;
@@ -142,8 +175,8 @@ void Server::begin_stretch() {
   stretch_.growth_ns = 1e9 * cost.per_context_token_s * static_cast<double>(decoding_);
   stretch_.iterations = 1;
   if (prefilled > 0 && prefilled == budget) return;  // More prefill may follow in the next iteration.
-  drop_stale_finishes();
-  stretch_.iterations = finishes_.front().iteration - iteration_;
+  stretch_.iterations = finishes_.next().iteration - iteration_;
+  prefetch_request(finishes_.next().request);
   if (kv_tokens_ + decoding_ * stretch_.iterations > kv_capacity_) {
     stretch_.iterations = (kv_capacity_ - kv_tokens_) / decoding_;
   }
@@ -151,12 +184,16 @@ void Server::begin_stretch() {
 
 std::int64_t Server::prefill() {
   const std::int64_t budget = limits_.max_num_batched_tokens - decoding_;
+  const std::int64_t ran_before = running_;
   std::int64_t spent = 0;
   while (spent < budget) {
     if (prefilling_ == nullptr) {
       if (waiting_.empty() || running_ >= limits_.max_num_seqs || !admit(*waiting_.front())) break;
       waiting_.pop_front();
-      waiters_.add(-1, world_.clock.now());
+      if (waiting_.size() > 8) {
+        __builtin_prefetch(waiting_[8]);
+        __builtin_prefetch(waiting_[4]->prompt);
+      }
     }
     const std::int64_t chunk = std::min(budget - spent, prefill_left_);
     spent += chunk;
@@ -167,10 +204,9 @@ std::int64_t Server::prefill() {
     ++decoding_;
     context_tokens_ += request.final_context - request.remaining;
     request.finish_iteration = iteration_ + request.remaining;
-    request.ticket = ++world_.tickets;
-    finishes_.push_back({request.finish_iteration, request.ticket, &request});
-    std::push_heap(finishes_.begin(), finishes_.end());
+    finishes_.push(request.finish_iteration, &request);
   }
+  waiters_.add(ran_before - running_, world_.clock.now());
   world_.add(Count::prefilled_tokens, spent);
   return spent;
 }
@@ -186,6 +222,7 @@ bool Server::admit(Request& request) {
   hold_kv(context - held);
   ++prompt.users;
   ++running_;
+  request.admission = ++admissions_;
   request.older = std::exchange(newest_, &request);
   request.newer = nullptr;
   if (request.older != nullptr) request.older->newer = &request;
@@ -194,7 +231,12 @@ bool Server::admit(Request& request) {
   return true;
 }
 
-void Server::remove(Request& request) {
+void Server::interrupt(Request& request) {
+  if (&request != prefilling_) world_.charge_scan(finishes_.erase(&request));
+  release(request);
+}
+
+void Server::release(Request& request) {
   request.remaining = tokens_left(request);
   const std::int64_t context = request.final_context - request.remaining;
   std::int64_t uncomputed = 0;
@@ -204,7 +246,7 @@ void Server::remove(Request& request) {
   } else {
     --decoding_;
     context_tokens_ -= context;
-    request.ticket = 0;
+    request.finish_iteration = 0;
   }
   --running_;
   (request.newer != nullptr ? request.newer->older : newest_) = request.older;
@@ -219,22 +261,12 @@ void Server::remove(Request& request) {
   if (last_user) prompt.cached = cache_.put(std::min(prompt.tokens, context - uncomputed));
 }
 
-void Server::send_back_newest() {
+void Server::preempt_newest() {
   world_.charge();
+  world_.add(Count::preemptions, 1);
   waiting_.push_front(newest_);
   waiters_.add(1, world_.clock.now());
-  remove(*newest_);
-}
-
-void Server::drop_stale_finishes() {
-  if (static_cast<std::int64_t>(finishes_.size()) > 2 * decoding_ + 64) {
-    std::erase_if(finishes_, [](const Finish& finish) { return finish.is_stale(); });
-    std::make_heap(finishes_.begin(), finishes_.end());
-  }
-  while (!finishes_.empty() && finishes_.front().is_stale()) {
-    std::pop_heap(finishes_.begin(), finishes_.end());
-    finishes_.pop_back();
-  }
+  interrupt(*newest_);
 }
 
 void Server::hold_kv(std::int64_t tokens) {

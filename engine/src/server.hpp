@@ -1,10 +1,11 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <vector>
 
+#include "finishes.hpp"
 #include "prefix_cache.hpp"
+#include "ring.hpp"
 #include "world.hpp"
 
 namespace grposim::detail {
@@ -16,17 +17,18 @@ struct SharedPrompt {
   CachedTokens cached;
 };
 
-/// One sequence. The caller sets the first three fields, and keeps the object alive for as long as the server.
-struct Request {
+/// One sequence. The caller sets the first three fields, and keeps the object alive until it ends or is aborted. What
+/// the server reads most shares one cache line.
+struct alignas(64) Request {
   std::int64_t final_context = 0;  ///< Its length once it has finished.
   std::int64_t remaining = 0;      ///< Tokens to generate. Not kept up while it decodes.
   SharedPrompt* prompt = nullptr;
 
-  CachedTokens cached;                ///< What follows the prompt.
-  std::int64_t finish_iteration = 0;  ///< While it decodes.
-  std::uint64_t ticket = 0;           ///< Names its entry in the heap of finishes; 0 unless it decodes.
-  Request* older = nullptr;           ///< Neighbours in order of admission, while it runs.
+  std::int64_t finish_iteration = 0;  ///< 0 unless it decodes.
+  std::int64_t admission = 0;         ///< Its place in the order of admission, while it runs.
+  Request* older = nullptr;           ///< Its neighbours in that order.
   Request* newer = nullptr;
+  CachedTokens cached;  ///< What follows the prompt.
 };
 
 /// An inference server with continuous batching. While the batch stays the same, each iteration is longer than the
@@ -46,23 +48,12 @@ class Server {
   /// Brings the counts, and `tokens_left`, up to the present.
   void catch_up();
   std::int64_t tokens_left(const Request& request) const {
-    return request.ticket != 0 ? request.finish_iteration - iteration_ : request.remaining;
+    return request.finish_iteration != 0 ? request.finish_iteration - iteration_ : request.remaining;
   }
   double kv_usage() const { return static_cast<double>(kv_tokens_) / static_cast<double>(kv_capacity_); }
   bool has_waiting() const { return !waiting_.empty(); }
 
  private:
-  struct Finish {
-    std::int64_t iteration;
-    std::uint64_t ticket;
-    Request* request;
-
-    bool is_stale() const { return request->ticket != ticket; }
-    bool operator<(const Finish& other) const {
-      return iteration != other.iteration ? iteration > other.iteration : ticket > other.ticket;
-    }
-  };
-
   /// Iterations with an unchanging batch.
   struct Stretch {
     Time start = 0;
@@ -78,17 +69,20 @@ class Server {
     Time end_of(std::int64_t count) const { return start + from_nanoseconds(elapsed_ns(count)); }
   };
 
+  [[gnu::flatten]] void run();
   void end_stretch();
   void begin_stretch();
   void advance_to_now();
+  [[gnu::noinline]] std::int64_t iterations_done() const;
+  [[gnu::noinline]] void sort_finished();
   void apply(std::int64_t iterations);
   void cut_stretch();
   void arm();
   std::int64_t prefill();
   bool admit(Request& request);
-  void remove(Request& request);
-  void send_back_newest();
-  void drop_stale_finishes();
+  void interrupt(Request& request);
+  void release(Request& request);
+  [[gnu::noinline]] void preempt_newest();
   void hold_kv(std::int64_t tokens);
 
   World& world_;
@@ -96,16 +90,18 @@ class Server {
   std::function<void(Request&)> on_finish_;
   Timer timer_;
   Stretch stretch_;
+  bool in_event_ = false;  ///< It sets its timer when the event ends.
   bool paused_ = false;
   Time paused_at_ = 0;
 
-  std::deque<Request*> waiting_;
+  Ring<Request*> waiting_;
   Level waiters_;
   Request* newest_ = nullptr;
   Request* prefilling_ = nullptr;  ///< Admitted, with part of its context still to compute.
   std::int64_t prefill_left_ = 0;
-  std::vector<Finish> finishes_;
+  Finishes finishes_;
   std::vector<Request*> finished_;
+  std::int64_t admissions_ = 0;
 
   std::int64_t iteration_ = 0;
   std::int64_t running_ = 0;

@@ -226,21 +226,24 @@ bool Trainer::sync_is_due(Sync::Point point) const {
   return world_.policies.sync.point == point && unsynced_updates_ >= world_.policies.sync.every_updates;
 }
 
+Trainer::Spell Trainer::drain() {
+  // Sleeping servers could never finish, and their requests were interrupted when they went to sleep.
+  const bool waits = !holds_gpus_ && pauses_to_lift_ == 0 &&
+                     worker_.drain([this] { timer_.set(world_.clock.now(), Priority::trainer); });
+  return {*this, Phase::sync, world_.clock.now(), !waits};
+}
+
+void Trainer::announce() {
+  if (!world_.policies.sync.version_per_update) ++world_.version;
+  worker_.new_version();
+}
+
 Process Trainer::sync() {
   const Sync& policy = world_.policies.sync;
   const SyncCost& cost = world_.model.weight_sync;
-  const auto announce = [this] {
-    if (!world_.policies.sync.version_per_update) ++world_.version;
-    worker_.new_version();
-  };
   unsynced_updates_ = 0;
   world_.charge(world_.model.generation.replicas / 2);
-  if (policy.running == Sync::Running::drain) {
-    // Sleeping servers could never finish, and their requests were interrupted when they went to sleep.
-    const bool waits = !holds_gpus_ && pauses_to_lift_ == 0 &&
-                       worker_.drain([this] { timer_.set(world_.clock.now(), Priority::trainer); });
-    co_await Spell{*this, Phase::sync, world_.clock.now(), !waits};
-  }
+  if (policy.running == Sync::Running::drain) co_await drain();
   const double seconds = cost.seconds.draw(random_);
   co_await spend(Phase::sync, seconds * (1 - cost.paused_fraction));
   worker_.fleet().pause(policy.running != Sync::Running::keep);

@@ -32,6 +32,7 @@ class Trainer {
   };
 
   Spell spend(Phase phase, double seconds);
+  Spell drain();
   void book(Phase phase, Time start);
 
   Process update();
@@ -39,8 +40,10 @@ class Trainer {
   Process sync();
   Process after_step(std::int64_t step);
   bool sync_is_due(Sync::Point point) const;
+  /// Tells the worker of the new weights.
+  void announce();
   void release_credit(Credit::Release when);
-  bool take_samples();
+  [[gnu::flatten]] bool take_samples();
   void take(const Sample& sample);
   double forward_seconds(const MicroBatch& batch) const;
   double start_micro_batch(const MicroBatch& batch, bool reused);

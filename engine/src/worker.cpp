@@ -21,7 +21,7 @@ Worker::Worker(World& world, EventLoop& loop, Admission& admission, Scorer& scor
       workload_(world.model.workload),
       client_(world.policies.client),
       fleet_(
-          world,
+          world, rollouts_,
           [this](Rollout& rollout) { loop_.post(client_.passes.response, [this, &rollout] { turn_ended(rollout); }); },
           [this](Rollout& rollout) { retry(rollout); }),
       delays_(world.clock, Priority::worker),
@@ -29,7 +29,9 @@ Worker::Worker(World& world, EventLoop& loop, Admission& admission, Scorer& scor
       adapt_timer_(world.clock, [this] { adapt(); }),
       prompts_(world.random.derive("prompts")),
       context_limit_(std::min({world.model.generation.max_model_len.value_or(kMaxSampleTokens),
-                               world.model.generation.kv_cache_tokens.value_or(kMaxSampleTokens), kMaxSampleTokens})) {}
+                               world.model.generation.kv_cache_tokens.value_or(kMaxSampleTokens), kMaxSampleTokens})),
+      has_tools_(!workload_.tool_calls.is_zero()),
+      has_resets_(!workload_.reset_s.is_zero()) {}
 
 void Worker::start() {
   started_ = true;
@@ -62,9 +64,7 @@ void Worker::service() {
   // A group that is held waits for its own poll, however many rollouts end meanwhile.
   bool free = awaited_calls_ == 0 && (held_ == nullptr || (!poll_timer_.is_set() && hand_over()));
   while (free && !ended_.empty()) {
-    Rollout& rollout = *ended_.front();
-    ended_.pop_front();
-    collect(rollout);
+    collect(*ended_.pop_front());
     free = held_ == nullptr || hand_over();
   }
   if (free) {
@@ -178,7 +178,7 @@ void Worker::launch() {
   rollout.clipped = false;
   rollout.started_at = world_.clock.now();
   rollout.stamp = world_.version;
-  rollout.calls_left = draw_tokens(workload_.tool_calls, rollout.random, group.difficulty);
+  rollout.calls_left = has_tools_ ? draw_tokens(workload_.tool_calls, rollout.random, group.difficulty) : 0;
   rollout.context_tokens = group.prompt_tokens;
   rollout.completion_tokens = 0;
   rollout.earlier_tokens = 0;
@@ -191,7 +191,7 @@ void Worker::launch() {
   world_.in_flight.add(1, world_.clock.now());
   admission_.rollout_launched();
   fleet_.assign(rollout);
-  call(rollout, client_.reset, workload_.reset_s.draw(rollout.random));
+  call(rollout, client_.reset, has_resets_ ? workload_.reset_s.draw(rollout.random) : 0);
 }
 
 void Worker::call(Rollout& rollout, Client::Call mode, double seconds) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <optional>
 
@@ -34,12 +33,12 @@ class Worker {
 
  private:
   void request_service();
-  void service();
+  [[gnu::flatten]] void service();
   bool hand_over();
   void collect(Rollout& rollout);
   void refill();
   void note_gate(std::optional<Count> gate);
-  void open_group();
+  [[gnu::noinline]] void open_group();
   void launch();
   void send_turn(Rollout& rollout);
   void turn_ended(Rollout& rollout);
@@ -55,19 +54,21 @@ class Worker {
   Scorer& scorer_;
   const Workload& workload_;
   const Client& client_;
+  Pool<Group> groups_;
+  Pool<Rollout> rollouts_;
   Fleet fleet_;
   Delays delays_;
   Timer poll_timer_;
   Timer adapt_timer_;
   Random prompts_;
   std::int64_t context_limit_;
+  bool has_tools_;
+  bool has_resets_;
 
-  Pool<Group> groups_;
-  Pool<Rollout> rollouts_;
   std::int64_t groups_opened_ = 0;
   Group* launching_ = nullptr;  ///< The group whose members have not all started.
   std::int64_t generating_ = 0;
-  std::deque<Rollout*> ended_;
+  Ring<Rollout*> ended_;
   Group* held_ = nullptr;  ///< Complete, and refused by the scorer. Nothing is collected or started meanwhile.
   int awaited_calls_ = 0;
 

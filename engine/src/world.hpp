@@ -1,8 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <deque>
-
 #include "clock.hpp"
 #include "grposim/engine/simulate.hpp"
 
@@ -19,13 +16,8 @@ struct World {
     if (work >= next_check) check_work();
   }
 
-  /// Takes an item out of a queue, and counts the search as work.
-  template <typename Item>
-  void erase(std::deque<Item*>& queue, const Item* item) {
-    const auto found = std::ranges::find(queue, item);
-    charge((found - queue.begin()) / 128);
-    queue.erase(found);
-  }
+  /// Counts a pass over this many items as work.
+  void charge_scan(std::int64_t items) { charge(items / 64); }
 
   void add(Count count, std::int64_t amount) { totals[count] += static_cast<double>(amount); }
 
@@ -50,12 +42,11 @@ struct World {
   std::int64_t version = 0;
   std::int64_t held_samples = 0;
   std::int64_t kv_tokens = 0;
-  std::uint64_t tickets = 0;  ///< Shared by the servers, because a request object moves between them.
   Level queue_samples;
   Level in_flight;
 
  private:
-  void check_work();
+  [[gnu::noinline]] void check_work();
 
   std::int64_t work = 0;
   std::int64_t next_check = 0;
