@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -30,7 +31,20 @@ std::string printable(std::string_view text);
 /// A bar on standard error, where that is a terminal. It erases itself.
 class ProgressBar {
  public:
+  ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { erase(); }
+
+  /// For one batch of work after another.
   void show(std::size_t done, std::size_t total);
+
+ private:
+  void erase();
+
+  bool on_terminal_;
+  bool visible_ = false;
+  std::chrono::steady_clock::time_point drawn_at_;
 };
 
 }  // namespace grposim

@@ -1,0 +1,93 @@
+// run and replay: one configuration in depth.
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "views/page.hpp"
+#include "views/words.hpp"
+
+namespace grposim::views {
+namespace {
+
+Section prediction_section(const Node& document, const std::string& title) {
+  const Node what_if = document["what_if_point"];
+  Section section{.id = "summary", .title = title};
+  section.tables = {what_if ? summary_table({{"as recorded", document}, {"what if", what_if}})
+                            : summary_table({{"value", document}})};
+  const bool cut_short = document["steps_simulated"].number() < document["steps"].number();
+  section.notes = {fmt::format("From {} of {}{}. Rates leave out the first quarter of the steps.",
+                               counted(document["repeats"].number(), "simulated run"),
+                               counted(document["steps_simulated"].number(), "step"),
+                               cut_short ? ", extended to the whole run" : "")};
+  return section;
+}
+
+std::string beside_recorded(double simulated, double recorded, Spelling spell) {
+  if (std::isnan(recorded)) return spell(simulated) + " simulated; not in the log";
+  return fmt::format("{} simulated, {} recorded ({})", spell(simulated), spell(recorded),
+                     signed_percent(simulated / recorded - 1));
+}
+
+Section metrics_section(const Node& metrics) {
+  constexpr std::size_t kPlotColumns = 16;
+  Table table{{text_column("metric"),
+               {"recorded mean"},
+               {"simulated mean"},
+               {"error"},
+               {"recorded", Column::Kind::plot},
+               {"simulated", Column::Kind::plot}}};
+  for (const auto& [name, metric] : metrics.members()) {
+    const std::vector<double> recorded = metric["recorded"].numbers();
+    const std::vector<double> simulated = metric["simulated"].numbers();
+    const double top = std::fmax(largest(recorded), largest(simulated));
+    table.rows.push_back(
+        {{name, digits(average(recorded)), digits(average(simulated)), signed_percent(metric["error"].number()),
+          sparkline(recorded, top, kPlotColumns), sparkline(simulated, top, kPlotColumns)}});
+  }
+  return {.id = "metrics", .title = "The log's metrics, recorded and simulated", .tables = {table}};
+}
+
+Section what_if_section(const Node& point) {
+  if (!point) return {};
+  const Node summary = point["summary"];
+  const std::string changes = change_words(point["changes"]);
+  Section section{.id = "what_if",
+                  .facts = {{"What if", changes.empty() ? "nothing changes: those are the run's own values" : changes},
+                            {"Step time", with_range(summary["seconds_per_step"], seconds)},
+                            {"Gain", fmt::format("{} in trained tokens/s, at a staleness of {} with {} dropped",
+                                                 with_range(point["gain"], signed_percent),
+                                                 level(summary["mean_staleness"].value()),
+                                                 percent(summary["stale_drop_fraction"].value()))},
+                            {"Limited by", point["limit"].text()}}};
+  add_doubts(section.facts, point, {});
+  return section;
+}
+
+}  // namespace
+
+Page run_page(const Node& document) {
+  Section lead{.id = "lead", .facts = diagnosis_facts(document)};
+  add_doubts(lead.facts, document, document["costs"]);
+  Page page{document["name"].text() + ": " + setup_words(document),
+            {lead, warnings_section(document), findings_section(document), prediction_section(document, "Prediction")}};
+  add_detail_sections(page, document, Medium::both);
+  page.sections.push_back(costs_section(document["costs"], Medium::both));
+  return page;
+}
+
+Page replay_page(const Node& document) {
+  const Node recorded = document["recorded"];
+  Section lead{.id = "lead", .facts = diagnosis_facts(document)};
+  lead.facts.insert(lead.facts.begin() + 1, {"Wall time", beside_recorded(document["summary"]["wall_time_s"].value(),
+                                                                          recorded["wall_time_s"].number(), duration)});
+  add_doubts(lead.facts, document, document["costs"]);
+  Page page{recorded["name"].text() + ": " + setup_words(document),
+            {lead, what_if_section(document["what_if_point"]), warnings_section(document),
+             metrics_section(document["metrics"]), findings_section(document),
+             prediction_section(document, "The run as simulated")}};
+  add_detail_sections(page, document, Medium::both);
+  page.sections.push_back(costs_section(document["costs"], Medium::both));
+  return page;
+}
+
+}  // namespace grposim::views

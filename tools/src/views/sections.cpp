@@ -1,0 +1,290 @@
+// The parts that several pages share.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "views/page.hpp"
+#include "views/words.hpp"
+
+namespace grposim::views {
+namespace {
+
+constexpr std::size_t kShareBarColumns = 30;
+constexpr std::size_t kSeriesColumns = 60;
+/// Shares below this are not worth a sentence.
+constexpr double kNoticeableShare = 0.005;
+
+std::string waste_words(const Node& details) {
+  const Node summary = details["summary"];
+  const Node flow = details["flow_per_step"];
+  const double wasted = summary["wasted_token_fraction"].value();
+  std::vector<std::string> sentences = {"No generated tokens are thrown away."};
+  if (wasted > 0) {
+    static constexpr std::array<std::pair<const char*, const char*>, 3> kFates = {
+        {{"stale", "dropped as stale"}, {"oversize", "too long to train on"}, {"equal_rewards", "in tied groups"}}};
+    double samples = flow["trained"]["samples"].number();
+    for (const auto& [key, words] : kFates) samples += flow[key]["samples"].number();
+    std::vector<std::string> causes;
+    for (const auto& [key, words] : kFates) {
+      const double share = flow[key]["samples"].number() / samples;
+      if (share >= kNoticeableShare) causes.push_back(fmt::format("{} of samples are {}", percent(share), words));
+    }
+    sentences = {joined({percent(wasted) + " of generated tokens", joined(causes)}, ": ") + "."};
+  }
+  const double shorter = 1 - summary["trained_length_ratio"].value();
+  if (shorter >= 0.05 && wasted >= kNoticeableShare) {
+    sentences.push_back(fmt::format("Trained samples are {} shorter than generated ones.", percent(shorter)));
+  }
+  double step_s = 0;
+  for (const auto& [key, time_s] : details["time_per_step"]["servers"].members()) step_s += time_s.number();
+  const double idle = details["time_per_step"]["servers"]["idle"].number() / step_s;
+  sentences.push_back(fmt::format("The trainer waits {} of the time{}.",
+                                  percent(summary["trainer_wait_fraction"].value()),
+                                  idle >= 0.05 ? ", and the servers are idle " + percent(idle) : ""));
+  return joined(sentences, " ");
+}
+
+std::string advice_words(const Node& advice) {
+  const double staleness = advice["staleness_change"].number();
+  const double gpus = advice["extra_gpus"].number();
+  const double drops = advice["drop_fraction"].number();
+  return joined({fmt::format("{}: {} tokens/s ({})", change_words(advice["changes"]),
+                             signed_percent(advice["gain"].value()), range(advice["gain"], signed_percent)),
+                 std::abs(staleness) < 0.05 ? "same staleness" : fmt::format("staleness {:+.1f}", staleness),
+                 drops >= kNoticeableShare ? percent(drops) + " dropped" : "",
+                 gpus > 0 ? counted(gpus, "more GPU") : ""});
+}
+
+/// A cost's meaning, by the start of its key.
+std::string cost_words(const std::string& key) {
+  static constexpr auto kMeanings = std::to_array<std::pair<const char*, const char*>>({
+      {"generation.iteration.base_s", "the servers' speed under a light load"},
+      {"generation.iteration.per_sequence_s", "how much each further request slows a server"},
+      {"generation.iteration.per_context_token_s", "how much long contexts slow a server"},
+      {"generation.iteration.per_prefill_token_s", "the servers' prefill speed"},
+      {"generation.kv_cache_tokens", "the size of the servers' KV cache"},
+      {"generation.", "a limit of the servers"},
+      {"workload.completion_tokens.sigma", "the spread of lengths within a group"},
+      {"workload.completion_tokens.prompt_sigma", "the spread of lengths between prompts"},
+      {"workload.completion_tokens", "the length of completions"},
+      {"workload.prompt_tokens", "the length of prompts"},
+      {"workload.tools", "the cost of tool calls"},
+      {"workload.reset_s", "a rollout's time outside the server"},
+      {"scoring.", "the time that scoring takes"},
+      {"training.other_s", "the time per step that is in no metric"},
+      {"training.", "the trainer's speed"},
+      {"weight_sync.", "the cost of a weight sync"},
+  });
+  for (const auto& [start, meaning] : kMeanings) {
+    if (key.starts_with(start)) return fmt::format("{} ({})", meaning, key);
+  }
+  return key;
+}
+
+Section time_section(const Node& details) {
+  static const std::map<std::string, std::string> kNames = {{"waiting", "waiting for samples"},
+                                                            {"forward_backward", "forward and backward"},
+                                                            {"extra_forward", "extra forward passes"},
+                                                            {"other", "in no metric"},
+                                                            {"paused", "paused for a sync"}};
+  Table table{{text_column(""), text_column(""), {"s/step"}, {"share"}, plot_column()}};
+  table.medium = Medium::terminal;
+  for (const std::string stage : {"trainer", "servers"}) {
+    const auto parts = details["time_per_step"][stage].members();
+    double total_s = 0;
+    for (const auto& [key, time_s] : parts) total_s += time_s.number();
+    std::string label = stage;
+    for (const auto& [key, time_s] : parts) {
+      const double share = time_s.number() / total_s;
+      if (!(share >= 0.0005)) continue;
+      table.rows.push_back({{std::exchange(label, ""), kNames.contains(key) ? kNames.at(key) : spaced(key),
+                             digits(time_s.number()), percent(share), bar(share, kShareBarColumns)}});
+    }
+  }
+  std::vector<std::string> gains;
+  for (const auto& [stage, gain] : details["gain_if_twice_as_fast"].members()) {
+    if (gain.number() >= 0.01) gains.push_back(spaced(stage) + " " + signed_percent(gain.number()));
+  }
+  Section section{.id = "time", .title = "Where a step's time goes", .tables = {table}};
+  if (!gains.empty()) section.notes = {"Throughput if one stage were twice as fast: " + joined(gains) + "."};
+  return section;
+}
+
+Section series_section(const Node& series) {
+  if (!series) return {};
+  Table table{{text_column(""), plot_column(), {"peak"}}};
+  table.medium = Medium::terminal;
+  for (const auto& [key, name] : {std::pair{"seconds_per_step", "seconds per step"},
+                                  {"queue_depth", "samples in the queue"},
+                                  {"in_flight", "rollouts in flight"},
+                                  {"staleness", "staleness"},
+                                  {"dropped", "samples dropped"}}) {
+    const std::vector<double> numbers = series[key].numbers();
+    const double top = largest(numbers);
+    if (top >= 0.05) table.rows.push_back({{name, sparkline(numbers, top, kSeriesColumns), digits(top)}});
+  }
+  const double steps = largest(series["step"].numbers());
+  return {.id = "series", .title = "One simulated run, steps 1 to " + digits(steps), .tables = {table}};
+}
+
+Section samples_section(const Node& details) {
+  constexpr std::size_t kMostRows = 10;
+  const Node histogram = details["histograms"]["staleness"];
+  std::vector<double> shares = histogram["shares"].numbers();
+  while (!shares.empty() && !(shares.back() >= 0.0005)) shares.pop_back();
+  const auto first = static_cast<std::size_t>(
+      std::ranges::find_if(shares, [](double share) { return share >= 0.0005; }) - shares.begin());
+  const std::size_t stride = (shares.size() - first + kMostRows - 1) / kMostRows;
+  Table table{{{"staleness"}, {"share"}, plot_column()}};
+  table.medium = Medium::terminal;
+  for (std::size_t bin = first; bin < shares.size(); bin += stride) {
+    double share = 0;
+    for (std::size_t i = bin; i < std::min(bin + stride, shares.size()); ++i) share += shares[i];
+    const double low = static_cast<double>(bin) * histogram["bin_width"].number();
+    const double high = static_cast<double>(bin + stride) * histogram["bin_width"].number() - 1;
+    table.rows.push_back(
+        {{digits(low) + (high > low ? " to " + digits(high) : ""), percent(share), bar(share, kShareBarColumns)}});
+  }
+  const Node flow = details["flow_per_step"];
+  return {
+      .id = "samples",
+      .title = "The samples that are trained on",
+      .tables = {table},
+      .notes = {fmt::format("A step trains on {} samples of {} tokens on average; those generated average {}.",
+                            digits(flow["trained"]["samples"].number()), digits(flow["mean_trained_length"].number()),
+                            digits(flow["mean_generated_length"].number()))}};
+}
+
+}  // namespace
+
+std::string setup_words(const Node& point) {
+  const std::string framework = joined({point["framework"].text(), point["framework_version"].text()}, " ");
+  if (!point["steps"]) return framework;
+  return fmt::format("{}, {} on {}", framework, counted(point["steps"].number(), "step"),
+                     counted(point["gpus"]["total"].number(), "GPU"));
+}
+
+std::string setting_words(const std::string& key, const Node& value) {
+  return key + "=" + (value ? value.text() : "null");
+}
+
+std::string change_words(const Node& changes) {
+  std::vector<std::string> words;
+  for (const Node& change : changes.items()) words.push_back(setting_words(change["key"].text(), change["value"]));
+  return joined(words);
+}
+
+std::vector<Fact> diagnosis_facts(const Node& details) {
+  const Node summary = details["summary"];
+  std::vector<Fact> facts = {
+      {"Step time",
+       fmt::format("{} (90% interval {}), training on {} tokens/s", seconds(summary["seconds_per_step"].value()),
+                   range(summary["seconds_per_step"], seconds), digits(summary["tokens_per_second"].value()))},
+      {"Limited by", details["limit"].text()},
+      {"Wasted", waste_words(details)}};
+  std::string label = "Try";
+  for (const Node& advice : details["advice"].items())
+    facts.push_back({std::exchange(label, ""), advice_words(advice)});
+  if (!label.empty()) facts.push_back({label, "None of the single changes that were simulated gains clearly."});
+  return facts;
+}
+
+void add_doubts(std::vector<Fact>& facts, const Node& point, const Node& costs) {
+  if (const Node doubt = point["doubt"]) {
+    facts.push_back({"Doubt", fmt::format("The interval is wide. The unknown that drives it most is {}, with {} of the "
+                                          "step time's variance.",
+                                          cost_words(doubt["key"].text()), percent(doubt["share"].number()))});
+  }
+  constexpr std::size_t kMostNamed = 3;
+  std::vector<std::string> assumed;
+  for (const Node& cost : costs.items()) {
+    if (cost["source"].text() == "assumed") assumed.push_back(cost["key"].text());
+  }
+  if (assumed.empty()) return;
+  const std::size_t more = assumed.size() - std::min(assumed.size(), kMostNamed);
+  assumed.resize(assumed.size() - more);
+  facts.push_back({"Assumed", joined(assumed) + (more > 0 ? fmt::format(" and {} more", more) : "")});
+}
+
+void add_detail_sections(Page& page, const Node& details, Medium medium) {
+  for (Section section : {time_section(details), series_section(details["series"]), samples_section(details)}) {
+    section.medium = medium;
+    page.sections.push_back(std::move(section));
+  }
+}
+
+Table summary_table(const std::vector<std::pair<std::string, Node>>& points) {
+  struct Line {
+    const char* key;
+    const char* name;
+    Spelling spell;
+  };
+  static constexpr auto kLines = std::to_array<Line>({
+      {"seconds_per_step", "step time", seconds},
+      {"samples_per_second", "trained samples/s", digits},
+      {"tokens_per_second", "trained tokens/s", digits},
+      {"generated_tokens_per_second", "generated tokens/s", digits},
+      {"stale_drop_fraction", "dropped as stale", percent},
+      {"mean_staleness", "staleness (versions)", level},
+      {"mean_queue_depth", "queue depth (samples)", level},
+      {"trainer_wait_fraction", "trainer waiting", percent},
+      {"wall_time_s", "whole run", duration},
+      {"gpu_hours", "GPU-hours", digits},
+      {"price", "price", digits},
+  });
+  Table table{{text_column("")}};
+  for (const auto& [title, point] : points) table.columns.insert(table.columns.end(), {{title}, {"90% interval"}});
+  for (const Line& line : kLines) {
+    Row row{{line.name}};
+    bool known = false;
+    for (const auto& [title, point] : points) {
+      const Node figure = point[line.key] ? point[line.key] : point["summary"][line.key];
+      known = known || figure;
+      row.cells.insert(row.cells.end(), {line.spell(figure.value()), range(figure, line.spell)});
+    }
+    if (known) table.rows.push_back(std::move(row));
+  }
+  return table;
+}
+
+Section warnings_section(const Node& document) {
+  Section section{.id = "warnings"};
+  for (const Node& warning : document["warnings"].items()) section.facts.push_back({"Warning", warning.text()});
+  return section;
+}
+
+Section findings_section(const Node& document) {
+  Section section{.id = "findings", .title = "Found in the log"};
+  const std::vector<Node> findings = document["findings"].items();
+  const bool several_runs =
+      std::ranges::any_of(findings, [&](const Node& one) { return one["run"].text() != findings[0]["run"].text(); });
+  for (const Node& finding : findings) {
+    section.facts.push_back({spaced(finding["kind"].text()),
+                             joined({several_runs ? finding["run"].text() : "", finding["text"].text()}, ": ")});
+  }
+  return section;
+}
+
+Section costs_section(const Node& costs, Medium medium) {
+  Table all{{text_column("cost"), {"value"}, {"90% interval"}, text_column("unit"), text_column("source")}};
+  Table derived = all;
+  for (const Node& cost : costs.items()) {
+    const Node value = cost["value"];
+    const std::string source = cost["source"].text();
+    std::string text = value ? value.text() : "null";
+    if (!std::isnan(value.number())) text = digits(value.number());
+    if (value.size() > 0) text = counted(static_cast<double>(value.size()), "value");
+    all.rows.push_back({{cost["key"].text(), text, range(cost), cost["unit"].text(), source}});
+    if (source != "given") derived.rows.push_back(all.rows.back());
+  }
+  // Whoever is at the terminal has just given the rest; the report's reader may be someone else.
+  derived.medium = Medium::terminal;
+  all.medium = Medium::report;
+  return {.id = "costs", .title = "Costs, and where each came from", .tables = {derived, all}, .medium = medium};
+}
+
+}  // namespace grposim::views
