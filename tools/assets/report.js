@@ -1,0 +1,271 @@
+// Lays out the page's words and tables, which the program wrote, and adds each section's charts from the document.
+
+const embedded = (id) => JSON.parse(document.getElementById(id).textContent);
+const data = embedded("document");
+const page = embedded("page");
+const details = data.command === "tune" ? data.current : data;
+
+const THROUGHPUT = { key: "tokens_per_second", title: "Trained tokens per second", colour: "blue", spell: digits };
+const STALENESS = { key: "mean_staleness", title: "Staleness (weight versions)", colour: "purple", spell: digits };
+const DROPS = { key: "stale_drop_fraction", title: "Samples dropped as stale", colour: "orange", spell: percent };
+const STEP_TIME = { key: "seconds_per_step", title: "Seconds per step", colour: "sky", spell: digits };
+
+const valueOf = (point, measure) => point?.summary?.[measure.key].value;
+const isBest = (point) => point.index === data.best?.index;
+
+function breaksLimits(point) {
+  if (!data.limits) return false;
+  const { max_drop_fraction: drops, max_mean_staleness: staleness } = data.limits;
+  return valueOf(point, DROPS) > drops || valueOf(point, STALENESS) > (staleness ?? Infinity);
+}
+
+const limitLegend = (colour) =>
+  data.points.some(breaksLimits) ? [{ name: "outside the limits", colour, hollow: true }] : [];
+
+function plotted(point, measure, x, name) {
+  const { value, low, high } = point.summary?.[measure.key] ?? {};
+  return { x, y: value, low, high, name, hollow: breaksLimits(point) };
+}
+
+function timeCharts() {
+  const parts = {
+    waiting: ["waiting for samples", "grey"],
+    scoring: ["scoring", "yellow"],
+    extra_forward: ["extra forward passes", "sky"],
+    forward_backward: ["forward and backward", "blue"],
+    optimizer: ["optimizer", "green"],
+    weight_sync: ["weight sync", "orange"],
+    save: ["save", "purple"],
+    evaluation: ["evaluation", "ink"],
+    other: ["in no metric", "pink"],
+    decode: ["decode", "blue"],
+    prefill: ["prefill", "green"],
+    paused: ["paused for a sync", "orange"],
+    idle: ["idle", "grey"],
+  };
+  return [["trainer", "The trainer"], ["servers", "The servers"]].map(([stage, title]) => {
+    const times = Object.entries(details.time_per_step[stage]);
+    const total = times.reduce((sum, [, seconds]) => sum + seconds, 0);
+    const shown = times.filter(([, seconds]) => seconds >= 0.0005 * total).map(([key, seconds]) => {
+      const [name, colour] = parts[key] ?? [key, "grey"];
+      return { name: `${name} ${digits(seconds)} s (${percent(seconds / total)})`, colour, share: seconds / total };
+    });
+    return stack(stage, title, shown);
+  });
+}
+
+function seriesCharts() {
+  const { series } = details;
+  const end = largest(series.time_s);
+  const [unit, size] = end > 7200 ? ["hours", 3600] : end > 600 ? ["minutes", 60] : ["seconds", 1];
+  return [
+    ["queue_depth", "Samples in the queue", "blue"],
+    ["in_flight", "Rollouts in flight", "green"],
+    ["seconds_per_step", STEP_TIME.title, STEP_TIME.colour],
+    ["staleness", STALENESS.title, STALENESS.colour],
+  ].map(([key, title, colour]) => {
+    const points = series[key].map((y, i) => ({ x: series.time_s[i] / size, y }));
+    return plot(key, { title, height: 160, x: { label: `time (${unit})`, low: 0 }, series: [{ colour, line: true, points }] });
+  });
+}
+
+/** The bins that hold all but the last thousandth of the samples. */
+function usedBins({ shares }) {
+  let bins = shares.length;
+  for (let tail = 0; bins > 1 && (tail += shares[bins - 1]) < 0.001; ) bins--;
+  return bins;
+}
+
+function regrouped(histogram, width, end) {
+  const shares = Array(Math.ceil(end / width)).fill(0);
+  histogram.shares.forEach((share, bin) => {
+    shares[Math.min(shares.length - 1, Math.floor(((bin + 0.5) * histogram.bin_width) / width))] += share;
+  });
+  return shares;
+}
+
+function sampleCharts() {
+  const { staleness, generated_lengths: generated, trained_lengths: trained } = details.histograms;
+  const versions = staleness.bin_width;
+  const ages = staleness.shares.slice(0, Math.max(usedBins(staleness), 2)).map((y, bin) => ({ x: bin * versions, y }));
+  const end = largest([generated, trained].map((histogram) => usedBins(histogram) * histogram.bin_width));
+  const coarsest = Math.max(generated.bin_width, trained.bin_width);
+  const width = coarsest * Math.ceil(end / coarsest / 32);
+  const lengths = (histogram) =>
+    regrouped(histogram, width, end).map((y, bin) => ({
+      x: (bin + 0.5) * width,
+      y,
+      name: `${digits(bin * width)} to ${digits((bin + 1) * width)} tokens`,
+    }));
+  return [
+    plot("staleness_histogram", {
+      title: "Share of trained samples, by staleness",
+      spell: percent,
+      x: { label: "weight versions", low: -versions / 2, high: Math.max(ages.length - 0.5, 3.5) * versions, whole: true, inset: 0 },
+      series: [{ colour: STALENESS.colour, columns: versions, points: ages }],
+    }),
+    plot("lengths", {
+      title: "Share of samples, by length",
+      spell: percent,
+      x: { label: "completion tokens", low: 0, high: width * Math.ceil(end / width), inset: 0 },
+      series: [
+        { name: "generated", colour: "grey", columns: width, points: lengths(generated) },
+        { name: "trained on", colour: "blue", line: true, dots: 2.5, points: lengths(trained) },
+      ],
+    }),
+  ];
+}
+
+function metricCharts() {
+  const key = legend([{ name: "recorded", colour: "orange" }, { name: "simulated, with its 90% band", colour: "blue" }]);
+  const charts = Object.entries(data.metrics).map(([name, metric]) => {
+    const simulated = metric.steps.map((x, i) => ({ x, y: metric.simulated?.[i], low: metric.low?.[i], high: metric.high?.[i] }));
+    const recorded = metric.steps.map((x, i) => ({ x, y: metric.recorded[i], name: `step ${x}` }));
+    return plot(`metric:${name}`, {
+      title: name,
+      height: 150,
+      legend: [],
+      x: { label: "step", whole: true },
+      series: [
+        { name: "simulated", colour: "blue", line: true, points: simulated },
+        { name: "recorded", colour: "orange", dots: recorded.length > 150 ? 1.1 : 2.2, points: recorded },
+      ],
+    });
+  });
+  return [wide(html("figure", {}, key)), ...charts];
+}
+
+/** Numbers stand at their value, on a log scale where they are far apart. Anything else stands in its order. */
+function optionAxis(name) {
+  const values = [...new Set(data.points.map((point) => point.config[name]))];
+  if (values.every((value) => known(value) && value >= 0)) {
+    const ticks = values.sort((a, b) => a - b);
+    const log = ticks[0] > 0 && ticks.at(-1) >= 8 * ticks[0];
+    const place = (value) => (known(value) && (log ? value > 0 : value >= 0) ? value : undefined);
+    return { label: name + (log ? " (log scale)" : ""), ticks, log, place, inset: 16 };
+  }
+  const place = (value) => (values.includes(value) ? values.indexOf(value) : undefined);
+  return { label: name, ticks: values.map((_, i) => i), spell: (i) => String(values[i]), place, inset: 40 };
+}
+
+function curveCharts(name) {
+  const x = optionAxis(name);
+  const roles = [[data.best, data.limits?.met ? "recommended" : "nearest", "green"], [data.current, "current", "ink"], [data.automatic, "automatic", "faint"]];
+  const marks = [];
+  for (const [point, role, colour] of roles) {
+    const value = point?.config[name];
+    if (x.place(value) === undefined) continue;
+    const same = marks.find((mark) => mark.value === value);
+    if (same) same.roles.push(role);
+    else marks.push({ x: x.place(value), value, colour, roles: [role] });
+  }
+  for (const mark of marks) mark.label = `${mark.roles.join(", ")}: ${mark.value}`;
+  const curve = (measure, limit, height) => {
+    const points = data.points.map((point) => plotted(point, measure, x.place(point.config[name]), `${name}=${point.config[name]}`));
+    return plot(measure.key, {
+      ...measure,
+      x,
+      marks,
+      height,
+      limit: known(limit) ? { y: limit, label: `limit ${measure.spell(limit)}` } : undefined,
+      legend: measure === THROUGHPUT ? limitLegend(measure.colour) : [],
+      series: [{ colour: measure.colour, line: true, dots: 3.5, points: points.sort((a, b) => a.x - b.x) }],
+    });
+  };
+  return [
+    curve(THROUGHPUT, null, 250),
+    curve(STALENESS, data.limits?.max_mean_staleness, 250),
+    curve(DROPS, data.limits?.max_drop_fraction, 190),
+    curve(STEP_TIME, null, 190),
+  ];
+}
+
+function heatCharts(axes) {
+  const spelt = (point, name) => String(point.config[name]);
+  const [rows, columns] = axes.map((name) => ({ name, values: [...new Set(data.points.map((point) => spelt(point, name)))] }));
+  const place = (point) => JSON.stringify(axes.map((name) => spelt(point, name)));
+  const points = new Map(data.points.map((point) => [place(point), point]));
+  const maps = [THROUGHPUT, STALENESS, DROPS, STEP_TIME].map((measure) =>
+    heatMap(`heat:${measure.key}`, measure.title, measure.colour, rows, columns, (row, column) => {
+      const point = points.get(JSON.stringify([row, column]));
+      if (!point) return { text: "", role: "" };
+      const value = valueOf(point, measure);
+      const role = isBest(point) ? "best" : place(point) === place(data.current) ? "now" : "";
+      return { value, role, text: point.failure ? "fails" : measure.spell(value) };
+    }));
+  const key = [data.best && "A green outline marks the recommended point.", points.has(place(data.current)) && "A dashed outline marks the current settings."];
+  return [...maps, wide(html("figure", {}, html("p", {}, key.filter((text) => text).join(" "))))];
+}
+
+/** Every point by staleness and throughput, for searches with no one axis to draw. */
+function frontCharts() {
+  const front = data.front ?? [];
+  const name = (point) => point.changes.map((change) => `${change.key}=${change.value}`).join(", ") || "current";
+  const placed = (point) => plotted(point, THROUGHPUT, valueOf(point, STALENESS), name(point));
+  const numbered = (point) => ({ ...placed(point), low: null, label: data.axes.length === 0 && !isBest(point) && `#${point.index + 1}` });
+  const alone = (point, role, colour) =>
+    point?.summary && { name: role, colour, dots: 6, points: [{ ...placed({ changes: [], ...point }), hollow: false }] };
+  const others = data.points.filter((point) => point.summary && !front.includes(point.index));
+  const series = [
+    { name: front.length ? "other points" : "points", colour: front.length ? "grey" : "blue", dots: 3.5, points: others.map(placed) },
+    { name: "front", colour: "blue", line: true, dots: 4, points: front.map((index) => numbered(data.points[index])) },
+    alone(data.current, "current", "ink"),
+    alone(data.best, "recommended", "green"),
+  ].filter((one) => one && one.points.length > 0);
+  const x = { label: STALENESS.title.toLowerCase(), low: 0 };
+  const chart = plot("front", { ...THROUGHPUT, x, series, height: 300, legend: [...series, ...limitLegend("blue")] });
+  return [chart && wide(chart)];
+}
+
+function caseCharts() {
+  const rows = (colour, intervalOf) => data.points.map((point) => ({ name: point.name, colour, ...intervalOf(point) }));
+  const chart = (measure) => bars(measure.key, measure.title, rows(measure.colour, (point) => point.summary?.[measure.key]), measure.spell);
+  return [chart(THROUGHPUT), bars("gpu_hours", "GPU-hours", rows("orange", (point) => point.gpu_hours)), chart(STEP_TIME), chart(STALENESS)];
+}
+
+function pointCharts() {
+  if (data.axes.length === 1) return curveCharts(data.axes[0]);
+  return data.axes.length === 2 ? heatCharts(data.axes) : frontCharts();
+}
+
+const CHARTS = {
+  time: timeCharts,
+  series: seriesCharts,
+  samples: sampleCharts,
+  metrics: metricCharts,
+  points: pointCharts,
+  front: frontCharts,
+  cases: caseCharts,
+};
+
+function tableNode({ columns, rows }) {
+  const kind = (i, text) => (columns[i].numeric ? "numeric" : text.length > 44 ? "long" : "short");
+  const head = columns.map((column) => html("th", { class: column.numeric ? "numeric" : "", scope: "col" }, column.title));
+  const body = rows.map((row) =>
+    html("tr", { class: row.marked ? "marked" : "" }, row.cells.map((text, i) => html("td", { class: kind(i, text) }, text))));
+  return html("div", { class: "table" }, html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, body)));
+}
+
+function sectionNode(section) {
+  const facts = section.facts.flatMap((fact) => [fact.label && html("dt", {}, fact.label), html("dd", {}, fact.text)]);
+  const charts = CHARTS[section.id]?.();
+  return html("section", { id: section.id },
+    section.title && html("h2", {}, section.title),
+    facts.length > 0 && html("dl", {}, facts),
+    charts && html("div", { class: section.id === "metrics" ? "charts thirds" : "charts" }, charts),
+    section.tables.map(tableNode),
+    section.notes.map((note) => html("p", {}, note)),
+    section.code.length > 0 && html("pre", {}, section.code.join("\n")));
+}
+
+// A terminal ends with what to paste, where the eye is. A page is read from the top.
+const OPENING = ["lead", "paste", "what_if", "warnings", "points", "front"];
+const rank = (section) => (OPENING.includes(section.id) ? OPENING.indexOf(section.id) : OPENING.length);
+
+document.title = `grposim ${data.command}: ${page.title}`;
+document.querySelector("main").replaceChildren(
+  html("header", {}, html("p", {}, `grposim ${data.command}`), html("h1", {}, page.title)),
+  ...page.sections.sort((a, b) => rank(a) - rank(b)).map(sectionNode));
+drawPlots();
+addEventListener("resize", drawPlots);
+addEventListener("beforeprint", drawPlots);
