@@ -101,6 +101,10 @@ void settle_servers(const Scenario& scenario, const CostSet& costs, Plan& plan) 
       costs.count("hardware.tensor_parallel").value_or(deployment.tensor_parallel.value_or(1));
   generation.replicas = costs.count("generation.replicas")
                             .value_or(std::max<std::int64_t>(1, deployment.generation_gpus / tensor_parallel));
+  // Colocated engines are wherever the trainer is.
+  if (deployment.colocated && deployment.generation_gpus > 0) {
+    generation.replicas = std::max<std::int64_t>(1, deployment.generation_gpus / tensor_parallel);
+  }
   deployment.tensor_parallel = tensor_parallel;
   deployment.generation_gpus = product({generation.replicas, tensor_parallel});
   if (const std::optional<double> share = costs.given("hardware.gpu_memory_utilization"))

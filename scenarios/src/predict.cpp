@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "diagnosis.hpp"
 
@@ -160,16 +161,22 @@ std::span<const Figure> figures() {
 
 std::uint64_t repeat_seed(const Effort& effort, std::size_t repeat) { return Random(effort.seed).derive(repeat)(); }
 
-Model with_horizon(Model model) {
-  Schedule& schedule = model.schedule;
+std::int64_t horizon_steps(const Model& model, double samples, std::int64_t least_steps) {
   const Consumption& consumption = model.policies.consumption;
   const double cycle_steps = static_cast<double>(std::max(model.policies.sync.every_updates, consumption.passes)) /
                              static_cast<double>(consumption.updates_per_step);
-  const double enough = std::max({kHorizonSamples / expected_samples_per_step(model), 16.0, 16 * cycle_steps,
-                                  std::min(4 * pipeline_steps(model), 400.0)});
-  if (enough >= static_cast<double>(schedule.steps)) return model;
-  // A multiple of 16, so that the steady window holds whole cycles of two, three or four steps.
-  schedule.steps = std::min(schedule.steps, 16 * static_cast<std::int64_t>(std::ceil(enough / 16)));
+  const auto least = static_cast<double>(least_steps);
+  const double enough = std::max({samples / expected_samples_per_step(model), least * std::max(1.0, cycle_steps),
+                                  std::min(least / 4 * pipeline_steps(model), 400.0)});
+  // A multiple of the least, so that the steady window holds whole cycles of a few steps.
+  return static_cast<std::int64_t>(
+      std::min(static_cast<double>(model.schedule.steps), least * std::ceil(enough / least)));
+}
+
+Model with_horizon(Model model) {
+  Schedule& schedule = model.schedule;
+  const std::int64_t steps = horizon_steps(model, kHorizonSamples, 16);
+  if (std::exchange(schedule.steps, steps) == steps) return model;
   // What recurs too seldom for the horizon to sample is spread over the steps.
   const auto spread = [&](std::int64_t& every_steps, const Distribution& seconds) {
     if (4 * every_steps <= schedule.steps) return;

@@ -63,8 +63,9 @@ void place_areal(const Config& config, Plan& plan) {
   const std::string both = config.text("allocation_mode");
   const std::size_t split = both.find_first_of("+|");
   const auto layout = [&](const char* key, const std::string& older) {
-    return config.is_set(key) || split == std::string::npos ? parse_parallelism(config.text(key), config.where(key))
-                                                            : parse_parallelism(older, config.where("allocation_mode"));
+    return (config.is_set(key) && config.text(key).find(':') != std::string::npos) || split == std::string::npos
+               ? parse_parallelism(config.text(key), config.where(key))
+               : parse_parallelism(older, config.where("allocation_mode"));
   };
   const Parallelism servers = layout("rollout.backend", both.substr(0, split));
   const Parallelism trainer = layout("actor.backend", both.substr(split + 1));
@@ -125,6 +126,8 @@ void adopt_areal(const BatchShape& shape, Scenario& scenario) {
   put_config(scenario, "total_train_steps", shape.steps);
   put_config(scenario, "rollout.backend", fmt::format("sglang:d{}p1t{}", shape.replicas, shape.tensor_parallel));
   put_config(scenario, "actor.backend", fmt::format("fsdp:d{}p1t1", shape.training_gpus));
+  // With the default of 0 nothing would overlap; 2 is what AReaL's own examples use.
+  if (!Config(scenario).is_set(kOffPolicyness)) put_config(scenario, kOffPolicyness, std::int64_t{2});
   if (shape.save_every_steps > 0) put_config(scenario, "saver.freq_steps", shape.save_every_steps);
   if (shape.evaluate_every_steps > 0) put_config(scenario, "evaluator.freq_steps", shape.evaluate_every_steps);
 }

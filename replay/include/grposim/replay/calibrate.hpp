@@ -41,6 +41,7 @@ struct Calibration {
   Scenario scenario;  ///< With the first run's options.
   std::vector<CalibratedRun> runs;
   std::vector<Finding> findings;
+  bool timed = true;  ///< If not, the log has no clock, and the scenario holds only the workload.
 };
 
 /// Fits one set of costs, and the range of sets that do as well, to runs of the same model and hardware. The result

@@ -16,12 +16,14 @@ struct MetricComparison {
   std::vector<std::int64_t> steps;
   std::vector<double> recorded;
   std::vector<Interval> simulated;
-  double error = 0;  ///< The simulated mean over the recorded mean, less 1.
+  double simulated_mean = 0;  ///< Over the rows and the simulated runs.
+  double error = 0;           ///< The simulated mean over the recorded mean, less 1.
 };
 
 struct Replay {
   Calibration calibration;
-  /// For the steps up to the last one recorded. Its wall time includes the run's one-off stalls.
+  /// For the steps up to the last one recorded. Its wall time includes the run's one-off stalls. Empty, like
+  /// the metrics, unless the calibration is `timed`.
   Prediction prediction;
   std::vector<MetricComparison> metrics;
 };

@@ -69,6 +69,9 @@ std::vector<Prediction> predict_each(std::vector<Scenario> scenarios, const Effo
 /// The same for one scenario, but a failure is thrown as WouldFail.
 Prediction predict(const Scenario& scenario, const Effort& effort = {});
 
+/// Steps enough to train on this many samples and to reach the steady state, and never more than the run has.
+std::int64_t horizon_steps(const Model& model, double samples, std::int64_t least_steps);
+
 /// The model cut to the steps that a prediction simulates, which are enough to reach the steady state.
 Model with_horizon(Model model);
 

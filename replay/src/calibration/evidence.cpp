@@ -1,0 +1,108 @@
+#include "calibration/evidence.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "grposim/scenarios/predict.hpp"
+
+namespace grposim::fitting {
+namespace {
+
+/// Trained samples in one of the fit's simulations, of which it runs several hundred.
+constexpr double kFitSamples = 5000;
+
+/// `seconds_per_step` is a fact about the log and no key of a scenario, so it is taken out of the facts.
+std::optional<double> take_stated_pace(std::vector<Assignment>& facts) {
+  std::optional<double> pace_s;
+  std::erase_if(facts, [&](const Assignment& fact) {
+    if (fact.key != "seconds_per_step") return false;
+    pace_s = std::get<double>(
+        parse_value({.key = fact.key, .fallback = 0.0, .min = 1e-3, .max = 1e6}, fact.text, nullptr, fact.where));
+    return true;
+  });
+  return pace_s;
+}
+
+std::optional<double> rough_step_s(const Evidence& evidence) {
+  if (const std::optional<double> seconds = evidence.steady_mean(Quantity::step_s)) return seconds;
+  if (evidence.wall_time_s) return *evidence.wall_time_s / static_cast<double>(evidence.last_step);
+  if (evidence.recording->seconds_per_step > 0.0) return evidence.recording->seconds_per_step;
+  const std::optional<double> rate = evidence.steady_mean(Quantity::carried_rate);
+  const std::optional<double> length = evidence.steady_mean(evidence.logger.length);
+  if (rate > 0.0 && length) return evidence.samples_per_step * *length / *rate;
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool Evidence::follows_save(const Row& row) const {
+  const std::int64_t every = plan.model.schedule.save_every_steps;
+  return every > 0 && (row.number - 1) / every > std::max<std::int64_t>(0, row.number - 1 - row.span) / every;
+}
+
+bool Evidence::is_steady(const Row& row) const {
+  const bool is_late = row.number > horizon_steps / 4 || rows.back().number <= horizon_steps / 4;
+  return is_late && !unsteady.contains(row.number);
+}
+
+std::vector<double> Evidence::steady_values(Quantity quantity) const {
+  std::vector<double> values;
+  for (const Row& row : rows) {
+    if (is_steady(row) && row.has(quantity)) values.push_back(row[quantity]);
+  }
+  return values;
+}
+
+std::optional<double> Evidence::steady_mean(Quantity quantity) const {
+  double total = 0;
+  double steps = 0;
+  for (const Row& row : rows) {
+    if (!is_steady(row) || !row.has(quantity)) continue;
+    total += row[quantity] * static_cast<double>(row.span);
+    steps += static_cast<double>(row.span);
+  }
+  return steps > 0 ? std::optional(total / steps) : std::nullopt;
+}
+
+Evidence gather_evidence(const Recording& recording, const CalibrationRequest& request) {
+  std::vector<Assignment> facts = request.given;
+  const std::optional<double> stated_pace_s = take_stated_pace(facts);
+  Evidence evidence{.recording = &recording, .scenario = scenario_of(recording, facts)};
+  evidence.plan = make_plan(evidence.scenario);
+  evidence.logger = logging::logger_for(evidence.scenario, evidence.plan);
+  for (const RecordedStep& step : recording.steps) {
+    if (step.number >= request.first_step && step.number <= request.last_step) {
+      evidence.rows.push_back(logging::row_of(step, evidence.logger));
+    }
+  }
+  if (evidence.rows.empty()) {
+    throw InputError(fmt::format("{}: no row lies in the chosen steps; the log has steps {} to {}", recording.name,
+                                 recording.steps.front().number, recording.steps.back().number));
+  }
+  if (std::ranges::none_of(evidence.rows, [&](const Row& row) { return row.has(evidence.logger.length); })) {
+    throw InputError(
+        fmt::format("{}: no completion lengths are logged, so this is not a run that can be fitted", recording.name));
+  }
+  evidence.last_step = evidence.rows.back().number;
+  if (evidence.rows.size() == recording.steps.size() && recording.wall_time_s > 0.0)
+    evidence.wall_time_s = recording.wall_time_s;
+  if (stated_pace_s) evidence.wall_time_s = *stated_pace_s * static_cast<double>(evidence.last_step);
+
+  // The plan has no lengths yet, and under a token budget they set the batch.
+  Model& model = evidence.plan.model;
+  model.workload.completion_tokens.median = recording.mean_completion_tokens.value_or(1);
+  model.schedule.steps = evidence.last_step;
+  const bool counted = model.policies.batching.samples > 0 || !recording.samples_per_step;
+  evidence.samples_per_step = counted ? expected_samples_per_step(model) : *recording.samples_per_step;
+  evidence.horizon_steps = horizon_steps(model, kFitSamples, 8);
+  examine(evidence);
+  if (!evidence.steady_mean(evidence.logger.length)) {
+    evidence.unsteady.clear();
+    evidence.horizon_steps = std::min<std::int64_t>(evidence.horizon_steps, 3);
+  }
+  evidence.step_s = rough_step_s(evidence);
+  return evidence;
+}
+
+}  // namespace grposim::fitting

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "grposim/replay/calibrate.hpp"
+#include "loggers/logger.hpp"
+
+namespace grposim::fitting {
+
+using logging::Quantity;
+using logging::Row;
+
+/// One recorded run, as the fit sees it.
+struct Evidence {
+  const Recording* recording = nullptr;
+  Scenario scenario;  ///< Its options and the given facts.
+  Plan plan;          ///< Likewise: its costs mean nothing.
+  logging::Logger logger;
+
+  std::vector<Row> rows;                    ///< Within the chosen steps.
+  std::set<std::int64_t> unsteady;          ///< Rows that hold warm-up, a stall or a save.
+  std::map<std::int64_t, double> stalls_s;  ///< By step.
+  std::vector<double> saves_s;              ///< As far as the log times them.
+  std::vector<Finding> findings;
+  std::optional<double> wall_time_s;  ///< Only where all steps are used.
+
+  std::int64_t last_step = 0;
+  std::int64_t horizon_steps = 0;  ///< What each of the fit's simulations runs.
+  double samples_per_step = 0;
+  /// Roughly, to scale priors and tolerances. Empty where nothing in the log is a clock.
+  std::optional<double> step_s;
+
+  /// The quantity over the steady rows, weighted by their spans; nothing if they lack it.
+  std::optional<double> steady_mean(Quantity quantity) const;
+  std::vector<double> steady_values(Quantity quantity) const;
+  bool is_steady(const Row& row) const;
+  /// Whether a save falls between the end of the row before and the end of this one.
+  bool follows_save(const Row& row) const;
+};
+
+Evidence gather_evidence(const Recording& recording, const CalibrationRequest& request);
+
+/// Finds stalls, stragglers, saves and drift in the rows, and marks those that are not steady.
+void examine(Evidence& evidence);
+
+}  // namespace grposim::fitting

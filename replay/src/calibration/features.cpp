@@ -1,0 +1,283 @@
+#include "calibration/features.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "grposim/scenarios/statistics.hpp"
+
+namespace grposim::fitting {
+namespace {
+
+using enum Quantity;
+
+/// How closely a right model reproduces a quantity's mean, and in what unit its floor is.
+struct Fidelity {
+  enum class Unit { one, step, step_per_sample, batch };
+
+  Quantity quantity;
+  double tolerance;
+  double floor = 0;
+  Unit unit = Unit::one;
+};
+
+using enum Fidelity::Unit;
+
+// Costs that a log states outright (sync_s, optimizer_s, trainer_scoring_s) are read, not fitted.
+constexpr auto kFidelities = std::to_array<Fidelity>({
+    {step_s, 0.01},
+    {wait_s, 0.03, 0.05, step},
+    {forward_s, 0.03},
+    {compute_s, 0.01},
+    {train_s, 0.01},
+    {wait_and_compute_s, 0.015},
+    {extra_forward_s, 0.05, 0.01, step},
+    {batch_forward_s, 0.015},
+    {batch_compute_s, 0.015},
+    {batch_length, 0.01},
+    {batch_longest, 0.015},
+    {batch_token_rate, 0.03},
+    {carried_rate, 0.015},
+    {carried_depth, 0.1, 4},
+    {carried_score_s, 0.04, 0.002},
+    {carried_score_wait_s, 0.25, 0.05, step},
+    {carried_take_wait_s, 0.025, 0.05, step_per_sample},
+    {taken_length, 0.01},
+    {taken_longest, 0.05},
+    {taken_longest_with_prompt, 0.05},
+    {taken_clipped, 0.1, 0.03},
+    {taken_rollout_s, 0.05},
+    {taken_slowest_s, 0.1},
+    {taken_staleness, 0.05, 0.5},
+    {taken_queued_s, 0.2, 0.2, step},
+    {taken_depth, 0.2, 0.3, batch},
+    {generated_length, 0.01},
+    {generated_longest, 0.05},
+    {generated_clipped, 0.15, 0.03},
+    {generated_rollout_s, 0.04},
+    {generated_rate, 0.03},
+    {score_s, 0.05, 0.002},
+    {score_wait_s, 0.25, 0.05, step},
+    {in_flight, 0.08},
+    {samples, 0.015},
+    {dropped, 0.1, 0.1, batch},
+    {worst_staleness, 0.015, 0.5},
+    {end_depth, 0.15, 0.2, batch},
+});
+
+struct Estimate {
+  double value = NAN;
+  double standard_error = 0;
+};
+
+std::vector<double> values_at(const std::vector<Row>& rows, const std::vector<std::size_t>& chosen, Quantity quantity,
+                              Quantity also) {
+  std::vector<double> values;
+  for (const std::size_t index : chosen) {
+    if (rows[index].has(quantity) && rows[index].has(also)) values.push_back(rows[index][quantity]);
+  }
+  return values;
+}
+
+Estimate level(const std::vector<Row>& rows, const std::vector<std::size_t>& chosen, Quantity quantity, double floor) {
+  double total = 0;
+  double steps = 0;
+  for (const std::size_t index : chosen) {
+    if (!rows[index].has(quantity)) continue;
+    total += rows[index][quantity] * static_cast<double>(rows[index].span);
+    steps += static_cast<double>(rows[index].span);
+  }
+  const std::vector<double> values = values_at(rows, chosen, quantity, quantity);
+  const double lifted = total / steps + floor + 1e-12;
+  return {std::log(lifted), deviation_of(values) / std::sqrt(static_cast<double>(values.size())) / lifted};
+}
+
+/// How much one step differs from the next, which a slow drift does not change.
+Estimate spread(const std::vector<Row>& rows, const std::vector<std::size_t>& chosen, Quantity quantity) {
+  const std::vector<double> values = values_at(rows, chosen, quantity, quantity);
+  double total = 0;
+  for (std::size_t i = 1; i < values.size(); ++i) total += std::abs(values[i] - values[i - 1]);
+  const double per_step = std::sqrt(static_cast<double>(rows[chosen.back()].span));
+  const auto pairs = static_cast<double>(values.size()) - 1;
+  return {std::log(per_step * total / pairs / (mean_of(values) + 1e-12) + 0.005), 1 / std::sqrt(pairs)};
+}
+
+/// By what share the quantity rises when its cause rises by a share.
+Estimate elasticity(const std::vector<Row>& rows, const std::vector<std::size_t>& chosen, Quantity quantity,
+                    Quantity cause) {
+  const std::vector<double> effects = values_at(rows, chosen, quantity, cause);
+  const std::vector<double> causes = values_at(rows, chosen, cause, quantity);
+  const double ratio =
+      deviation_of(effects) / (mean_of(effects) + 1e-12) / (deviation_of(causes) / mean_of(causes) + 1e-4);
+  const double correlation = correlation_of(effects, causes);
+  const double freedom = std::max(1.0, static_cast<double>(effects.size()) - 2);
+  return {ratio * correlation, ratio * std::sqrt(std::max(0.0, 1 - correlation * correlation) / freedom)};
+}
+
+}  // namespace
+
+Features::Features(const Evidence& evidence) : evidence_(evidence) {
+  lay_out_simulated_rows();
+  add_levels();
+  add_transients();
+  add_shapes();
+  add_wall_time();
+}
+
+void Features::lay_out_simulated_rows() {
+  if (evidence_.last_step <= evidence_.horizon_steps) {
+    layout_ = evidence_.rows;
+    return;
+  }
+  const std::int64_t span =
+      std::clamp<std::int64_t>(evidence_.rows.back().span, 1, std::max<std::int64_t>(1, evidence_.horizon_steps / 16));
+  for (std::int64_t number = span; number <= evidence_.horizon_steps; number += span) {
+    layout_.emplace_back().number = number;
+    layout_.back().span = span;
+  }
+}
+
+template <typename Keep>
+bool Features::add(Feature feature, double tolerance, Keep keep) {
+  Feature::Rows recorded;
+  for (std::size_t i = 0; i < evidence_.rows.size(); ++i) {
+    if (keep(evidence_.rows[i]) && evidence_.rows[i].has(feature.quantity)) recorded.push_back(i);
+  }
+  for (std::size_t i = 0; i < layout_.size(); ++i) {
+    if (keep(layout_[i])) feature.simulated_rows.push_back(i);
+  }
+  const bool is_mean = feature.kind == Feature::Kind::level || feature.kind == Feature::Kind::stretch;
+  if (std::min(recorded.size(), feature.simulated_rows.size()) < (is_mean ? 1U : 5U)) return false;
+  Estimate estimate = is_mean ? level(evidence_.rows, recorded, feature.quantity, feature.floor)
+                      : feature.kind == Feature::Kind::spread
+                          ? spread(evidence_.rows, recorded, feature.quantity)
+                          : elasticity(evidence_.rows, recorded, feature.quantity, feature.cause);
+  if (!std::isfinite(estimate.value)) return false;
+  // A trend or a cycle is in the simulated log too, so it is no error of the recorded one.
+  if (feature.kind == Feature::Kind::stretch || feature.quantity == carried_depth || feature.quantity == carried_rate) {
+    estimate.standard_error = 0;
+  }
+  const bool essential = feature.kind == Feature::Kind::level &&
+                         (feature.quantity == step_s || feature.quantity == evidence_.logger.length);
+  targets_.push_back({estimate.value, tolerance, estimate.standard_error, essential});
+  features_.push_back(std::move(feature));
+  return true;
+}
+
+void Features::add_levels() {
+  const auto steady = [this](const Row& row) { return evidence_.is_steady(row); };
+  const double step_time = evidence_.step_s.value_or(1);
+  const std::array units = {1.0, step_time, step_time / evidence_.samples_per_step, evidence_.samples_per_step};
+  const Consumption& consumption = evidence_.plan.model.policies.consumption;
+  const std::int64_t micro_batches = consumption.micro_batches_per_update * consumption.updates_per_step;
+  const std::int64_t cycle_steps =
+      std::max(consumption.micro_batches_per_pass * consumption.passes / micro_batches, std::int64_t{1});
+  for (const auto& [quantity, tolerance, floor, unit] : kFidelities) {
+    const Feature feature{
+        .kind = Feature::Kind::level, .quantity = quantity, .floor = floor * units.at(static_cast<std::size_t>(unit))};
+    if (quantity == step_s && cycle_steps > 1 && evidence_.rows.back().span == 1) {
+      // Steps that generate and steps that reuse tell generation from training.
+      for (const bool generates : {true, false}) {
+        add(feature, tolerance,
+            [&](const Row& row) { return steady(row) && ((row.number - 1) % cycle_steps == 0) == generates; });
+      }
+    } else if (quantity != carried_rate || !add(feature, tolerance, [&](const Row& row) {
+                 return steady(row) && row.number <= evidence_.horizon_steps;  // It is cumulative, so like with like.
+               })) {
+      add(feature, tolerance, steady);
+    }
+  }
+}
+
+void Features::add_transients() {
+  // The ramp of the cumulative rate shows how long rollouts take, and the queue's how fast it fills.
+  std::vector<std::int64_t> ends = {1, std::max<std::int64_t>(2, evidence_.horizon_steps / 10),
+                                    evidence_.horizon_steps / 4};
+  if (evidence_.rows.size() <= 12) {
+    ends.clear();
+    for (const Row& row : evidence_.rows) ends.push_back(row.number);
+  }
+  for (std::size_t i = 1; i <= ends.size(); ++i) {
+    const std::int64_t from = i == 1 ? 1 : ends[i - 2];
+    const auto inside = [&](const Row& row) { return row.number > from && row.number <= ends[i - 1]; };
+    add({.kind = Feature::Kind::stretch, .quantity = carried_rate}, 0.04, inside);
+    add({.kind = Feature::Kind::stretch, .quantity = carried_depth, .floor = evidence_.samples_per_step / 4}, 0.06,
+        inside);
+  }
+  if (!evidence_.saves_s.empty()) return;
+  // With no clock, a save shows only in the step after it.
+  const auto after_save = [this](const Row& row) {
+    return evidence_.follows_save(row) && row.number <= evidence_.horizon_steps;
+  };
+  add({.kind = Feature::Kind::stretch, .quantity = batch_token_rate}, 0.03, after_save);
+  add({.kind = Feature::Kind::stretch,
+       .quantity = carried_take_wait_s,
+       .floor = 0.05 * evidence_.step_s.value_or(1) / evidence_.samples_per_step},
+      0.05, after_save);
+}
+
+void Features::add_shapes() {
+  const auto steady = [this](const Row& row) { return evidence_.is_steady(row); };
+  const Quantity length = evidence_.logger.length;
+  for (const Quantity quantity : {length, batch_longest, carried_score_s, score_s}) {
+    add({.kind = Feature::Kind::spread, .quantity = quantity}, 0.08, steady);
+  }
+  const bool padded = evidence_.plan.model.policies.batching.layout != Batching::Layout::packed;
+  const std::array<std::pair<Quantity, Quantity>, 4> pairs = {{{batch_forward_s, padded ? batch_longest : length},
+                                                               {train_s, length},
+                                                               {taken_rollout_s, length},
+                                                               {step_s, taken_longest}}};
+  for (const auto& [quantity, cause] : pairs) {
+    const std::vector<double> causes = evidence_.steady_values(cause);
+    // A cause that hardly moves, such as a longest length that is always the cap, shows nothing.
+    if (causes.empty() || deviation_of(causes) < 0.02 * mean_of(causes)) continue;
+    add({.kind = Feature::Kind::elasticity, .quantity = quantity, .cause = cause},
+        quantity == batch_forward_s ? 0.015 : 0.04, steady);
+  }
+}
+
+void Features::add_wall_time() {
+  const bool timed_from_start =
+      evidence_.steady_mean(step_s) && evidence_.rows.front().number <= evidence_.rows.front().span + 1;
+  const std::optional<double> pace_s = evidence_.recording->seconds_per_step;
+  if (timed_from_start || !(evidence_.wall_time_s || (pace_s > 0.0 && !evidence_.steady_mean(step_s)))) return;
+  double seconds = evidence_.wall_time_s.value_or(pace_s.value_or(0) * static_cast<double>(evidence_.last_step));
+  for (const auto& [number, stall_s] : evidence_.stalls_s) seconds -= stall_s;
+  const double startup_s = std::min(evidence_.logger.startup_s, 0.3 * seconds);
+  features_.push_back({.kind = Feature::Kind::wall_time});
+  targets_.push_back({std::log(seconds - startup_s), std::hypot(0.01, startup_s / (seconds - startup_s)), 0, true});
+}
+
+std::optional<Quantity> Features::level_of(std::size_t feature) const {
+  return features_[feature].kind == Feature::Kind::level ? std::optional(features_[feature].quantity) : std::nullopt;
+}
+
+void Features::measure(const logging::SimulatedLog& log, Vector& values) const {
+  std::vector<Row> rows;
+  rows.reserve(layout_.size());
+  for (const Row& row : layout_) rows.push_back(log.row(row.number, row.span));
+  for (std::size_t i = 0; i < features_.size(); ++i) {
+    const Feature& feature = features_[i];
+    double value = NAN;
+    switch (feature.kind) {
+      case Feature::Kind::level:
+      case Feature::Kind::stretch:
+        value = level(rows, feature.simulated_rows, feature.quantity, feature.floor).value;
+        break;
+      case Feature::Kind::spread:
+        value = spread(rows, feature.simulated_rows, feature.quantity).value;
+        break;
+      case Feature::Kind::elasticity:
+        value = elasticity(rows, feature.simulated_rows, feature.quantity, feature.cause).value;
+        break;
+      case Feature::Kind::wall_time: {
+        const Summary& summary = log.result.summary;
+        value = std::log(summary.wall_time_s +
+                         summary.seconds_per_step * static_cast<double>(evidence_.last_step - evidence_.horizon_steps));
+      }
+    }
+    // Where the simulated steps happen to lack the quantity, the feature says nothing.
+    values.push_back(std::isfinite(value) ? value : targets_[i].value);
+  }
+}
+
+}  // namespace grposim::fitting

@@ -1,0 +1,220 @@
+// What stands out in a log: warm-up, stalls, saves, stragglers, evaluation, cycles and drift.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "calibration/evidence.hpp"
+#include "calibration/least_squares.hpp"
+#include "grposim/scenarios/statistics.hpp"
+
+namespace grposim::fitting {
+namespace {
+
+using enum Quantity;
+
+constexpr std::size_t kLeastRowsToJudge = 6;
+
+/// A timed row, and how much of its time its lengths explain.
+struct Timed {
+  const Row* row;
+  double seconds;
+  double expected_s = 0;
+  double tail_s = 0;  ///< What its longest completion adds beyond a typical one's.
+};
+
+/// Rows of one kind: steps that reuse a batch, or that sync, take a time of their own.
+int kind_of(const Evidence& evidence, const Row& row) {
+  return (row.has(evidence.logger.length) ? 1 : 0) + (row.has(sync_s) ? 2 : 0);
+}
+
+/// The part of a step that the trainer does not spend waiting: under async, a delay shortens the next wait.
+double own_seconds(const Evidence& evidence, const Row& row) {
+  if (row.has(carried_take_wait_s)) return row[step_s] - row[carried_take_wait_s] * evidence.samples_per_step;
+  return row[step_s] - (row.has(wait_s) ? row[wait_s] : 0);
+}
+
+/// Explains the rows' times by their mean and longest lengths, ignoring outliers. Returns the residuals' spread.
+double explain_times(const Evidence& evidence, std::vector<Timed>& rows) {
+  std::vector<Quantity> causes;
+  for (const Quantity cause : {evidence.logger.length, taken_longest}) {
+    const bool always_logged = std::ranges::all_of(rows, [&](const Timed& one) { return one.row->has(cause); });
+    if (always_logged && rows.size() >= 4 * kLeastRowsToJudge) causes.push_back(cause);
+  }
+  std::vector<std::vector<double>> columns(causes.size());
+  std::vector<double> seconds;
+  for (const Timed& one : rows) {
+    seconds.push_back(one.seconds);
+    for (std::size_t i = 0; i < causes.size(); ++i) columns[i].push_back((*one.row)[causes[i]]);
+  }
+  for (std::vector<double>& column : columns) {
+    const double typical = median_of(column);
+    for (double& value : column) value -= typical;
+  }
+  const RobustLine line = robust_line(columns, seconds);
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    rows[row].expected_s = line.intercept;
+    for (std::size_t i = 0; i < causes.size(); ++i) {
+      rows[row].expected_s += line.slopes[i] * columns[i][row];
+      if (causes[i] == taken_longest) rows[row].tail_s = line.slopes[i] * columns[i][row];
+    }
+  }
+  return line.spread;
+}
+
+std::string step_list(const std::vector<std::int64_t>& steps) {
+  const std::span<const std::int64_t> shown = std::span(steps).first(std::min<std::size_t>(steps.size(), 12));
+  return fmt::format("step{} {}{}", steps.size() > 1 ? "s" : "", fmt::join(shown, ", "),
+                     shown.size() < steps.size() ? fmt::format(" and {} more", steps.size() - shown.size()) : "");
+}
+
+void note(Evidence& evidence, Finding finding) {
+  finding.run = evidence.recording->name;
+  evidence.findings.push_back(std::move(finding));
+}
+
+struct Outliers {
+  Finding warm_up{.kind = "warm_up"};
+  Finding stalls{.kind = "stall"};
+  Finding stragglers{.kind = "straggler"};
+  Finding saves{.kind = "save"};
+};
+
+void sort_out(Evidence& evidence, std::vector<Timed> rows, Outliers& found) {
+  const auto after_saves =
+      std::ranges::count_if(rows, [&](const Timed& one) { return evidence.follows_save(*one.row); });
+  const bool saves_stand_out = 3 * static_cast<std::size_t>(after_saves) <= rows.size();
+  const double spread_s = explain_times(evidence, rows);
+  const auto add = [](Finding& finding, const Row& row, double seconds) {
+    finding.steps.push_back(row.number);
+    finding.seconds += seconds;
+  };
+  for (const auto& [row, seconds, expected_s, tail_s] : rows) {
+    const double excess_s = (seconds - expected_s) * static_cast<double>(row->span);
+    const double typical_s = (*row)[step_s] - (seconds - expected_s);
+    if (saves_stand_out && evidence.follows_save(*row)) {
+      evidence.unsteady.insert(row->number);
+      evidence.saves_s.push_back(std::max(0.0, excess_s));
+      add(found.saves, *row, evidence.saves_s.back());
+    } else if (seconds - expected_s > std::max(6 * spread_s, 0.25 * typical_s)) {
+      evidence.unsteady.insert(row->number);
+      add(row->number == row->span ? found.warm_up : found.stalls, *row, excess_s);
+      if (row->number > row->span) evidence.stalls_s[row->number] = excess_s;
+    } else if (tail_s > std::max(4 * spread_s, 0.15 * typical_s)) {
+      add(found.stragglers, *row, tail_s);
+    }
+  }
+}
+
+void find_outliers(Evidence& evidence) {
+  std::map<int, std::vector<Timed>> kinds;
+  for (const Row& row : evidence.rows) {
+    if (row.has(step_s)) kinds[kind_of(evidence, row)].push_back({&row, own_seconds(evidence, row)});
+  }
+  // A clock that is rounded to more than the step's own time shows nothing about single steps.
+  for (const RecordedStep& step : evidence.recording->steps) {
+    if (!(step.seconds_error > 0.25 * step.seconds.value_or(0))) continue;
+    for (auto& [kind, rows] : kinds)
+      std::erase_if(rows, [&](const Timed& one) { return one.row->number == step.number; });
+  }
+  Outliers found;
+  for (const auto& [kind, rows] : kinds) {
+    if (rows.size() >= kLeastRowsToJudge) sort_out(evidence, rows, found);
+  }
+  const auto report = [&](Finding finding, const std::string& what) {
+    if (finding.steps.empty()) return;
+    std::ranges::sort(finding.steps);
+    finding.text = fmt::format("{} {}: {:.4g} s in all", step_list(finding.steps), what, finding.seconds);
+    note(evidence, std::move(finding));
+  };
+  report(found.warm_up, "held start-up and warm-up");
+  report(found.stalls, "stalled for no reason that the lengths show, and stay out of the steady costs");
+  report(found.stragglers, "waited for a straggler, an unusually long completion");
+  report(found.saves, "followed a save");
+}
+
+void find_timed_pauses(Evidence& evidence) {
+  Finding evaluations{.kind = "evaluation"};
+  std::vector<double> saves_s;
+  for (const RecordedStep& step : evidence.recording->steps) {
+    if (step.save_s > 0.0) saves_s.push_back(*step.save_s);
+    if (!step.eval_s) continue;
+    evaluations.steps.push_back(step.number);
+    evaluations.seconds += *step.eval_s;
+  }
+  if (!saves_s.empty()) evidence.saves_s = saves_s;
+  if (evaluations.steps.empty()) return;
+  evaluations.text =
+      fmt::format("evaluation after {}: {:.4g} s in all", step_list(evaluations.steps), evaluations.seconds);
+  note(evidence, std::move(evaluations));
+}
+
+void find_cycle(Evidence& evidence) {
+  std::array<std::vector<double>, 2> seconds;
+  for (const Row& row : evidence.rows) {
+    if (row.has(step_s) && row.number > 1 && !evidence.unsteady.contains(row.number)) {
+      seconds.at(row.has(evidence.logger.length) ? 1 : 0).push_back(row[step_s]);
+    }
+  }
+  const double reusing_s = mean_of(seconds[0]);
+  const double generating_s = mean_of(seconds[1]);
+  if (seconds[0].size() < 2 || generating_s <= reusing_s) return;
+  const double reuses = static_cast<double>(seconds[0].size()) / static_cast<double>(seconds[1].size());
+  const double generation_s = generating_s - reusing_s;
+  const double training_s = reusing_s * (1 + std::round(reuses));
+  note(evidence,
+       {.kind = "cycle",
+        .text = fmt::format("steps alternate: {:.0f} s where they generate and {:.0f} s where they reuse the batch, so "
+                            "overlapping generation with training gains at most {:.2f} times",
+                            generating_s, reusing_s, (generation_s + training_s) / std::max(generation_s, training_s)),
+        .seconds = generation_s});
+}
+
+void find_drift(Evidence& evidence) {
+  std::vector<double> lengths;
+  for (const Row& row : evidence.rows) {
+    // The first steps train on whatever finished first, which is short.
+    if (row.has(evidence.logger.length) && row.number > 2) lengths.push_back(row[evidence.logger.length]);
+  }
+  const std::size_t third = lengths.size() / 3;
+  if (third < 2) return;
+  const std::span<const double> early = std::span(lengths).first(third);
+  const std::span<const double> late = std::span(lengths).last(third);
+  const double change = mean_of(late) - mean_of(early);
+  const double noise = std::hypot(deviation_of(early), deviation_of(late)) / std::sqrt(static_cast<double>(third));
+  if (std::abs(change) < std::max(0.1 * mean_of(early), 4 * noise)) return;
+  note(evidence,
+       {.kind = "drift",
+        .text = fmt::format("lengths drift from {:.0f} to {:.0f} tokens, and the costs are for their mean; to plan for "
+                            "the end of the run, use --steps {}:",
+                            mean_of(early), mean_of(late), evidence.rows[evidence.rows.size() * 2 / 3].number)});
+}
+
+void find_lag(Evidence& evidence) {
+  const std::optional<double> lag = evidence.steady_mean(worst_staleness);
+  const std::optional<double> logged_s = evidence.steady_mean(wait_and_compute_s);
+  const std::optional<double> real_s = evidence.steady_mean(step_s);
+  if (!lag || !logged_s || !real_s) return;
+  note(evidence, {.kind = "lag",
+                  .text = fmt::format(
+                      "a step takes {:.2f} s, not the logged {:.2f} s, which leaves out the optimizer and the "
+                      "broadcast; the lag is {:.3g} steps",
+                      *real_s, *logged_s, *lag * static_cast<double>(evidence.plan.model.policies.sync.every_updates)),
+                  .seconds = *real_s});
+}
+
+}  // namespace
+
+void examine(Evidence& evidence) {
+  if (evidence.rows.size() > 1 && evidence.rows.front().number == evidence.rows.front().span) {
+    evidence.unsteady.insert(evidence.rows.front().number);
+  }
+  find_outliers(evidence);
+  find_timed_pauses(evidence);
+  find_cycle(evidence);
+  find_drift(evidence);
+  find_lag(evidence);
+}
+
+}  // namespace grposim::fitting

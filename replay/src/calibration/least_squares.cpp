@@ -1,0 +1,282 @@
+#include "calibration/least_squares.hpp"
+
+#include <Eigen/Cholesky>
+#include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
+
+#include "grposim/engine/random.hpp"
+#include "grposim/scenarios/statistics.hpp"
+
+namespace grposim::fitting {
+namespace {
+
+using Column = Eigen::VectorXd;
+using Matrix = Eigen::MatrixXd;
+
+constexpr double kMadToDeviation = 1.4826;
+/// A target further off than this is one that the model gets wrong, and it loses weight.
+constexpr double kMisfit = 2.5;
+/// No prior is trusted beyond this many standard deviations, but nor may a fit run away.
+constexpr double kFarthest = 6;
+
+Column column_of(const Vector& values) {
+  return Eigen::Map<const Column>(values.data(), static_cast<Eigen::Index>(values.size()));
+}
+
+Vector vector_of(const Column& column) { return {column.begin(), column.end()}; }
+
+Matrix inverse_of(const Matrix& positive) {
+  return positive.ldlt().solve(Matrix::Identity(positive.rows(), positive.cols()));
+}
+
+class Solver {
+ public:
+  Solver(const InverseProblem& problem, const Effort& effort)
+      : problem_(problem),
+        effort_(effort),
+        random_(Random(effort.seed).derive("calibration")),
+        unknowns_(static_cast<Eigen::Index>(problem.least_steps.size())),
+        targets_(static_cast<Eigen::Index>(problem.targets.size())),
+        best_(Column::Zero(unknowns_)),
+        steps_(column_of(problem.least_steps)),
+        observed_(targets_) {
+    for (Eigen::Index i = 0; i < targets_; ++i) observed_[i] = target(i).value;
+  }
+
+  std::optional<Posterior> solve(std::size_t count) {
+    if (!measure_noise(8, false)) return std::nullopt;
+    for (int round = 0; round < 8; ++round) {
+      if (round == 3 || round == 5) measure_noise(12, true);
+      differentiate(1);
+      descend();
+    }
+    measure_noise(32, true);
+    differentiate(4);
+    const Column misfits =
+        (centre_ - observed_).cwiseQuotient((noise_sd_.cwiseAbs2() + plain_sd_.cwiseAbs2()).cwiseSqrt());
+    std::vector<Vector> draws = draw(count);
+    return Posterior{vector_of(best_), std::move(draws), vector_of(misfits)};
+  }
+
+ private:
+  struct Candidate {
+    Column unknowns;
+    double misfit = HUGE_VAL;
+    bool meets_essentials = false;
+  };
+
+  const Target& target(Eigen::Index index) const { return problem_.targets[static_cast<std::size_t>(index)]; }
+
+  std::optional<Column> evaluate(const Column& unknowns, std::uint64_t seed) const {
+    const std::optional<Vector> values = problem_.simulate(vector_of(unknowns), seed);
+    if (!values) return std::nullopt;
+    Column column = column_of(*values);
+    return column.allFinite() ? std::optional(column) : std::nullopt;
+  }
+
+  /// Every point on each of `seeds` fresh seeds, which the points share.
+  std::vector<std::optional<Column>> evaluate_all(const std::vector<Column>& points, std::size_t seeds) {
+    const Random streams = random_.derive(batches_++);
+    std::vector<std::optional<Column>> values(points.size() * seeds);
+    parallel_for(values.size(), effort_, [&](std::size_t index) {
+      values[index] = evaluate(points[index / seeds], streams.derive(index % seeds)());
+    });
+    return values;
+  }
+
+  static std::optional<Column> mean_at(const std::vector<std::optional<Column>>& values, std::size_t point,
+                                       std::size_t seeds) {
+    std::optional<Column> total;
+    for (std::size_t seed = 0; seed < seeds; ++seed) {
+      const std::optional<Column>& value = values[point * seeds + seed];
+      if (!value) return std::nullopt;
+      total = total ? Column(*total + *value) : *value;
+    }
+    return Column(*total / static_cast<double>(seeds));
+  }
+
+  /// The targets' mean and covariance over seeds at the best point, and from them the weights.
+  bool measure_noise(std::size_t seeds, bool discount_misfits) {
+    Matrix samples(targets_, 0);
+    for (const std::optional<Column>& value : evaluate_all({best_}, seeds)) {
+      if (!value) continue;
+      samples.conservativeResize(Eigen::NoChange, samples.cols() + 1);
+      samples.rightCols(1) = *value;
+    }
+    if (samples.cols() < 3) return false;
+    centre_ = samples.rowwise().mean();
+    samples.colwise() -= centre_;
+    const auto count = static_cast<double>(samples.cols());
+    Matrix covariance = samples.lazyProduct(samples.transpose()) / (count - 1);
+    noise_sd_ = covariance.diagonal().cwiseSqrt();
+    // Few seeds give chance correlations, so those are shrunk towards none.
+    covariance *= count / (count + 0.5 * static_cast<double>(targets_) + 8);
+    plain_sd_ = error_sd_ = Column(targets_);
+    for (Eigen::Index i = 0; i < targets_; ++i) {
+      const double noise = noise_sd_[i] * noise_sd_[i];
+      double error = std::pow(target(i).tolerance, 2) + std::max(0.0, std::pow(target(i).standard_error, 2) - noise);
+      plain_sd_[i] = std::sqrt(error);
+      const double excess = std::abs(centre_[i] - observed_[i]) / std::sqrt(noise + error) / kMisfit;
+      if (discount_misfits && !target(i).essential && excess > 1) error = (noise + error) * std::pow(excess, 3) - noise;
+      error_sd_[i] = std::sqrt(error);
+      covariance(i, i) = noise + error;
+    }
+    weights_ = inverse_of(covariance);
+    return true;
+  }
+
+  /// Central differences at the best point, with steps as wide as what is still unknown.
+  void differentiate(std::size_t seeds) {
+    std::vector<Column> points;
+    for (Eigen::Index j = 0; j < unknowns_; ++j) {
+      for (const double sign : {1.0, -1.0}) points.emplace_back(best_ + sign * steps_[j] * Column::Unit(unknowns_, j));
+    }
+    const auto values = evaluate_all(points, seeds);
+    slopes_ = Matrix::Zero(targets_, unknowns_);
+    // A difference within the noise would pass for knowledge of an unknown that the logs say nothing about.
+    const Column threshold = 2.5 * std::sqrt(2 / static_cast<double>(seeds)) * noise_sd_;
+    for (Eigen::Index j = 0; j < unknowns_; ++j) {
+      const std::optional<Column> above = mean_at(values, static_cast<std::size_t>(2 * j), seeds);
+      const std::optional<Column> below = mean_at(values, static_cast<std::size_t>(2 * j + 1), seeds);
+      const Column change = above.value_or(centre_) - below.value_or(centre_);
+      const double width = steps_[j] * (above && below ? 2 : 1);
+      for (Eigen::Index i = 0; i < targets_; ++i) {
+        if (std::abs(change[i]) > threshold[i]) slopes_(i, j) = change[i] / width;
+      }
+    }
+    const Matrix weighted = slopes_.transpose().lazyProduct(weights_);
+    const Matrix covariance = inverse_of(Matrix::Identity(unknowns_, unknowns_) + weighted.lazyProduct(slopes_));
+    gain_ = covariance.lazyProduct(weighted);
+    steps_ = (1.5 * covariance.diagonal().cwiseSqrt()).cwiseMin(1.2).cwiseMax(column_of(problem_.least_steps));
+  }
+
+  /// The Gauss-Newton step from `from`, where the targets came out as `values`, under a prior centred on `anchor`.
+  Column update(const Column& anchor, const Column& from, const Column& values) const {
+    const Column residual = observed_ - values + slopes_.lazyProduct(from - anchor);
+    return (anchor + gain_.lazyProduct(residual)).cwiseMax(-kFarthest).cwiseMin(kFarthest);
+  }
+
+  double misfit_of(const Column& values) const {
+    const Column residual = observed_ - values;
+    return residual.dot(weights_.lazyProduct(residual));
+  }
+
+  void descend() {
+    constexpr std::size_t kSeeds = 4;
+    Column step = update(Column::Zero(unknowns_), best_, centre_) - best_;
+    step /= std::max(1.0, step.cwiseAbs().maxCoeff() / 2);
+    std::vector<Column> points;
+    for (const double share : {0.0, 0.25, 0.6, 1.0}) points.emplace_back(best_ + share * step);
+    const auto values = evaluate_all(points, kSeeds);
+    double least = HUGE_VAL;
+    for (std::size_t i = 0; i < points.size(); ++i) {
+      const std::optional<Column> mean = mean_at(values, i, kSeeds);
+      const double cost = mean ? misfit_of(*mean) + points[i].squaredNorm() : HUGE_VAL;
+      if (cost >= least) continue;
+      least = cost;
+      best_ = points[i];
+      centre_ = *mean;
+    }
+  }
+
+  /// Fits again as if the prior were centred on a random point of it and the logs came from another seed.
+  Candidate refit(Random random) const {
+    const auto normals = [&](Eigen::Index size) {
+      Column values(size);
+      for (double& value : values) value = random.normal();
+      return values;
+    };
+    const Column anchor = normals(unknowns_);
+    const Column error = error_sd_.cwiseProduct(normals(targets_));
+    const std::uint64_t seed = random();
+    Candidate best;
+    Column unknowns = update(anchor, best_, centre_ + error);
+    for (int round = 0; round < 4; ++round) {
+      std::optional<Column> values = evaluate(unknowns, seed);
+      if (!values) break;
+      *values += error;
+      // The first point has not yet answered to this seed's noise, so it stands only if the others are far worse.
+      const double misfit = round == 0 ? 2 * misfit_of(*values) + 10 : misfit_of(*values);
+      if (misfit < best.misfit) best = {unknowns, misfit, meets_essentials(*values)};
+      unknowns = update(anchor, unknowns, *values);
+    }
+    return best;
+  }
+
+  bool meets_essentials(const Column& values) const {
+    for (Eigen::Index i = 0; i < targets_; ++i) {
+      const double allowed = std::abs(centre_[i] - observed_[i]) + 3.5 * std::hypot(noise_sd_[i], error_sd_[i]);
+      if (target(i).essential && std::abs(values[i] - observed_[i]) > allowed) return false;
+    }
+    return true;
+  }
+
+  /// Refits that end far from the logs lie across some bend that the slopes do not see, and are drawn again.
+  std::vector<Vector> draw(std::size_t count) {
+    std::vector<Candidate> candidates;
+    std::vector<Vector> kept;
+    for (int round = 0; round < 4 && kept.size() < count; ++round) {
+      const std::size_t first = candidates.size();
+      candidates.resize(first + (round == 0 ? count : std::min(count, 2 * (count - kept.size()))));
+      parallel_for(candidates.size() - first, effort_, [&](std::size_t index) {
+        candidates[first + index] = refit(random_.derive("draws").derive(first + index));
+      });
+      Vector misfits;
+      for (const Candidate& candidate : candidates) misfits.push_back(candidate.misfit);
+      std::ranges::sort(misfits);
+      const double typical = std::min(misfits[misfits.size() / 4], 1e300);
+      kept.clear();
+      for (const Candidate& candidate : candidates) {
+        if (candidate.meets_essentials && candidate.misfit < 2.5 * typical + 15)
+          kept.push_back(vector_of(candidate.unknowns));
+      }
+    }
+    if (kept.empty()) kept.push_back(vector_of(best_));
+    for (std::size_t i = 0; kept.size() < count; ++i) kept.push_back(kept[i]);
+    kept.resize(count);
+    return kept;
+  }
+
+  const InverseProblem& problem_;
+  const Effort& effort_;
+  Random random_;
+  std::uint64_t batches_ = 0;
+  Eigen::Index unknowns_;
+  Eigen::Index targets_;
+
+  Column best_;
+  Column steps_;
+  Column observed_;
+  Column centre_;  ///< The targets' mean at the best point.
+  Column noise_sd_;
+  Column plain_sd_;  ///< Of the model's error, as stated.
+  Column error_sd_;  ///< Widened for the misfits.
+  Matrix weights_;
+  Matrix slopes_;
+  Matrix gain_;
+};
+
+}  // namespace
+
+RobustLine robust_line(const std::vector<Vector>& columns, const Vector& values) {
+  const Column observed = column_of(values);
+  Matrix design = Matrix::Ones(observed.size(), static_cast<Eigen::Index>(columns.size() + 1));
+  for (std::size_t i = 0; i < columns.size(); ++i) design.col(static_cast<Eigen::Index>(i + 1)) = column_of(columns[i]);
+  Column coefficients = median_of(values) * Column::Unit(design.cols(), 0);
+  double spread = 0;
+  for (int round = 0; round < 8; ++round) {
+    const Column distance = (observed - design.lazyProduct(coefficients)).cwiseAbs();
+    spread = kMadToDeviation * median_of(vector_of(distance));
+    const Matrix kept = design.transpose() * (distance.array() <= 3.5 * spread).cast<double>().matrix().asDiagonal();
+    // The pseudo-inverse that LDLT applies leaves a constant column without a slope.
+    coefficients = inverse_of(kept.lazyProduct(design)).lazyProduct(Column(kept.lazyProduct(observed)));
+  }
+  return {coefficients[0], vector_of(coefficients.tail(design.cols() - 1)), spread};
+}
+
+std::optional<Posterior> solve(const InverseProblem& problem, std::size_t count, const Effort& effort) {
+  return Solver(problem, effort).solve(count);
+}
+
+}  // namespace grposim::fitting

@@ -1,0 +1,191 @@
+// From a recording's options to a scenario that can be planned.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "grposim/engine/errors.hpp"
+#include "grposim/replay/calibrate.hpp"
+#include "grposim/scenarios/plan.hpp"
+#include "loggers/logger.hpp"
+
+namespace grposim {
+namespace {
+
+bool states(const Scenario& scenario, const std::string& option) {
+  const auto found = scenario.settings.find("config." + option);
+  return found != scenario.settings.end() && found->second.value.index() != 0;
+}
+
+void put_option(Scenario& scenario, const std::string& option, Value value, Origin origin) {
+  put(scenario, "config." + option, {.value = std::move(value), .origin = origin, .where = scenario.name});
+}
+
+/// Of the releases that the log allows, the one to simulate.
+std::string likeliest_version(const Recording& recording) {
+  const Framework& framework = framework_named(recording.framework);
+  if (framework.newest_version.empty()) return "";
+  const std::string& newest = recording.newest_version.empty() ? framework.newest_version : recording.newest_version;
+  if (recording.framework != "trl-async" || recording.oldest_version == newest) return newest;
+  // These stand for most of the releases that log the same keys.
+  for (const char* typical : {"1.5.1", "1.9.0"}) {
+    const Version version = Version::parse(typical);
+    if (version <= Version::parse(newest) &&
+        (recording.oldest_version.empty() || Version::parse(recording.oldest_version) <= version)) {
+      return typical;
+    }
+  }
+  return newest;
+}
+
+void copy_options(const Recording& recording, Scenario& scenario) {
+  for (const Option& option : framework_named(scenario.framework).options) {
+    const auto found = recording.config.find(option.key);
+    if (found == recording.config.end() || found->second.text == "null" || found->second.text.empty()) continue;
+    const auto& [text, where, inferred] = found->second;
+    // A saved Python enumeration reads IntervalStrategy.STEPS.
+    const std::string word = option.type == Option::Type::choice ? text.substr(text.rfind('.') + 1) : text;
+    put(scenario, "config." + option.key,
+        {.value = parse_value(option, word, nullptr, where),
+         .origin = inferred ? Origin::measured : Origin::given,
+         .where = where});
+  }
+}
+
+/// A round must hold whole groups, so the default group size may be impossible.
+void assume_group_size(Scenario& scenario) {
+  if (find_option(scenario, "config.num_generations") == nullptr || states(scenario, "num_generations")) return;
+  for (int size = 8; size >= 1; --size) {
+    put_option(scenario, "num_generations", static_cast<double>(size), Origin::assumed);
+    try {
+      make_plan(scenario);
+      return;
+    } catch (const WouldFail&) {
+      if (size == 1) throw;
+    }
+  }
+}
+
+/// Where the options say nothing of the batch, a plain one of the logged size.
+void assume_batch(const Recording& recording, Scenario& scenario) {
+  const Plan plan = make_plan(scenario);
+  BatchShape shape = shape_of(plan);
+  if (!recording.samples_per_step || shape.token_budget > 0) return;
+  const auto samples = static_cast<std::int64_t>(std::llround(std::min(*recording.samples_per_step, 1e9)));
+  const std::int64_t planned = shape.samples_per_update * shape.updates_per_step;
+  if (samples < 1 || samples == planned) return;
+  const bool has_stated_batch = std::ranges::any_of(
+      scenario.settings, [](const auto& entry) { return entry.first.find("batch_size") != std::string::npos; });
+  if (has_stated_batch) {
+    scenario.warnings.push_back(
+        fmt::format("{}: the options give {} samples a step, but the log shows {}; check the options", recording.name,
+                    planned, samples));
+    return;
+  }
+  shape.group_size = std::gcd<std::int64_t>(samples, shape.group_size > 1 ? shape.group_size : 8);
+  shape.samples_per_update = samples;
+  shape.updates_per_step = 1;
+  shape.training_gpus = std::gcd(samples, shape.training_gpus);
+  const Scenario before = scenario;
+  framework_named(scenario.framework).adopt(shape, scenario);
+  for (auto& [key, setting] : scenario.settings) {
+    const auto earlier = before.settings.find(key);
+    const bool kept = earlier != before.settings.end() && earlier->second.value == setting.value;
+    setting.origin = kept ? earlier->second.origin : Origin::assumed;
+  }
+}
+
+void assume_length_cap(const Recording& recording, const Plan& plan, Scenario& scenario) {
+  if (states(scenario, plan.names.length_cap)) return;
+  const logging::Logger logger = logging::logger_for(scenario, plan);
+  double longest = 0;
+  for (const RecordedStep& step : recording.steps) {
+    const logging::Row row = logging::row_of(step, logger);
+    for (const auto quantity :
+         {logger.length, logging::Quantity::taken_longest, logging::Quantity::generated_longest}) {
+      if (row.has(quantity)) longest = std::max(longest, row[quantity]);
+    }
+  }
+  const double fallback = plan.model.workload.completion_tokens.max;
+  const double cap = longest <= fallback ? fallback : std::exp2(std::ceil(std::log2(std::min(longest, 1e8))));
+  put_option(scenario, plan.names.length_cap, cap, Origin::assumed);
+}
+
+/// The log shows when the run evaluated, whatever the options say.
+void schedule_evaluations(const Recording& recording, Scenario& scenario) {
+  std::int64_t every_steps = 0;
+  for (const RecordedStep& step : recording.steps) {
+    // The last step is often evaluated out of turn.
+    if (step.eval_s && (every_steps == 0 || &step != &recording.steps.back()))
+      every_steps = std::gcd(every_steps, step.number);
+  }
+  if (every_steps == 0 || make_plan(scenario).model.schedule.evaluate_every_steps > 0) return;
+  for (const char* option : {"eval_steps", "trainer.test_freq", "evaluator.freq_steps"}) {
+    if (find_option(scenario, std::string("config.") + option) != nullptr) {
+      put_option(scenario, option, static_cast<double>(every_steps), Origin::measured);
+    }
+  }
+  if (find_option(scenario, "config.eval_strategy") != nullptr)
+    put_option(scenario, "eval_strategy", std::string("steps"), Origin::measured);
+}
+
+void warn_of_defaults(const Plan& plan, Scenario& scenario) {
+  std::string unknown;
+  for (const Lever& lever : plan.levers) {
+    const bool resolved_elsewhere = lever.key == "steps_per_generation" || lever.key == "max_concurrent_rollouts";
+    if (!states(scenario, lever.key) && !resolved_elsewhere)
+      unknown += fmt::format("{}{}={}", unknown.empty() ? "" : ", ", lever.key, lever.current);
+  }
+  if (!unknown.empty()) {
+    scenario.warnings.push_back(
+        fmt::format("{} does not state these options, so their defaults are assumed: {}", scenario.name, unknown));
+  }
+}
+
+}  // namespace
+
+Scenario scenario_of(const Recording& recording, std::span<const Assignment> given) {
+  if (recording.framework == "slime" || recording.framework == "nemo-rl") {
+    throw InputError(
+        fmt::format("{0}: {1} logs can be inspected but not fitted; put the figures that inspect prints into "
+                    "a copy of scenarios/examples/custom/{1}.yaml",
+                    recording.name, recording.framework));
+  }
+  Scenario scenario{.name = recording.name, .framework = recording.framework};
+  std::vector<Assignment> facts;
+  if (const std::string version = likeliest_version(recording); !version.empty()) {
+    facts.push_back({"framework_version", version, recording.name});
+  }
+  for (const Assignment& fact : given) {
+    if (fact.key == "framework" && fact.text != recording.framework) {
+      throw InputError(
+          fmt::format("{}: this log is from {}; --framework overrides that, and --set framework= on the "
+                      "calibrated scenario moves it",
+                      fact.where, recording.framework));
+    }
+    facts.push_back(fact);
+  }
+  copy_options(recording, scenario);
+  apply_changes(scenario, facts);
+  if (!recording.oldest_version.empty() && recording.oldest_version != recording.newest_version &&
+      std::ranges::count(given, "framework_version", &Assignment::key) == 0) {
+    scenario.warnings.push_back(fmt::format(
+        "framework_version is {} to {} by the log's keys; {} is assumed", recording.oldest_version,
+        recording.newest_version.empty() ? "the newest" : recording.newest_version, scenario.framework_version));
+  }
+
+  assume_group_size(scenario);
+  const Plan plan = make_plan(scenario);
+  const auto last = static_cast<double>(std::max<std::int64_t>(1, recording.steps.back().number));
+  if (!states(scenario, plan.names.steps) || std::get<double>(value_of(scenario, "config." + plan.names.steps)) <= 0) {
+    put_option(scenario, plan.names.steps, last, Origin::measured);
+  }
+  assume_length_cap(recording, plan, scenario);
+  assume_batch(recording, scenario);
+  schedule_evaluations(recording, scenario);
+  warn_of_defaults(plan, scenario);
+  return scenario;
+}
+
+}  // namespace grposim

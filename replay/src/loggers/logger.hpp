@@ -1,0 +1,57 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "grposim/engine/simulate.hpp"
+#include "grposim/replay/recording.hpp"
+#include "grposim/scenarios/framework.hpp"
+#include "loggers/quantity.hpp"
+
+namespace grposim::logging {
+
+/// A metric that the framework logs as `scale` times the quantity. Metrics that share a quantity add up to it.
+struct MetricRule {
+  std::string name;  ///< A leading `*` stands for any prefix.
+  Quantity quantity;
+  double scale = 1;
+};
+
+/// How one release of one framework writes its log.
+struct Logger {
+  std::vector<MetricRule> rules;
+  Quantity length = Quantity::taken_length;  ///< What its mean completion length is a mean of.
+  double wait_modulo_s = 0;                  ///< Where its timer for one read of the queue starts again.
+  double startup_s = 0;  ///< About how much start-up its total runtime includes, give or take as much again.
+
+  // Metrics that state a cost outright, by any of these names.
+  std::vector<std::string> tool_calls;
+  std::vector<std::string> tool_s;
+  std::vector<std::string> reset_s;
+  std::vector<std::string> equal_rewards;
+};
+
+Logger logger_for(const Scenario& scenario, const Plan& plan);
+
+/// The value that a rule's name has in a row of a real log.
+std::optional<double> logged_value(const Metrics& metrics, const std::string& name);
+
+/// What this log calls the quantity: a metric's name, or the names of those that add up to it.
+std::string name_in(const Recording& recording, const Logger& logger, Quantity quantity);
+
+/// A recorded step, in quantities.
+Row row_of(const RecordedStep& step, const Logger& logger);
+
+struct SimulatedLog {
+  std::vector<Row> steps;  ///< One row a step, from the first.
+  Result result;
+
+  /// The row that a log would hold for these steps.
+  Row row(std::int64_t number, std::int64_t span) const;
+};
+
+/// Simulates the run and its logger together.
+SimulatedLog simulate_logged(const Model& model, const Logger& logger, RunOptions options);
+
+}  // namespace grposim::logging
