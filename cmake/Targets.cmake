@@ -1,17 +1,3 @@
-# Finds a dependency, or stops with the commands that install it.
-macro(grposim_require package debian_name conda_name)
-  find_package(${package} ${ARGN} QUIET)
-  if(NOT ${package}_FOUND)
-    grposim_missing(${package} ${debian_name} ${conda_name})
-  endif()
-endmacro()
-
-function(grposim_missing package debian_name conda_name)
-  message(FATAL_ERROR "${package} was not found. Install it with one of:\n"
-                      "  sudo apt-get install ${debian_name}\n"
-                      "  conda install -c conda-forge ${conda_name}   (needs no root)\n")
-endfunction()
-
 function(grposim_compile_options target)
   # A fused multiply-add rounds differently, and one seed must give one result on every processor.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off
@@ -19,11 +5,34 @@ function(grposim_compile_options target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # GCC 12 reports these inside std::string and std::optional when it optimises correct code.
     target_compile_options(${target} PRIVATE -Wno-restrict -Wno-maybe-uninitialized)
+    if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+      # It suspects every function that takes a temporary and returns a reference, as a look-up by name does.
+      target_compile_options(${target} PRIVATE -Wno-dangling-reference)
+    endif()
+    # This one is meant for headers, and a unity build makes every source look like one.
+    target_compile_options(${target} PRIVATE $<$<BOOL:$<TARGET_PROPERTY:UNITY_BUILD>>:-Wno-subobject-linkage>)
+  endif()
+  if(fmt_VERSION VERSION_GREATER_EQUAL 11)
+    # Later releases moved fmt::join and fmt::format to other headers, which no build with an older one would notice.
+    target_compile_options(${target} PRIVATE "SHELL:-include fmt/ranges.h" "SHELL:-include fmt/format.h")
   endif()
   if(GRPOSIM_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
     target_link_options(${target} PUBLIC -fsanitize=address,undefined)
   endif()
+endfunction()
+
+# One unit per folder. Unlike batches of a fixed size, these do not shift when a file is added, so a file-local name
+# can clash only with its neighbours'.
+function(grposim_unity target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${GRPOSIM_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # One layer: the sources under src/ and the public headers under include/, as grposim::<name>.
@@ -38,7 +47,9 @@ function(grposim_library name)
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
     PRIVATE src)
   grposim_compile_options(grposim_${name})
-  install(TARGETS grposim_${name} EXPORT grposim-targets COMPONENT library)
+  grposim_unity(grposim_${name})
+  install(TARGETS grposim_${name} EXPORT grposim-${name} COMPONENT library)
+  install(EXPORT grposim-${name} NAMESPACE grposim:: DESTINATION ${GRPOSIM_PACKAGE_DIR} COMPONENT library)
   install(DIRECTORY include/ TYPE INCLUDE COMPONENT library)
 endfunction()
 

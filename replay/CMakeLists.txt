@@ -3,6 +3,8 @@ grposim_require(fmt libfmt-dev fmt)
 grposim_require(nlohmann_json nlohmann-json3-dev nlohmann_json)
 grposim_require(Eigen3 libeigen3-dev eigen NO_MODULE)
 grposim_require(SQLite3 libsqlite3-dev libsqlite)
+# Newer releases of CMake have renamed this target.
+set(sqlite_target $<IF:$<TARGET_EXISTS:SQLite3::SQLite3>,SQLite3::SQLite3,SQLite::SQLite3>)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
 if(NOT PROTOZERO_INCLUDE_DIR)
   grposim_missing(protozero libprotozero-dev protozero)
@@ -13,4 +15,5 @@ target_include_directories(grposim_replay SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR
 target_link_libraries(
   grposim_replay
   PUBLIC grposim::scenarios
-  PRIVATE Boost::headers fmt::fmt SQLite::SQLite3 $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:Eigen3::Eigen>)
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt ${sqlite_target} $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+          $<BUILD_INTERFACE:Eigen3::Eigen>)

@@ -6,8 +6,10 @@ find_package(Threads REQUIRED)
 set(yaml_target $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 grposim_library(scenarios)
-target_link_libraries(grposim_scenarios PUBLIC grposim::engine PRIVATE Boost::headers ${yaml_target} fmt::fmt
-                                                                       Threads::Threads)
+target_link_libraries(
+  grposim_scenarios
+  PUBLIC grposim::engine
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> ${yaml_target} fmt::fmt Threads::Threads)
 
 file(GLOB tables CONFIGURE_DEPENDS data/*.yaml)
 foreach(table ${tables})

@@ -5,6 +5,7 @@ grposim_require(nlohmann_json nlohmann-json3-dev nlohmann_json)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(grposim_tools STATIC ${sources})
 grposim_compile_options(grposim_tools)
+grposim_unity(grposim_tools)
 target_include_directories(grposim_tools PUBLIC include PRIVATE src)
 target_compile_definitions(grposim_tools PRIVATE GRPOSIM_VERSION="${PROJECT_VERSION}")
 # Nothing here is hot, and nlohmann/json is slow to optimise.

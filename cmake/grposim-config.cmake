@@ -1,0 +1,27 @@
+# Gives grposim::engine, grposim::scenarios and grposim::replay. With COMPONENTS, only those layers and the ones below
+# them are loaded, and only their dependencies are looked for: the engine has none.
+include(CMakeFindDependencyMacro)
+
+set(_grposim_layers ${grposim_FIND_COMPONENTS})
+if(NOT _grposim_layers AND EXISTS ${CMAKE_CURRENT_LIST_DIR}/grposim-replay.cmake)
+  set(_grposim_layers replay)
+endif()
+foreach(_grposim_layer ${_grposim_layers})
+  if(NOT EXISTS ${CMAKE_CURRENT_LIST_DIR}/grposim-${_grposim_layer}.cmake)
+    set(grposim_FOUND FALSE)
+    set(grposim_NOT_FOUND_MESSAGE "This install has no '${_grposim_layer}'; the layers are engine, scenarios and replay")
+    return()
+  endif()
+endforeach()
+
+include(${CMAKE_CURRENT_LIST_DIR}/grposim-engine.cmake)
+if("scenarios" IN_LIST _grposim_layers OR "replay" IN_LIST _grposim_layers)
+  find_dependency(fmt)
+  find_dependency(yaml-cpp)
+  find_dependency(Threads)
+  include(${CMAKE_CURRENT_LIST_DIR}/grposim-scenarios.cmake)
+endif()
+if("replay" IN_LIST _grposim_layers)
+  find_dependency(SQLite3)
+  include(${CMAKE_CURRENT_LIST_DIR}/grposim-replay.cmake)
+endif()
