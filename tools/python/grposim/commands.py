@@ -1,0 +1,137 @@
+"""The commands as functions. A keyword is the flag of the same name; `grposim COMMAND --help` describes them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from grposim.invoke import invoke
+from grposim.result import Result
+from grposim.shards import sweep_on
+from grposim.sources import Path, Run, Scenario
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from typing_extensions import Unpack
+
+Axes = Mapping[str, Iterable[Any]]
+
+
+class Effort(TypedDict, total=False):
+    seed: int
+    repeats: int
+    jobs: int
+
+
+class Reading(TypedDict, total=False):
+    config: object  # a path, a dict, or an AsyncGRPOConfig or GRPOConfig
+    format: str
+    framework: str
+
+
+class Calibrating(Reading, Effort, total=False):
+    given: Mapping[str, Any]
+    server_log: Path | Iterable[Path]
+    steps: tuple[int | None, int | None]
+
+
+class Predicting(Effort, total=False):
+    set: object  # a dict of changes, or an AsyncGRPOConfig or GRPOConfig
+    price_per_gpu_hour: float
+
+
+class Studying(Calibrating, Predicting, total=False):
+    pass
+
+
+def run(scenario: Scenario, *, trace: Path | None = None, **options: Unpack[Predicting]) -> Result:
+    """What will this configuration do?"""
+    return invoke("run", [scenario], {"trace": trace, **options})
+
+
+def inspect(run: Run, **options: Unpack[Reading]) -> Result:
+    """What does this log say, in plain units, and what does it leave out?"""
+    return invoke("inspect", [run], options)
+
+
+def replay(run: Run, *, trace: Path | None = None, **options: Unpack[Studying]) -> Result:
+    """Does the model reproduce this run, and where did its time go? With `set`: what if?"""
+    return invoke("replay", [run], {"trace": trace, **options})
+
+
+def calibrate(*runs: Run, output: Path | None = None, **options: Unpack[Calibrating]) -> Result:
+    """Which costs explain these runs? The result can be passed on as a scenario."""
+    return invoke("calibrate", runs, {"output": output, **options})
+
+
+def validate(*runs: Run, **options: Unpack[Calibrating]) -> Result:
+    """How far can I trust it here? Predicts each run from the others."""
+    return invoke("validate", runs, options)
+
+
+def sweep(
+    *sources: Scenario | Run,
+    vary: Axes,
+    executor: Executor | None = None,
+    shards: int | None = None,
+    **options: Unpack[Studying],
+) -> Result:
+    """How does it change along these axes?
+
+    With an `executor`, the points are dealt to `shards` tasks (default: one a point, up to 64). The result is the same.
+    """
+    if executor is None:
+        return invoke("sweep", sources, {"vary": vary, **options})
+    return sweep_on(executor, sources, vary, shards, options)
+
+
+def tune(
+    *sources: Scenario | Run,
+    vary: Axes | None = None,
+    gpus: int | None = None,
+    max_drop_fraction: float | None = None,
+    max_mean_staleness: float | None = None,
+    trace: Path | None = None,
+    **options: Unpack[Studying],
+) -> Result:
+    """Which `max_inflight_tasks`, or with `vary` which other options, should I launch with?"""
+    limits = {"max_drop_fraction": max_drop_fraction, "max_mean_staleness": max_mean_staleness}
+    return invoke("tune", sources, {"vary": vary, "gpus": gpus, "trace": trace, **limits, **options})
+
+
+def compare(
+    *sources: Scenario | Run,
+    frameworks: Iterable[str] | None = None,
+    cases: Iterable[Mapping[str, Any]] | None = None,
+    vary: Axes | None = None,
+    **options: Unpack[Studying],
+) -> Result:
+    """Should I go async? Shows schedulers or scenarios side by side, with GPU-hours."""
+    return invoke("compare", sources, {"frameworks": frameworks, "case": cases, "vary": vary, **options})
+
+
+class Serving(TypedDict, total=False):
+    dtype: str
+    tensor_parallel: int
+    gpu_memory_utilization: float
+    concurrency: int
+    input_tokens: float
+    output_tokens: float
+
+
+def estimate(gpu: Path, model: Path, **options: Unpack[Serving]) -> Result:
+    """How fast will one server be? From data sheets, with no log."""
+    return invoke("estimate", [], {"gpu": gpu, "model": model, **options})
+
+
+class Starting(TypedDict, total=False):
+    framework: str
+    tensor_parallel: int
+    set: object
+    output: Path
+
+
+def init(gpu: Path, model: Path, **options: Unpack[Starting]) -> Result:
+    """A commented starting scenario for a framework, GPU and model. The result can be passed on as a scenario."""
+    return invoke("init", [], {"gpu": gpu, "model": model, **options})
