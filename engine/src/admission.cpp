@@ -24,18 +24,18 @@ Admission::Admission(World& world)
   }
 }
 
-std::optional<Count> Admission::shut_gate(bool opens_group) const {
+Gate Admission::shut_gate(bool opens_group) const {
   const bool slots_full = policies_.slots.unit == Slots::Unit::rollout ? world_.in_flight.value() >= slot_cap_
                                                                        : opens_group && open_groups_ >= slot_cap_;
-  if (slots_full) return Count::gate_slots_s;
-  if (!opens_group) return std::nullopt;
-  if (!has_credit() || !has_allowance()) return Count::gate_credit_s;
+  if (slots_full) return Gate::slots;
+  if (!opens_group) return Gate::open;
+  if (!has_credit() || !has_allowance()) return Gate::credit;
   const Queueing& queue = policies_.queue;
   if (queue.overflow == Queueing::Overflow::stop_admitting && queue.capacity_samples &&
       world_.queue_samples.value() >= *queue.capacity_samples) {
-    return Count::gate_backpressure_s;
+    return Gate::backpressure;
   }
-  return std::nullopt;
+  return Gate::open;
 }
 
 bool Admission::has_credit() const {

@@ -1,19 +1,25 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "rollout.hpp"
 
 namespace grposim::detail {
+
+/// What keeps a rollout from starting. Each has the value of the count of the time for which it does.
+enum class Gate {
+  open = -1,
+  slots = static_cast<int>(Count::gate_slots_s),
+  credit = static_cast<int>(Count::gate_credit_s),
+  backpressure = static_cast<int>(Count::gate_backpressure_s),
+};
 
 /// The gates that decide whether a rollout may start, and the counts that they need.
 class Admission {
  public:
   explicit Admission(World& world);
 
-  /// The gate that is shut, named by the count of the time for which it is; nothing if a rollout may start.
-  std::optional<Count> shut_gate(bool opens_group) const;
+  Gate shut_gate(bool opens_group) const;
 
   void group_opened(const Group& group);
   void rollout_launched() { ++unscored_rollouts_; }

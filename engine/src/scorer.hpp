@@ -30,7 +30,7 @@ class Scorer {
   void start_next();
   void score(Group& group);
   void scored(Group& group);
-  void push();
+  [[gnu::flatten, gnu::noinline]] void push();
 
   World& world_;
   EventLoop& loop_;

@@ -68,7 +68,7 @@ void Server::discard_kv_cache() {
   world_.charge(running_ / 4);
   waiters_.add(running_, world_.clock.now());
   hold_kv(-kv_tokens_);
-  running_ = decoding_ = context_tokens_ = 0;
+  running_ = decoding_ = context_tokens_ = prefill_left_ = 0;
   prefilling_ = nullptr;
   finishes_.clear();
   stretch_.iterations = 0;
@@ -185,37 +185,37 @@ void Server::begin_stretch() {
 std::int64_t Server::prefill() {
   const std::int64_t budget = limits_.max_num_batched_tokens - decoding_;
   const std::int64_t ran_before = running_;
-  std::int64_t spent = 0;
-  while (spent < budget) {
-    if (prefilling_ == nullptr) {
-      if (waiting_.empty() || running_ >= limits_.max_num_seqs || !admit(*waiting_.front())) break;
-      waiting_.pop_front();
-      if (waiting_.size() > 8) {
-        __builtin_prefetch(waiting_[8]);
-        __builtin_prefetch(waiting_[4]->prompt);
-      }
+  std::int64_t wanted = prefill_left_;
+  if (prefilling_ != nullptr && wanted <= budget) start_decoding(*std::exchange(prefilling_, nullptr));
+  for (std::int64_t most = std::min(waiting_.size(), limits_.max_num_seqs - running_); most > 0 && wanted < budget;
+       --most) {
+    Request& request = *waiting_.front();
+    const std::int64_t uncomputed = admit(request);
+    if (uncomputed == 0) break;
+    waiting_.pop_front();
+    if (most > 8) {
+      __builtin_prefetch(waiting_[7]);
+      __builtin_prefetch(waiting_[3]->prompt);
     }
-    const std::int64_t chunk = std::min(budget - spent, prefill_left_);
-    spent += chunk;
-    prefill_left_ -= chunk;
-    if (prefill_left_ > 0) break;
-    // The iteration that completes the prefill also yields a token.
-    Request& request = *std::exchange(prefilling_, nullptr);
-    ++decoding_;
-    context_tokens_ += request.final_context - request.remaining;
-    request.finish_iteration = iteration_ + request.remaining;
-    finishes_.push(request.finish_iteration, &request);
+    wanted += uncomputed;
+    if (wanted <= budget) {
+      start_decoding(request);  // The iteration that completes the prefill also yields a token.
+    } else {
+      prefilling_ = &request;
+    }
   }
+  const std::int64_t spent = std::min(wanted, budget);
+  prefill_left_ = wanted - spent;
   waiters_.add(ran_before - running_, world_.clock.now());
   world_.add(Count::prefilled_tokens, spent);
   return spent;
 }
 
-bool Server::admit(Request& request) {
+std::int64_t Server::admit(Request& request) {
   const std::int64_t context = request.final_context - request.remaining;
   SharedPrompt& prompt = *request.prompt;
   const std::int64_t held = limits_.prefix_caching && prompt.users > 0 ? prompt.tokens : 0;
-  if (kv_tokens_ + context - held + running_ + 1 > kv_capacity_) return false;
+  if (kv_tokens_ + context - held + running_ >= kv_capacity_) return 0;
 
   std::int64_t hit = held > 0 ? held : cache_.take(prompt.cached);
   if (hit == prompt.tokens) hit += cache_.take(request.cached);
@@ -226,9 +226,14 @@ bool Server::admit(Request& request) {
   request.older = std::exchange(newest_, &request);
   request.newer = nullptr;
   if (request.older != nullptr) request.older->newer = &request;
-  prefilling_ = &request;
-  prefill_left_ = std::max<std::int64_t>(1, context - hit);
-  return true;
+  return std::max<std::int64_t>(1, context - hit);
+}
+
+void Server::start_decoding(Request& request) {
+  ++decoding_;
+  context_tokens_ += request.final_context - request.remaining;
+  request.finish_iteration = iteration_ + request.remaining;
+  finishes_.push(request.finish_iteration, &request);
 }
 
 void Server::interrupt(Request& request) {
@@ -242,7 +247,7 @@ void Server::release(Request& request) {
   std::int64_t uncomputed = 0;
   if (&request == prefilling_) {
     prefilling_ = nullptr;
-    uncomputed = prefill_left_;
+    uncomputed = std::exchange(prefill_left_, 0);
   } else {
     --decoding_;
     context_tokens_ -= context;

@@ -78,8 +78,11 @@ class Server {
   void apply(std::int64_t iterations);
   void cut_stretch();
   void arm();
+  /// Spends the iteration's spare budget, and returns how much of it.
   std::int64_t prefill();
-  bool admit(Request& request);
+  /// Returns the tokens that it must compute, or 0 if it does not fit.
+  std::int64_t admit(Request& request);
+  void start_decoding(Request& request);
   void interrupt(Request& request);
   void release(Request& request);
   [[gnu::noinline]] void preempt_newest();

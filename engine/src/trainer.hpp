@@ -46,7 +46,7 @@ class Trainer {
   [[gnu::flatten]] bool take_samples();
   void take(const Sample& sample);
   double forward_seconds(const MicroBatch& batch) const;
-  double start_micro_batch(const MicroBatch& batch, bool reused);
+  [[gnu::flatten]] double start_micro_batch(const MicroBatch& batch, bool reused);
   void finish_micro_batch();
   /// Brings the counts up to the present.
   void catch_up();

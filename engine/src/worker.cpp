@@ -44,7 +44,8 @@ void Worker::start() {
 }
 
 void Worker::wake() {
-  if (!started_ || poll_timer_.is_set() || held_ != nullptr || admission_.shut_gate(launching_ == nullptr)) return;
+  if (!started_ || poll_timer_.is_set() || held_ != nullptr) return;
+  if (admission_.shut_gate(launching_ == nullptr) != Gate::open) return;
   const Time period = world_.in_flight.value() > 0 ? from_seconds(client_.poll_s) : 0;
   poll_timer_.set(world_.clock.next_poll(serviced_at_, period), Priority::worker);
 }
@@ -70,7 +71,7 @@ void Worker::service() {
   if (free) {
     refill();
   } else if (held_ != nullptr) {
-    note_gate(Count::gate_backpressure_s);
+    note_gate(Gate::backpressure);
   }
   service_requested_ = false;
   if (free && !ended_.empty()) request_service();
@@ -123,10 +124,10 @@ void Worker::collect(Rollout& rollout) {
 }
 
 void Worker::refill() {
-  std::optional<Count> gate;
+  Gate gate = Gate::open;
   while (!draining_ && awaited_calls_ == 0) {
     gate = admission_.shut_gate(launching_ == nullptr);
-    if (gate) break;
+    if (gate != Gate::open) break;
     if (launching_ == nullptr) open_group();
     launch();
   }
@@ -138,9 +139,9 @@ void Worker::refill() {
   }
 }
 
-void Worker::note_gate(std::optional<Count> gate) {
+void Worker::note_gate(Gate gate) {
   if (gate == gate_) return;
-  if (gate_) world_.totals[*gate_] += to_seconds(world_.clock.now() - gate_since_);
+  if (gate_ != Gate::open) world_.totals[static_cast<Count>(gate_)] += to_seconds(world_.clock.now() - gate_since_);
   gate_ = gate;
   gate_since_ = world_.clock.now();
 }
@@ -329,8 +330,8 @@ void Worker::adapt() {
 
 void Worker::catch_up() {
   fleet_.catch_up();
-  const std::optional<Count> gate = gate_;
-  note_gate(std::nullopt);
+  const Gate gate = gate_;
+  note_gate(Gate::open);
   note_gate(gate);
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "admission.hpp"
 #include "event_loop.hpp"
@@ -33,14 +32,14 @@ class Worker {
 
  private:
   void request_service();
-  [[gnu::flatten]] void service();
+  [[gnu::flatten, gnu::noinline]] void service();
   bool hand_over();
   void collect(Rollout& rollout);
   void refill();
-  void note_gate(std::optional<Count> gate);
+  void note_gate(Gate gate);
   [[gnu::noinline]] void open_group();
   void launch();
-  void send_turn(Rollout& rollout);
+  [[gnu::flatten]] void send_turn(Rollout& rollout);
   void turn_ended(Rollout& rollout);
   void retry(Rollout& rollout);
   void finish(Rollout& rollout);
@@ -77,7 +76,7 @@ class Worker {
   bool draining_ = false;
   std::function<void()> on_drained_;
   Time serviced_at_ = 0;
-  std::optional<Count> gate_;
+  Gate gate_ = Gate::open;
   Time gate_since_ = 0;
 };
 
