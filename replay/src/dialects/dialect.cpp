@@ -75,8 +75,8 @@ std::optional<std::int64_t> count_option(const Recording& recording, std::string
 
 std::optional<std::int64_t> nearest_count(double value, double tolerance) {
   const double nearest = std::round(value);
-  if (!(nearest >= 1 && nearest <= 1e6 && std::abs(value - nearest) <= tolerance)) return std::nullopt;
-  return static_cast<std::int64_t>(nearest);
+  const bool counts = nearest >= 1 && nearest <= 1e6 && std::abs(value - nearest) <= tolerance;  // Not for NaN.
+  return counts ? std::optional(static_cast<std::int64_t>(nearest)) : std::nullopt;
 }
 
 void infer_option(Recording& recording, std::string_view key, std::int64_t value, std::string_view evidence) {

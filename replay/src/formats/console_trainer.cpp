@@ -87,7 +87,8 @@ class TrainerSyntax : public ConsoleSyntax {
     text = trimmed(text);
     if (!take_count(text) || !consume(text, "%|")) return false;
     take_until(text, "| ");
-    const auto count = take_count(text = trimmed(text));
+    text = trimmed(text);
+    const auto count = take_count(text);
     const auto total = consume(text, "/") ? take_count(text) : std::nullopt;
     if (!count || !total || !consume(text, " [") || !contains(text.substr(0, 16), "<")) return false;
     if (const auto elapsed_s = parse_duration(take_until(text, "<"))) add_tick(*total, *count, *elapsed_s);

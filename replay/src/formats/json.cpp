@@ -170,7 +170,8 @@ void read_json(Input& input, RawLog& log) {
                                       excerpt(take_until(parsed.rest, "\n"))));
   }
   if (!parsed.complete()) log.note(last_line - 1, "the document is cut off; read its complete entries");
-  if (opens_document(take_head_line(parsed.rest = trimmed(parsed.rest))) && parsed.complete()) {
+  std::string_view after = trimmed(parsed.rest);
+  if (parsed.complete() && opens_document(take_head_line(after))) {
     log.note(last_line, "more JSON follows the first document and was not read");
   }
   if (parsed.value.is_list()) {

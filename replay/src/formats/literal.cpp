@@ -154,8 +154,8 @@ std::string unescaped(std::string_view text) {
     const char escape = text.front();
     text.remove_prefix(1);
     std::uint16_t point = 0;
-    if (escape == 'u' && text.size() >= 4 &&
-        std::from_chars(text.data(), text.data() + 4, point, 16).ptr == text.data() + 4) {
+    const std::string_view hex = text.substr(0, 4);
+    if (escape == 'u' && std::from_chars(hex.data(), hex.data() + hex.size(), point, 16).ptr - hex.data() == 4) {
       plain += boost::locale::conv::utf_to_utf<char>(std::u32string(1, point));
       text.remove_prefix(4);
     } else {

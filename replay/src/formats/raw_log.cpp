@@ -197,8 +197,8 @@ void find_steps_and_clock(RawLog& log) {
 }
 
 std::optional<std::int64_t> whole_number(std::optional<double> value) {
-  if (!value || !(*value >= 0 && *value <= 1e12) || std::floor(*value) != *value) return std::nullopt;
-  return static_cast<std::int64_t>(*value);
+  const bool whole = value >= 0 && value <= 1e12 && std::floor(*value) == *value;
+  return whole ? std::optional(static_cast<std::int64_t>(*value)) : std::nullopt;
 }
 
 }  // namespace grposim::reading

@@ -169,7 +169,7 @@ void read_tensorboard(Input& input, RawLog& log) {
     if (record.size() < length + kEventChecksumBytes) return break_off();
     try {
       if (!ends_in_checksum(record)) throw protozero::exception();
-      events.read_event(pbf_reader(record.data(), length));
+      events.read_event(pbf_reader(record.data(), record.size() - kEventChecksumBytes));
     } catch (const protozero::exception&) {
       log.note(0, "skipped a damaged event");
     }

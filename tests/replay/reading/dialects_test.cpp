@@ -36,8 +36,7 @@ TEST_CASE("the keys of TRL's async trainer bound its release", "[reading]") {
       {R"("sample/rollout_queue_size": 1, "frac_reward_zero_std": 0)", "1.17.0", "1.17.1"},
       {R"("rollout/queue_size": 1, "num_tokens": 9)", "1.18.0", "1.20.0"},
   }));
-  const std::string fields = keys;
-  const Recording run = read_state(2, [&](int) { return fields; });
+  const Recording run = read_state(2, [fields = keys](int) { return fields; });
   CHECK(run.framework == "trl-async");
   CHECK(run.oldest_version == oldest);
   CHECK(run.newest_version == newest);

@@ -20,7 +20,7 @@ std::filesystem::path write_nested(const Scratch& scratch, const std::string& na
 
 /// The folder of public and recorded runs, which is not part of the checkout.
 std::optional<std::filesystem::path> shared_folder() {
-  const auto folder = source_path("../shared");
+  auto folder = source_path("../shared");
   if (std::filesystem::is_directory(folder / "logs")) return folder;
   WARN("skipped: ../shared is not beside the checkout");
   return std::nullopt;
