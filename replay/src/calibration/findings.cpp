@@ -101,7 +101,7 @@ void sort_out(Evidence& evidence, std::vector<Timed> rows, Outliers& found) {
       evidence.unsteady.insert(row->number);
       add(row->number == row->span ? found.warm_up : found.stalls, *row, excess_s);
       if (row->number > row->span) evidence.stalls_s[row->number] = excess_s;
-    } else if (tail_s > std::max(4 * spread_s, 0.15 * typical_s)) {
+    } else if (tail_s > std::max(3 * spread_s, 0.15 * typical_s)) {
       add(found.stragglers, *row, tail_s);
     }
   }

@@ -26,6 +26,15 @@ Column column_of(const Vector& values) {
 
 Vector vector_of(const Column& column) { return {column.begin(), column.end()}; }
 
+Vector even_normals(Random random, std::size_t count) {
+  Vector normals(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    normals[i] = normal_quantile((static_cast<double>(i) + 0.5) / static_cast<double>(count));
+    std::swap(normals[i], normals[random() % (i + 1)]);
+  }
+  return normals;
+}
+
 Matrix inverse_of(const Matrix& positive) {
   return positive.ldlt().solve(Matrix::Identity(positive.rows(), positive.cols()));
 }
@@ -181,14 +190,9 @@ class Solver {
   }
 
   /// Fits again as if the prior were centred on a random point of it and the logs came from another seed.
-  Candidate refit(Random random) const {
-    const auto normals = [&](Eigen::Index size) {
-      Column values(size);
-      for (double& value : values) value = random.normal();
-      return values;
-    };
-    const Column anchor = normals(unknowns_);
-    const Column error = error_sd_.cwiseProduct(normals(targets_));
+  Candidate refit(const Column& anchor, Random random) const {
+    Column error = error_sd_;
+    for (double& value : error) value *= random.normal();
     const std::uint64_t seed = random();
     Candidate best;
     Column unknowns = update(anchor, best_, centre_ + error);
@@ -212,6 +216,16 @@ class Solver {
     return true;
   }
 
+  /// Points that cover each unknown's prior evenly, so that a few dozen give its quantiles.
+  Matrix spread_anchors(std::size_t count) {
+    Matrix anchors(unknowns_, static_cast<Eigen::Index>(count));
+    const Random streams = random_.derive(batches_++);
+    for (Eigen::Index j = 0; j < unknowns_; ++j) {
+      anchors.row(j) = column_of(even_normals(streams.derive(static_cast<std::uint64_t>(j)), count));
+    }
+    return anchors;
+  }
+
   /// Refits that end far from the logs lie across some bend that the slopes do not see, and are drawn again.
   std::vector<Vector> draw(std::size_t count) {
     std::vector<Candidate> candidates;
@@ -219,8 +233,10 @@ class Solver {
     for (int round = 0; round < 4 && kept.size() < count; ++round) {
       const std::size_t first = candidates.size();
       candidates.resize(first + (round == 0 ? count : std::min(count, 2 * (count - kept.size()))));
+      const Matrix anchors = spread_anchors(candidates.size() - first);
       parallel_for(candidates.size() - first, effort_, [&](std::size_t index) {
-        candidates[first + index] = refit(random_.derive("draws").derive(first + index));
+        candidates[first + index] =
+            refit(anchors.col(static_cast<Eigen::Index>(index)), random_.derive("draws").derive(first + index));
       });
       Vector misfits;
       for (const Candidate& candidate : candidates) misfits.push_back(candidate.misfit);

@@ -180,6 +180,8 @@ void CostSpace::set_generation_priors(const Totals& pilot) {
   const double pilot_busy_s = (pilot[Count::server_decode_s] + pilot[Count::server_prefill_s]) / replicas;
   const double pilot_s = pilot_busy_s * run.samples_per_step * length / pilot[Count::generated_tokens];
   double iteration_s = rollout_s ? 0.9 * *rollout_s / length : unknowns_[Name::iteration_s].centre * busy_s / pilot_s;
+  // A trainer that never waits shows only that the servers kept up, which common ones do with ease.
+  if (!rate && !rollout_s && !alternates && waited_s <= 0.1 * step_s_) iteration_s = std::min(iteration_s, 0.015);
   if (tool_calls_ > 0) {
     // Tools and decoding share a rollout's time. Blocking ones cannot take more than all of the worker's.
     const double between_s = rate ? length / *rate : step_s_ / run.samples_per_step;
@@ -189,10 +191,13 @@ void CostSpace::set_generation_priors(const Totals& pilot) {
     unknowns_[Name::tool_s] = {tools_s / tool_calls_,
                                measured_.contains("workload.tools.seconds.mean") ? 0 : kLooseSigma, 0.25};
     iteration_s = 0.6 * rollout_s.value_or(slot_s) / length;
+    if (policies.client.reset == Client::Call::blocking) unknowns_[Name::reset_s] = {0.1 * tools_s, 1.0, 0.7};
   }
   unknowns_[Name::iteration_s] = {iteration_s, 1.0, 0.2};
-  // Real GPUs reach the knee at tens to hundreds of sequences, sooner at long contexts; CPU-bound servers sooner still.
-  unknowns_[Name::knee] = {50 * std::pow(load_.context_tokens / 300, -0.2), 0.9, 0.7};
+  // Servers reach the knee at tens to hundreds of sequences: sooner at long contexts, and sooner where iterations are
+  // short, because part of a sequence's cost is CPU time that does not shrink with the model.
+  const double slowness = std::clamp(iteration_s / 7e-3, 0.5, 5.0);
+  unknowns_[Name::knee] = {36 * std::pow(slowness, 0.7) * std::pow(load_.context_tokens / 300, -0.2), 1.0, 0.7};
   unknowns_[Name::crossover_tokens] = {1000, 1.0, 1};
   unknowns_[Name::prefill_share] = {1.0 / 450, 0.9, 1};
   // Only a lag shows how long this framework's rollouts spend on their rewards.

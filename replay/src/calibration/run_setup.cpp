@@ -134,8 +134,10 @@ void warn_of_defaults(const Plan& plan, Scenario& scenario) {
   std::string unknown;
   for (const Lever& lever : plan.levers) {
     const bool resolved_elsewhere = lever.key == "steps_per_generation" || lever.key == "max_concurrent_rollouts";
-    if (!states(scenario, lever.key) && !resolved_elsewhere)
-      unknown += fmt::format("{}{}={}", unknown.empty() ? "" : ", ", lever.key, lever.current);
+    if (states(scenario, lever.key) || resolved_elsewhere) continue;
+    const Value& fallback = value_of(scenario, "config." + lever.key);
+    unknown += fmt::format("{}{}={}", unknown.empty() ? "" : ", ", lever.key,
+                           to_text(std::holds_alternative<bool>(fallback) ? fallback : lever.current));
   }
   if (!unknown.empty()) {
     scenario.warnings.push_back(
