@@ -111,6 +111,7 @@ Costs CostSpace::costs(const Vector& unknowns) const {
   plain(Name::warmup_s, "training.warmup_s");
   plain(Name::checkpoint_s, "training.checkpoint_s");
   plain(Name::sync_s, "weight_sync.seconds");
+  plain(Name::switch_s, "training.switch_s");
 
   for (const auto& [key, measurement] : measured_) costs[key] = measurement.value;
   std::erase_if(costs, [this](const auto& entry) { return is_given(entry.first); });

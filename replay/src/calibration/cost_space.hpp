@@ -78,6 +78,7 @@ class CostSpace {
     warmup_s,
     checkpoint_s,
     sync_s,
+    switch_s,
   };
 
   const Evidence& first() const { return runs_.front(); }

@@ -259,6 +259,9 @@ void CostSpace::set_trainer_priors() {
                       .value_or(Unknown{0.04 * std::min(step_compute_s / updates, 10.0), 1.0, 0.8}));
   unless_measured(Name::sync_s, "weight_sync.seconds",
                   estimated("weight_sync.seconds", 1.2).value_or(Unknown{std::min(0.03 * step_s_, 5.0), 1.2, 0.8}));
+  // A colocated trainer's generation timer also covers waking the engines, offloading and the last rewards.
+  if (model.policies.sync.shared_gpus && logged(Q::wait_s))
+    unknowns_[Name::switch_s] = {0.05 * *logged(Q::wait_s), 1.0, 0.8};
   const bool saw_save = model.schedule.save_every_steps > 0 && model.schedule.save_every_steps < run.last_step;
   if (saw_save && !logged(Q::step_s)) {
     unless_measured(Name::checkpoint_s, "training.checkpoint_s",

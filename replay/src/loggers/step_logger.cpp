@@ -13,6 +13,7 @@ class StepLogger : public Observer {
  public:
   StepLogger(const Model& model, const Logger& logger)
       : group_size_(model.workload.group_size),
+        switch_s_(model.policies.sync.shared_gpus ? model.training.switch_s : 0),
         wait_modulo_s_(logger.wait_modulo_s),
         carries_(logger.length == batch_length) {}
 
@@ -55,6 +56,12 @@ class StepLogger : public Observer {
     mean(taken_staleness, event.staleness);
     mean(taken_queued_s, event.time_s - sample.queued_at_s);
     mean(taken_depth, static_cast<double>(event.queue_samples));
+  }
+
+  /// Waking and sleeping colocated engines is timed with generation, not with the sync.
+  void on_fetched(const Levels& /*levels*/) override {
+    phases_[Phase::wait] += switch_s_;
+    phases_[Phase::sync] -= switch_s_;
   }
 
   void on_micro_batch(const MicroBatchEvent& event) override {
@@ -103,7 +110,7 @@ class StepLogger : public Observer {
     row[extra_forward_s] = phases_[Phase::extra_forward];
     row[optimizer_s] = phases_[Phase::optimizer];
     row[trainer_scoring_s] = phases_[Phase::scoring];
-    if (phases_[Phase::sync] > 0) row[sync_s] = phases_[Phase::sync];
+    if (phases_[Phase::sync] > 1e-6) row[sync_s] = phases_[Phase::sync];
     row[generated_rate] = (collected_tokens_ - tokens_at_last_step_) / std::max(1e-9, seconds);
     row[end_depth] = static_cast<double>(levels.queue_samples);
 
@@ -145,6 +152,7 @@ class StepLogger : public Observer {
   }
 
   std::int64_t group_size_;
+  double switch_s_;
   double wait_modulo_s_;
   bool carries_;
   std::array<double, kQuantityCount> sums_{};
