@@ -93,6 +93,7 @@ Loaded load(Call& call, std::span<const std::string> names) {
   const std::vector<Assignment> changes = assignments(call, "set");
   if (std::ranges::none_of(names, [&](const std::string& name) { return is_scenario(call, name); })) {
     Calibration calibration = calibrate(read_runs(call, names), calibration_request(call, {"given"}), call.effort());
+    if (!calibration.timed) throw InputError(names[0] + ": " + kNoClock);
     apply_changes(calibration.scenario, changes);
     return {std::move(calibration.scenario), std::move(calibration.findings)};
   }

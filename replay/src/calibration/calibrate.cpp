@@ -231,8 +231,8 @@ Calibration calibrate(std::span<const Recording> recordings, const CalibrationRe
     Scenario scenario = run.scenario;
     scenario.settings.insert(costs.begin(), costs.end());
     for (const Recording& recording : recordings) scenario.calibrated_on.push_back(recording.name);
-    // A what-if may move colocated engines to GPUs of their own; there are then as many as before.
-    if (run.plan.deployment.colocated && find_option(scenario, "config.vllm_mode") != nullptr) {
+    // These trainers have no option for it, yet the fitted costs are per replica and must stay so in a what-if.
+    if (find_option(scenario, "config.num_processes") != nullptr) {
       scenario.settings.try_emplace("generation.replicas",
                                     Setting{static_cast<double>(run.plan.model.generation.replicas), Origin::assumed});
     }
@@ -244,13 +244,10 @@ Calibration calibrate(std::span<const Recording> recordings, const CalibrationRe
   }
   for (const std::string& warning : fit.warnings()) warnings.push_back(warning);
   for (const Finding& finding : calibration.findings) {
-    if (finding.kind == "drift") warnings.push_back(finding.text);
+    if (finding.kind == "drift")
+      warnings.push_back(finding.run + ": lengths drift, so the costs fit the end of the run less well");
   }
-  if (!timed) {
-    warnings.emplace_back(
-        "this log has no clock, so only its workload is known. To predict times, state seconds_per_step=SECONDS, "
-        "or hardware.gpu and hardware.model, with --given");
-  }
+  if (!timed) warnings.emplace_back(kNoClock);
   calibration.scenario = calibration.runs.front().scenario;
   calibration.scenario.warnings = std::move(warnings);
   warn_of_unseen_costs(runs.front(), calibration.scenario);

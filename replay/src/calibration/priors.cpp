@@ -191,7 +191,12 @@ void CostSpace::set_generation_priors(const Totals& pilot) {
     unknowns_[Name::tool_s] = {tools_s / tool_calls_,
                                measured_.contains("workload.tools.seconds.mean") ? 0 : kLooseSigma, 0.25};
     iteration_s = 0.6 * rollout_s.value_or(slot_s) / length;
-    if (policies.client.reset == Client::Call::blocking) unknowns_[Name::reset_s] = {0.1 * tools_s, 1.0, 0.7};
+    // A blocking reset runs between a group's end and its scoring, so it is the floor under every wait for the scorer.
+    std::vector<double> waits_s = run.steady_values(Q::carried_score_wait_s);
+    std::ranges::sort(waits_s);
+    if (policies.client.reset == Client::Call::blocking && !waits_s.empty()) {
+      unknowns_[Name::reset_s] = {std::clamp(waits_s[waits_s.size() / 10], 1e-5, 0.3 * tools_s + 1e-5), 0.7, 0.5};
+    }
   }
   unknowns_[Name::iteration_s] = {iteration_s, 1.0, 0.2};
   // Servers reach the knee at tens to hundreds of sequences: sooner at long contexts, and sooner where iterations are

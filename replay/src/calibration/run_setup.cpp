@@ -130,7 +130,12 @@ void schedule_evaluations(const Recording& recording, Scenario& scenario) {
     put_option(scenario, "eval_strategy", std::string("steps"), Origin::measured);
 }
 
-void warn_of_defaults(const Plan& plan, Scenario& scenario) {
+void warn_of_defaults(const Recording& recording, const Plan& plan, Scenario& scenario) {
+  if (std::ranges::all_of(recording.config, [](const auto& entry) { return entry.second.inferred; })) {
+    scenario.warnings.push_back(scenario.name +
+                                " has no configuration, so every option that its numbers do not show is "
+                                "assumed to be the default. Figures that depend on those are guesses; pass --config");
+  }
   std::string unknown;
   for (const Lever& lever : plan.levers) {
     const bool resolved_elsewhere = lever.key == "steps_per_generation" || lever.key == "max_concurrent_rollouts";
@@ -186,7 +191,7 @@ Scenario scenario_of(const Recording& recording, std::span<const Assignment> giv
   assume_length_cap(recording, plan, scenario);
   assume_batch(recording, scenario);
   schedule_evaluations(recording, scenario);
-  warn_of_defaults(plan, scenario);
+  warn_of_defaults(recording, plan, scenario);
   return scenario;
 }
 

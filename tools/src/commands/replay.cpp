@@ -1,6 +1,7 @@
 #include "grposim/replay/replay.hpp"
 
 #include "documents.hpp"
+#include "grposim/engine/errors.hpp"
 #include "inputs.hpp"
 
 namespace grposim {
@@ -12,6 +13,16 @@ void run_replay(Call& call, Json& document) {
   const Replay replayed = replay(recording, calibration_request(call, {"given"}), call.effort());
   const Prediction& prediction = replayed.prediction;
   document["recorded"] = recording_json(recording);
+  if (!replayed.calibration.timed) {
+    const Scenario& workload = replayed.calibration.scenario;
+    if (call.has("report") || call.has("trace") || call.has("csv") || !changes.empty()) {
+      throw InputError(recording.name + ": " + kNoClock);
+    }
+    add_warnings(document, workload.warnings);
+    document.update(
+        {{"summary", nullptr}, {"bottleneck", nullptr}, {"metrics", Json::object()}, {"costs", costs_json(workload)}});
+    return;
+  }
   add_details(document, prediction, call);
   call.traced->training.stalls_s = replayed.calibration.runs.front().stalls_s;
   document["metrics"] = metrics_json(replayed.metrics);

@@ -77,6 +77,9 @@ Page run_page(const Node& document) {
 
 Page replay_page(const Node& document) {
   const Node recorded = document["recorded"];
+  if (!document["summary"]) {
+    return {recorded["name"].text(), {warnings_section(document), costs_section(document["costs"], Medium::both)}};
+  }
   Section lead{.id = "lead", .facts = diagnosis_facts(document)};
   lead.facts.insert(lead.facts.begin() + 1, {"Wall time", beside_recorded(document["summary"]["wall_time_s"].value(),
                                                                           recorded["wall_time_s"].number(), duration)});

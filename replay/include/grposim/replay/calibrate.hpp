@@ -37,6 +37,10 @@ struct CalibratedRun {
   std::map<std::int64_t, double> stalls_s;  ///< By step.
 };
 
+inline constexpr const char* kNoClock =
+    "this log has no clock, so only its workload is known. To predict times, add --given seconds_per_step=SECONDS, or "
+    "--given hardware.gpu=GPU --given hardware.model=MODEL";
+
 struct Calibration {
   Scenario scenario;  ///< With the first run's options.
   std::vector<CalibratedRun> runs;

@@ -1,0 +1,82 @@
+"""The manual's commands run, its scenarios are valid, and its links lead somewhere."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("GRPOSIM", ROOT / "build" / "grposim")).resolve()
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+    return [line for line in lines if line.startswith("grposim ") and "$" not in line]
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Runs a line in a scratch folder that has the checkout's examples."""
+    for folder in ("replay", "scenarios"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    environment = {**os.environ, "PATH": f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"}
+
+    def run(line):
+        done = subprocess.run(line, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, f"{line}\n{done.stderr}"
+        return done.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_a_pages_commands_run_in_order(page, shell):
+    for line in commands(page):
+        shell(line)
+
+
+def test_the_readmes_session_is_what_the_program_prints(shell):
+    (session,) = blocks(ROOT / "README.md", "console")
+    command, *shown = session.splitlines()
+    printed = shell(command.removeprefix("$ "))
+    assert shown[-1] == printed.splitlines()[-1]
+    # Figures may differ in the last digit between maths libraries.
+    words = [re.sub(r"[\d.,]+", "", line).split() for line in printed.splitlines()]
+    assert re.sub(r"[\d.,]+", "", shown[0]).split() in words
+
+
+def test_every_command_has_an_example_in_its_help(shell):
+    names = re.findall(r"^  (\w+) {2,}[A-Z]", shell("grposim --help"), re.MULTILINE)
+    assert {"run", "inspect", "replay", "calibrate", "sweep", "tune", "estimate"} <= set(names)
+    for name in names:
+        assert f"Example:\n  grposim {name}" in shell(f"grposim {name} --help")
+
+
+def test_the_schema_accepts_what_the_loader_does(shell, tmp_path):
+    validator = jsonschema.Draft7Validator(json.loads(shell("grposim schema")))
+    validator.check_schema(validator.schema)
+    (manual,) = blocks(ROOT / "docs" / "scenario.md", "yaml")
+    (tmp_path / "manual.yaml").write_text(manual)
+    shell("grposim run manual.yaml --repeats 2")
+    saved = [*(ROOT / "scenarios" / "examples").rglob("*.yaml"), *(ROOT / "tests" / "data" / "scenarios").iterdir()]
+    for text in [manual, *(file.read_text() for file in saved)]:
+        # PyYAML follows YAML 1.1, where 1e-6 is text; editors follow 1.2.
+        validator.validate(yaml.safe_load(re.sub(r"(?<![\w.])(\d+)(e-\d+)", r"\1.0\2", text)))
+    assert not validator.is_valid(yaml.safe_load(manual.replace("max_staleness", "max_stale")))
+    assert not validator.is_valid(yaml.safe_load(manual.replace("0.04", "-0.04")))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
