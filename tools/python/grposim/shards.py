@@ -30,6 +30,11 @@ def _document(shard: Mapping[str, Any] | str | os.PathLike[str]) -> Mapping[str,
     return document
 
 
+def _held_everywhere(warnings: list[str], points: list[Any]) -> list[str]:
+    """A sweep warns of what holds at every point that would run."""
+    return [text for text in warnings if all("failure" in point or text in point["warnings"] for point in points)]
+
+
 def merge_shards(shards: Iterable[Mapping[str, Any] | str | os.PathLike[str]]) -> Result:
     """The whole sweep, from the documents or files of `grposim sweep --shard K/N --json`, in any order."""
     documents = [document for document in map(_document, shards) if document["points"]]
@@ -44,10 +49,7 @@ def merge_shards(shards: Iterable[Mapping[str, Any] | str | os.PathLike[str]]) -
             f"the shards hold {len(points)} points, and not each of the sweep's {first['point_count']} once; "
             "a shard is missing or given twice"
         )
-    # A sweep warns of what holds at every point that would run.
-    running = [point for point in points if "failure" not in point]
-    warnings = [text for text in first["warnings"] if all(text in point["warnings"] for point in running)]
-    return Result({**first, "warnings": warnings, "points": points})
+    return Result({**first, "warnings": _held_everywhere(first["warnings"], points), "points": points})
 
 
 def _run_shard(words: list[str], name: str, text: bytes, from_file: bool) -> dict[str, Any]:
@@ -84,16 +86,21 @@ def _sweep_scenario(executor: Executor, scenario: Any, shards: int, options: Map
 def _with_calibration(sweep: Result, calibration: Result) -> Result:
     """Puts back what a scenario file does not keep: the run's name, and the calibration's warnings and findings."""
 
-    def restored(part: Mapping[str, Any]) -> dict[str, Any]:
-        part = {**part, "name": calibration["runs"][0]}
-        if "warnings" in part:
-            own = [text for text in part["warnings"] if text not in calibration["warnings"]]
-            part["warnings"] = calibration["warnings"] + own
-        return part
+    def warnings(own: list[str], framework: str) -> list[str]:
+        # Doubt about the release does not follow a move to another framework.
+        stays = framework == calibration["framework"]
+        kept = [text for text in calibration["warnings"] if stays or not text.startswith("framework_version")]
+        return kept + [text for text in own if text not in kept]
 
+    def restored(point: Mapping[str, Any]) -> dict[str, Any]:
+        warned = {"warnings": warnings(point["warnings"], point["framework"])} if "warnings" in point else {}
+        return {**point, "name": name, **warned}
+
+    name = calibration["runs"][0]
     points = [restored(point) for point in sweep["points"]]
-    current = restored(sweep["current"])
-    return Result({**restored(sweep), "points": points, "current": current, "findings": calibration["findings"]})
+    shared = _held_everywhere(warnings(sweep["warnings"], points[0]["framework"]), points)
+    parts = {"name": name, "warnings": shared, "points": points, "current": restored(sweep["current"])}
+    return Result({**sweep, **parts, "findings": calibration["findings"]})
 
 
 def sweep_on(
