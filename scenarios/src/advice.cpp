@@ -20,6 +20,21 @@ std::vector<double> neighbours(const Lever& lever) {
   return values;
 }
 
+/// Adopting a shape also sets options that have nothing to do with saves, so only what the interval moves is taken.
+Scenario with_rarer_saves(const Scenario& scenario, const Plan& plan) {
+  const Framework& framework = framework_named(scenario.framework);
+  BatchShape shape = shape_of(plan);
+  Scenario often = scenario;
+  framework.adopt(shape, often);
+  shape.save_every_steps *= 10;
+  Scenario seldom = scenario;
+  framework.adopt(shape, seldom);
+  Scenario changed = scenario;
+  for (const auto& [key, value] : differences(often, seldom))
+    put(changed, key, {.value = value, .where = "the advice"});
+  return changed;
+}
+
 std::vector<Scenario> changes_to_try(const Prediction& current) {
   const Scenario& scenario = current.scenario;
   const Plan& plan = current.plan;
@@ -36,10 +51,7 @@ std::vector<Scenario> changes_to_try(const Prediction& current) {
     }
   }
   if (current.per_step[Phase::save] > kLeastGain * current.per_step[Count::seconds]) {
-    BatchShape shape = shape_of(plan);
-    shape.save_every_steps *= 10;
-    trials.push_back(scenario);
-    framework_named(scenario.framework).adopt(shape, trials.back());
+    trials.push_back(with_rarer_saves(scenario, plan));
   }
   return trials;
 }

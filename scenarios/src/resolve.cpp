@@ -17,7 +17,8 @@ using Estimates = std::vector<std::pair<std::string, Estimate>>;
 bool has_value(const Scenario& scenario, const std::string& key) {
   for (auto at = scenario.settings.lower_bound(key); at != scenario.settings.end() && at->first.starts_with(key);
        ++at) {
-    if (at->second.value.index() != 0) return true;
+    const bool is_part = at->first.size() == key.size() || at->first[key.size()] == '.';
+    if (is_part && at->second.value.index() != 0) return true;
   }
   return false;
 }

@@ -1,13 +1,13 @@
-// Changes to a scenario: single keys, and moves to another framework or GPU split.
+// Changes to a scenario, from --set and --vary.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "config.hpp"
 #include "edits.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/plan.hpp"
+#include "move.hpp"
 
 namespace grposim {
 namespace {
@@ -28,6 +28,12 @@ bool is_header(const Assignment& assignment) {
   return assignment.key == "framework" || assignment.key == "framework_version";
 }
 
+void assign_all(Scenario& scenario, std::span<const Assignment> assignments) {
+  for (const Assignment& assignment : assignments) {
+    if (!is_header(assignment)) assign(scenario, assignment);
+  }
+}
+
 const Assignment* last_of(std::span<const Assignment> assignments, std::string_view key) {
   const auto found =
       std::find_if(assignments.rbegin(), assignments.rend(), [&](const Assignment& one) { return one.key == key; });
@@ -40,9 +46,7 @@ void choose_version(Scenario& scenario, std::span<const Assignment> assignments)
   scenario.framework_version = framework.newest_version;
   if (framework.default_version == nullptr) return;
   Scenario finished = scenario;
-  for (const Assignment& assignment : assignments) {
-    if (!is_header(assignment)) assign(finished, assignment);
-  }
+  assign_all(finished, assignments);
   scenario.framework_version = framework.default_version(Config(finished));
   if (scenario.framework_version != framework.newest_version) {
     scenario.warnings.push_back(
@@ -68,34 +72,6 @@ std::optional<double> length_cap(const Scenario& scenario) {
   } catch (const WouldFail&) {
     return std::nullopt;  // The what-if may be the very change that mends it.
   }
-}
-
-/// Keeps the costs, and the options that mean the same in both frameworks.
-void leave_framework(Scenario& scenario, const Framework& next) {
-  const Scenario before = scenario;
-  scenario.framework = next.name;
-  std::erase_if(scenario.settings, [&](const auto& entry) {
-    if (!entry.first.starts_with("config.")) return false;
-    const Option* kept = find_option(scenario, entry.first);
-    return kept == nullptr || kept->fallback != find_option(before, entry.first)->fallback;
-  });
-  // These describe the old framework's servers and syncs, not the hardware.
-  scenario.settings.erase("generation.replicas");
-  scenario.settings.erase("weight_sync.kv_cache");
-  std::erase_if(scenario.warnings, [](const std::string& text) { return text.starts_with("framework_version"); });
-}
-
-void finish_move(Scenario& scenario, const Plan& before) {
-  BatchShape shape = shape_of(before);
-  shape.token_budget = 0;
-  framework_named(scenario.framework).adopt(shape, scenario);
-  if (shape.tensor_parallel > 1 && !scenario.framework.starts_with("verl")) {
-    put(scenario, "hardware.tensor_parallel", {.value = static_cast<double>(shape.tensor_parallel)});
-  }
-  scenario.warnings.push_back(fmt::format(
-      "moved to {} with the same costs and batch; each side keeps its GPUs unless you set them, and that framework's "
-      "own overheads and sync time may differ",
-      scenario.framework));
 }
 
 }  // namespace
@@ -138,74 +114,18 @@ void apply_changes(Scenario& scenario, std::span<const Assignment> assignments) 
   const std::optional<double> cap =
       last_of(assignments, "workload.completion_tokens.mean") == nullptr ? length_cap(scenario) : std::nullopt;
 
-  std::optional<Plan> before;
+  std::optional<Departure> departure;
   if (moves) {
-    before = make_plan(scenario);
-    leave_framework(scenario, framework_named(framework->text, framework->where));
+    departure = leave_framework(scenario, framework_named(framework->text, framework->where));
     choose_version(scenario, assignments);
   }
   if (version != nullptr) set_version(scenario, version->text, version->where);
-  if (before) finish_move(scenario, *before);
-  for (const Assignment& assignment : assignments) {
-    if (!is_header(assignment)) assign(scenario, assignment);
+  if (departure) {
+    finish_move(scenario, *departure, [&](Scenario& moved) { assign_all(moved, assignments); });
+  } else {
+    assign_all(scenario, assignments);
   }
-  if (cap) pin_mean_to_cap(scenario, *cap);
-}
-
-BatchShape shape_of(const Plan& plan) {
-  const Model& model = plan.model;
-  const Batching& batching = model.policies.batching;
-  const Consumption& consumption = model.policies.consumption;
-  // Where a step repeats its own fetch, the repeats are epochs and not more data.
-  const bool repeats_within_step = consumption.updates_per_step % consumption.passes == 0;
-  const double per_update = expected_samples_per_step(model) * static_cast<double>(consumption.passes) /
-                            static_cast<double>(consumption.updates_per_step);
-  const double sample_tokens = expected_sample_tokens(model.workload);
-  const auto group = static_cast<double>(model.workload.group_size);
-  const bool counted = batching.samples > 0 || consumption.samples_per_update > 0;
-  // A whole mini-batch stands for many real micro-batches; 32k tokens is a row that fits most GPUs.
-  const double row_tokens = batching.token_budget > 0 ? static_cast<double>(batching.token_budget) : 32768;
-  const std::int64_t fitting = std::max<std::int64_t>(1, std::llround(row_tokens / std::max(1.0, sample_tokens)));
-  const bool real_rows =
-      batching.samples > 0 && (batching.layout != Batching::Layout::packed || consumption.micro_batches_ahead == 1);
-  return {
-      .group_size = model.workload.group_size,
-      .samples_per_update = std::llround(counted ? per_update : group * std::max(1.0, std::round(per_update / group))),
-      .samples_per_row = real_rows ? std::max<std::int64_t>(1, batching.samples / batching.rows) : fitting,
-      .token_budget = counted ? 0 : batching.token_budget,
-      .rows_per_update = batching.rows * consumption.micro_batches_per_update,
-      .updates_per_step = consumption.updates_per_step / (repeats_within_step ? consumption.passes : 1),
-      .passes = consumption.passes,
-      .length_cap = static_cast<std::int64_t>(model.workload.completion_tokens.max),
-      .steps = model.schedule.steps,
-      .save_every_steps = model.schedule.save_every_steps,
-      .evaluate_every_steps = model.schedule.evaluate_every_steps,
-      .training_gpus = plan.deployment.training_gpus,
-      .replicas = model.generation.replicas,
-      .tensor_parallel = plan.deployment.tensor_parallel.value_or(1),
-      .prompt_tokens = model.workload.prompt_tokens.mean(),
-      .sample_tokens = sample_tokens};
-}
-
-std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t training_gpus,
-                                       std::int64_t generation_gpus) {
-  const Plan before = make_plan(scenario);
-  BatchShape shape = shape_of(before);
-  if (generation_gpus % shape.tensor_parallel != 0) return std::nullopt;
-  shape.training_gpus = training_gpus;
-  shape.replicas = generation_gpus / shape.tensor_parallel;
-  Scenario split = scenario;
-  split.settings.erase("generation.replicas");
-  framework_named(scenario.framework).adopt(shape, split);
-  try {
-    const Plan after = make_plan(split);
-    const bool same_batch =
-        std::abs(expected_samples_per_step(after.model) / expected_samples_per_step(before.model) - 1) < 1e-9;
-    if (same_batch && after.deployment.training_gpus == training_gpus) return split;
-  } catch (const WouldFail&) {
-    return std::nullopt;
-  }
-  return std::nullopt;
+  if (cap && cap != length_cap(scenario)) pin_mean_to_cap(scenario, *cap);
 }
 
 }  // namespace grposim

@@ -24,7 +24,7 @@ std::vector<Option> areal_options() {
       integer("gconfig.max_new_tokens", 16384.0, 1, "tokens", "Cap on a completion"),
       integer("actor.ppo_n_minibatches", 4.0, 1, "updates", "Per step"),
       flag("actor.recompute_logprob", false, "Adds a forward pass"),
-      number("actor.kl_ctl", 0.0, "", "Above 0 adds a reference pass"),
+      number("actor.kl_ctl", 0.1, "", "Above 0 adds a reference pass"),
       flag("actor.gradient_checkpointing", true, "Changes the hardware estimate only"),
       text("rollout.backend", std::string("sglang:d1"), "Data, pipeline and tensor parallelism, such as sglang:d4p1t1"),
       text("actor.backend", std::string("fsdp:d1"), "Likewise for training"),
@@ -75,6 +75,10 @@ void place_areal(const Config& config, Plan& plan) {
   deployment.training_gpus = product({trainer.copies, trainer.gpus_per_copy});
   deployment.prefix_caching = false;
   deployment.max_num_batched_tokens = 32768;
+  if ((config.is_set("rollout.backend") ? config.text("rollout.backend") : both).starts_with("vllm")) {
+    deployment.max_num_seqs = 256;
+  }
+  deployment.colocated = split != std::string::npos && both[split] == '|' && !config.is_set("rollout.backend");
   deployment.gradient_checkpointing = config.flag("actor.gradient_checkpointing");
   plan.model.policies.batching.rows = trainer.copies;
 }
@@ -100,7 +104,10 @@ void configure_areal(const Config& config, Plan& plan) {
   policies.client.routing = Client::Routing::round_robin;
   policies.queue.order = Queueing::Order::submission;
   policies.staleness.stamp = Staleness::Stamp::token;
-  policies.sync = {.every_updates = updates, .running = Sync::Running::recompute, .pause_through_save = true};
+  policies.sync = {.every_updates = updates,
+                   .running = Sync::Running::recompute,
+                   .pause_through_save = true,
+                   .shared_gpus = plan.deployment.colocated};
   // Uneven mini-batches: the last one takes what is left of the batch.
   policies.batching.samples = (samples + updates - 1) / updates;
   const std::int64_t micro_batches = (samples + policies.batching.samples - 1) / policies.batching.samples;
@@ -124,8 +131,14 @@ void adopt_areal(const BatchShape& shape, Scenario& scenario) {
   put_config(scenario, "gconfig.n_samples", shape.group_size);
   put_config(scenario, "gconfig.max_new_tokens", shape.length_cap);
   put_config(scenario, "total_train_steps", shape.steps);
-  put_config(scenario, "rollout.backend", fmt::format("sglang:d{}p1t{}", shape.replicas, shape.tensor_parallel));
-  put_config(scenario, "actor.backend", fmt::format("fsdp:d{}p1t1", shape.training_gpus));
+  const auto put_layout = [&](const char* key, std::int64_t copies, std::int64_t gpus_per_copy) {
+    const std::string layout = Config(scenario).text(key);
+    const std::string engine = layout.substr(0, layout.find_first_of(":."));
+    put_config(scenario, key, fmt::format("{}:d{}p1t{}", engine, copies, gpus_per_copy));
+  };
+  put_layout("rollout.backend", shape.replicas, shape.tensor_parallel);
+  put_layout("actor.backend", shape.training_gpus, 1);
+  scenario.settings.erase("hardware.tensor_parallel");
   // With the default of 0 nothing would overlap; 2 is what AReaL's own examples use.
   if (!Config(scenario).is_set(kOffPolicyness)) put_config(scenario, kOffPolicyness, std::int64_t{2});
   if (shape.save_every_steps > 0) put_config(scenario, "saver.freq_steps", shape.save_every_steps);

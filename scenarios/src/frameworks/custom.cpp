@@ -122,9 +122,11 @@ void adopt_custom(const BatchShape& shape, Scenario& scenario) {
   put_config(scenario, "batch.updates_per_fetch",
              std::max<std::int64_t>(1, shape.updates_per_step / config.integer("batch.fetches_per_step")));
   put_config(scenario, "batch.epochs", shape.passes);
-  if (!config.is_set("slots.limit") && !config.is_set("credit.run_ahead"))
+  // With no gate at all, generation would start without end.
+  if (!config.is_set("slots.limit") && !config.is_set("credit.run_ahead")) {
     put_config(scenario, "credit.run_ahead", Value(1.0));
-  put_replicas(scenario, shape.replicas);
+  }
+  adopt_servers(shape, scenario);
 }
 
 }  // namespace

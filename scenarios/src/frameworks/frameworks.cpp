@@ -24,6 +24,17 @@ const Framework& framework_named(std::string_view name, const std::string& where
       fmt::format("{}: unknown framework '{:.60}'; choose one of: {}", where, name, fmt::join(names, ", ")));
 }
 
+void adopt_servers(const BatchShape& shape, Scenario& scenario) {
+  put_replicas(scenario, shape.replicas);
+  adopt_tensor_parallel(shape, scenario);
+}
+
+void adopt_tensor_parallel(const BatchShape& shape, Scenario& scenario) {
+  if (shape.tensor_parallel == 1) return;
+  put(scenario, "hardware.tensor_parallel",
+      {.value = static_cast<double>(shape.tensor_parallel), .where = "the batch shape"});
+}
+
 std::string paste_text(const Framework& framework, std::string_view key, const Value& value) {
   std::string text = to_text(value);
   if (!key.starts_with("config.")) return fmt::format("{}: {}", key, text);

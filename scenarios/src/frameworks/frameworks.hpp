@@ -17,6 +17,10 @@ Framework verl_fully_async_framework();
 Framework areal_framework();
 Framework custom_framework();
 
+/// For a framework whose own options do not say how the servers are laid out.
+void adopt_servers(const BatchShape& shape, Scenario& scenario);
+void adopt_tensor_parallel(const BatchShape& shape, Scenario& scenario);
+
 // What every trainer built on transformers shares.
 std::vector<Option> transformers_options(double batch_size, Value length_cap);
 void configure_transformers(const Config& config, Plan& plan, std::int64_t default_length_cap);

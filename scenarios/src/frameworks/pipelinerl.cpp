@@ -1,6 +1,7 @@
 // PipelineRL. It counts versions and lags in samples; here they are syncs, and its logger converts.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "frameworks/frameworks.hpp"
 
@@ -81,13 +82,17 @@ void configure_pipelinerl(const Config& config, Plan& plan) {
 }
 
 void adopt_pipelinerl(const BatchShape& shape, Scenario& scenario) {
-  put_config(scenario, "finetune.train_batch_size", std::int64_t{1});
-  put_config(scenario, "finetune.gradient_accumulation_passes", shape.samples_per_update);
+  const std::int64_t per_pass = std::gcd(Config(scenario).integer("finetune.train_batch_size"),
+                                         std::max<std::int64_t>(1, shape.samples_per_update / shape.training_gpus));
+  const bool divides = shape.samples_per_update % per_pass == 0;
+  put_config(scenario, "finetune.train_batch_size", divides ? per_pass : 1);
+  put_config(scenario, "finetune.gradient_accumulation_passes", shape.samples_per_update / (divides ? per_pass : 1));
   put_config(scenario, "finetune.attempts", shape.group_size);
   put_config(scenario, "finetune.max_train_steps", shape.steps * shape.updates_per_step);
   put_config(scenario, "llm.parameters.max_tokens", shape.length_cap);
   put_config(scenario, "world.actor_fraction", shape.replicas * shape.tensor_parallel);
   put_config(scenario, "world.finetune_fraction", shape.training_gpus);
+  adopt_tensor_parallel(shape, scenario);
   const std::int64_t longest = shape.length_cap + static_cast<std::int64_t>(shape.sample_tokens);
   if (Config(scenario).integer("finetune.seq_length") < longest) put_config(scenario, "finetune.seq_length", longest);
   if (shape.save_every_steps > 0) {

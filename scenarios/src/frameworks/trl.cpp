@@ -1,11 +1,14 @@
 // TRL's synchronous GRPOTrainer, which Unsloth also uses, and ms-swift's subclass of it.
 #include <algorithm>
+#include <numeric>
 
 #include "frameworks/frameworks.hpp"
 #include "grposim/engine/errors.hpp"
 
 namespace grposim {
 namespace {
+
+constexpr const char* kCorrection = "vllm_importance_sampling_correction";
 
 /// How much one round of generation holds.
 enum class Round { micro_batch, step, configured };
@@ -53,8 +56,10 @@ void place_engines(const Config& config, Plan& plan, const Cycle& cycle, std::in
   Deployment& deployment = plan.deployment;
   const std::string mode = config.text("vllm_mode");
   const bool vllm = config.flag("use_vllm");
-  deployment.colocated =
-      mode == "default" ? !cycle.one_ahead && (!vllm || cycle.colocates_by_default) : mode == "colocate";
+  // A saved configuration holds a vllm_mode even where vLLM is off.
+  const bool has_engines = vllm || cycle.one_ahead;
+  const bool colocates = mode == "default" ? !cycle.one_ahead && cycle.colocates_by_default : mode == "colocate";
+  deployment.colocated = !has_engines || colocates;
   deployment.prefix_caching = vllm;
   plan.model.policies.client.routing = Client::Routing::group_affinity;
   if (!deployment.colocated) return;
@@ -106,45 +111,74 @@ void configure_trl(const Config& config, Plan& plan) {
   Cycle cycle{.reuses = version >= Version{0, 16},
               .batch_counts_prompts = version < Version{0, 15},
               .colocates_by_default = version >= Version{1, 0},
-              .corrects_for_vllm = version >= Version{0, 23},
+              .corrects_for_vllm = version >= Version{0, 23} && config.flag(kCorrection),
               .default_beta = version < Version{0, 19} ? 0.04 : 0,
               .layout = Batching::Layout::padded_per_fetch};
   if (version < Version{0, 18}) cycle.round = version < Version{0, 17} ? Round::micro_batch : Round::step;
   configure_rounds(config, plan, cycle);
-  if (plan.deployment.colocated && !plan.deployment.gpu_memory_utilization)
-    plan.deployment.gpu_memory_utilization = 0.3;
+  Deployment& deployment = plan.deployment;
+  if (deployment.colocated && !deployment.gpu_memory_utilization) deployment.gpu_memory_utilization = 0.3;
 }
 
 void configure_ms_swift(const Config& config, Plan& plan) {
   const Version version = config.version();
   configure_transformers(config, plan, 512);
-  Cycle cycle{.one_ahead = config.flag("async_generate"), .default_beta = 0.04};
+  Cycle cycle{.colocates_by_default = version >= Version{3, 5},
+              .one_ahead = config.flag("async_generate"),
+              .default_beta = 0.04};
   if (version < Version{3, 5}) cycle.round = version < Version{3, 4} ? Round::micro_batch : Round::step;
   configure_rounds(config, plan, cycle);
-  plan.levers.push_back({"async_generate", {0, 1}, cycle.one_ahead ? 1.0 : 0.0});
+  // Where the servers have their own GPUs, overlap costs none more, so it is the first thing to try.
+  plan.levers.insert(plan.deployment.colocated ? plan.levers.end() : plan.levers.begin(),
+                     {"async_generate", {0, 1}, cycle.one_ahead ? 1.0 : 0.0});
+}
+
+/// The shape in the units of releases that generate for each micro-batch, which must then hold whole groups.
+BatchShape in_whole_groups(BatchShape shape, bool counts_prompts) {
+  if (counts_prompts) {
+    shape.samples_per_update = std::max<std::int64_t>(1, shape.samples_per_update / shape.group_size);
+    shape.samples_per_row = std::max<std::int64_t>(1, shape.samples_per_row / shape.group_size);
+    return shape;
+  }
+  const std::int64_t least = shape.group_size / std::gcd(shape.group_size, shape.training_gpus);
+  const std::int64_t units = std::max<std::int64_t>(1, shape.samples_per_update / shape.training_gpus / least);
+  shape.samples_per_row = least * std::gcd(units, std::max<std::int64_t>(1, shape.samples_per_row / least));
+  return shape;
 }
 
 void adopt_rounds(const BatchShape& shape, Scenario& scenario) {
-  adopt_transformers(shape, scenario);
+  const Config config(scenario);
+  const Version version = config.version();
+  const bool is_trl = scenario.framework == "trl";
+  const bool per_micro_batch = version < (is_trl ? Version{0, 17} : Version{3, 4});
+  const std::int64_t per_step = config.integer("gradient_accumulation_steps");
+  const std::int64_t per_round = config.optional_integer("steps_per_generation").value_or(0);
+  adopt_transformers(per_micro_batch ? in_whole_groups(shape, is_trl && version < Version{0, 15}) : shape, scenario);
+  // A round keeps its length in steps, however many micro-batches a step now has.
+  if (const std::int64_t scaled = product({per_round, config.integer("gradient_accumulation_steps")}); scaled > 0) {
+    scenario.settings.erase("config.steps_per_generation");
+    scenario.settings.erase("config.generation_batch_size");
+    if (per_round != per_step && scaled % per_step == 0)
+      put_config(scenario, "steps_per_generation", scaled / per_step);
+  }
   put_config(scenario, "num_iterations", shape.passes);
   put_config(scenario, "use_vllm", Value(true));
   put_config(scenario, "vllm_mode", std::string("server"));
-  scenario.settings.erase("config.steps_per_generation");
-  scenario.settings.erase("config.generation_batch_size");
-  put_replicas(scenario, shape.replicas);
+  adopt_servers(shape, scenario);
 }
 
 }  // namespace
 
 Framework trl_framework() {
-  return {.name = "trl",
-          .title = "TRL GRPOTrainer",
-          .oldest_version = "0.14.0",
-          .newest_version = "1.20.0",
-          .syntax = Framework::Syntax::python,
-          .options = round_options(8),
-          .configure = configure_trl,
-          .adopt = adopt_rounds};
+  return {
+      .name = "trl",
+      .title = "TRL GRPOTrainer",
+      .oldest_version = "0.14.0",
+      .newest_version = "1.20.0",
+      .syntax = Framework::Syntax::python,
+      .options = define::joined(round_options(8), {define::flag(kCorrection, true, "From 0.23; adds a forward pass")}),
+      .configure = configure_trl,
+      .adopt = adopt_rounds};
 }
 
 Framework ms_swift_framework() {

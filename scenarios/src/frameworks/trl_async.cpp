@@ -179,20 +179,24 @@ void configure_trl_async(const Config& config, Plan& plan) {
 }
 
 void adopt_trl_async(const BatchShape& shape, Scenario& scenario) {
+  const std::int64_t nominal_row = Config(scenario).integer("per_device_train_batch_size");
   adopt_transformers(shape, scenario);
-  put_replicas(scenario, shape.replicas);
+  adopt_servers(shape, scenario);
   if (shape.token_budget > 0) {
+    // Under a budget this sets only the automatic max_inflight_tasks, which a new split must not move.
+    put_config(scenario, "per_device_train_batch_size", nominal_row);
     put_config(scenario, "gradient_accumulation_steps",
                std::max<std::int64_t>(1, shape.rows_per_update / shape.training_gpus));
     return;
   }
-  if (Version::parse(scenario.framework_version) < kAllowanceRelease) {
-    put_config(scenario, "token_budget", std::int64_t{0});
+  if (const Version version = Version::parse(scenario.framework_version); version < kAllowanceRelease) {
+    if (version >= Version{1, 8}) put_config(scenario, "token_budget", std::int64_t{0});
     return;
   }
+  scenario.settings.erase("config.per_device_train_batch_size");
   // Only a budget is left to size the batch. It must hold the longest sample, and a row closes half a sample short.
   const auto group = static_cast<double>(shape.group_size);
-  const double unique_tokens = shape.sample_tokens - shape.prompt_tokens * (group - 1) / group;
+  const double unique_tokens = std::max(1.0, shape.sample_tokens - shape.prompt_tokens * (group - 1) / group);
   const double per_process =
       unique_tokens * static_cast<double>(shape.samples_per_update) / static_cast<double>(shape.training_gpus);
   const double longest = shape.sample_tokens + static_cast<double>(shape.length_cap);
@@ -200,7 +204,7 @@ void adopt_trl_async(const BatchShape& shape, Scenario& scenario) {
       1.0, std::floor(per_process / std::max(longest, unique_tokens * static_cast<double>(shape.samples_per_row))));
   put_config(scenario, "gradient_accumulation_steps", Value(rows));
   put_config(scenario, "token_budget",
-             Value(std::ceil(std::max(longest, per_process / rows + shape.sample_tokens / 2 + shape.prompt_tokens))));
+             Value(std::ceil(std::max(longest, per_process / rows + unique_tokens / 2 + shape.prompt_tokens))));
 }
 
 }  // namespace

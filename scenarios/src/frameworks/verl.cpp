@@ -1,8 +1,11 @@
 // verl's trainers. Its batch sizes count prompts, and a step is everything between two weight syncs.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include "frameworks/frameworks.hpp"
+#include "grposim/engine/errors.hpp"
 
 namespace grposim {
 namespace {
@@ -12,7 +15,26 @@ constexpr const char* kMaxNumSeqs = "actor_rollout_ref.rollout.max_num_seqs";
 constexpr const char* kThreshold = "async_training.staleness_threshold";
 constexpr const char* kSyncFetches = "async_training.trigger_parameter_sync_step";
 constexpr const char* kPerReplica = "async_training.concurrent_samples_per_replica";
-constexpr const char* kWarmupBatches = "trainer.v1.num_warmup_batches";
+constexpr const char* kSteps = "trainer.total_training_steps";
+constexpr const char* kMode = "trainer.v1.trainer_mode";
+constexpr const char* kColocatedWarmup = "trainer.v1.colocate_async.num_warmup_batches";
+constexpr const char* kSeparateWarmup = "trainer.v1.separate_async.num_warmup_batches";
+constexpr const char* kSeparateSyncStep = "trainer.v1.separate_async.parameter_sync_step";
+constexpr const char* kTotalGroups = "rollout.total_rollout_steps";
+
+/// The options that count some GPUs.
+struct Pool {
+  const char* nodes;
+  const char* gpus_per_node;
+};
+
+constexpr Pool kTrainerPool{"trainer.nnodes", "trainer.n_gpus_per_node"};
+constexpr Pool kRolloutPool{"rollout.nnodes", "rollout.n_gpus_per_node"};
+constexpr Pool kV1RolloutPool{"actor_rollout_ref.rollout.nnodes", "actor_rollout_ref.rollout.n_gpus_per_node"};
+
+std::int64_t gpus_in(const Config& config, Pool pool) {
+  return product({config.integer(pool.nodes), config.integer(pool.gpus_per_node)});
+}
 
 std::vector<Option> verl_options(bool bypass_mode) {
   using namespace define;
@@ -35,29 +57,57 @@ std::vector<Option> verl_options(bool bypass_mode) {
       flag("algorithm.rollout_correction.bypass_mode", bypass_mode, "Skips the pass for the old log-probabilities"),
       integer("trainer.nnodes", 1.0, 1, "nodes", "For training"),
       integer("trainer.n_gpus_per_node", 8.0, 1, "GPUs", "For training"),
-      integer("trainer.total_training_steps", kNull, 1, "steps", "Length of the run"),
+      integer(kSteps, kNull, 1, "steps", "Length of the run"),
       integer("trainer.save_freq", -1.0, -1, "steps", "Between saves"),
       integer("trainer.test_freq", -1.0, -1, "steps", "Between validations"),
-      integer("rollout.nnodes", 1.0, 0, "nodes", "For generation, where it has its own"),
-      integer("rollout.n_gpus_per_node", 8.0, 0, "GPUs", "For generation, where it has its own"),
   };
 }
 
-/// What all of verl's trainers share. A fetch is `groups`, trained on in mini-batches.
-void configure_verl_fetch(const Config& config, Plan& plan, std::int64_t groups, bool colocated) {
+/// For the two experimental trainers, whose servers always have their own GPUs.
+std::vector<Option> separate_options() {
+  using namespace define;
+  return joined(verl_options(true), {integer(kRolloutPool.nodes, 1.0, 0, "nodes", "For generation"),
+                                     integer(kRolloutPool.gpus_per_node, 8.0, 0, "GPUs", "For generation")});
+}
+
+std::vector<Option> v1_options() {
+  using namespace define;
+  return joined(verl_options(false),
+                {choice(kMode, {"sync", "colocate_async", "separate_async"}, "The scheduler"),
+                 integer(kColocatedWarmup, 1.0, 0, "batches", "Run-ahead of colocate_async"),
+                 integer(kSeparateWarmup, 1.0, 0, "batches", "Run-ahead of separate_async"),
+                 integer(kSeparateSyncStep, kNull, 1, "mini-batches", "Between syncs. Default: those of one batch"),
+                 integer("trainer.v1.sampler.max_off_policy_threshold", 8.0, 1, "steps", "Of the async modes"),
+                 choice("trainer.v1.sampler.max_off_policy_strategy", {"drop", "wait"}, "At that threshold"),
+                 integer(kV1RolloutPool.nodes, 0.0, 0, "nodes", "For generation, with separate_async"),
+                 integer(kV1RolloutPool.gpus_per_node, 8.0, 0, "GPUs", "For generation, with separate_async")});
+}
+
+/// Fully async counts the length of its run in groups.
+std::optional<std::int64_t> fully_async_steps(const Config& config, std::int64_t groups_per_step) {
+  const std::optional<std::int64_t> steps = config.optional_integer(kSteps);
+  if (steps || !config.is_set(kTotalGroups)) return steps;
+  return std::max<std::int64_t>(1, config.integer(kTotalGroups) / groups_per_step);
+}
+
+/// What all of verl's trainers share. A fetch is `groups`, trained on in mini-batches. Without `servers` of their own,
+/// the engines run on the trainer's GPUs.
+void configure_verl_fetch(const Config& config, Plan& plan, std::int64_t groups, std::optional<Pool> servers,
+                          std::optional<std::int64_t> steps) {
   plan.names.length_cap = "data.max_response_length";
-  plan.names.steps = "trainer.total_training_steps";
-  set_basics(plan, config.integer("actor_rollout_ref.rollout.n"), config.integer("data.max_response_length"),
-             config.optional_integer("trainer.total_training_steps"));
+  plan.names.steps = kSteps;
+  set_basics(plan, config.integer("actor_rollout_ref.rollout.n"), config.integer("data.max_response_length"), steps);
   plan.model.schedule.save_every_steps = std::max<std::int64_t>(0, config.integer("trainer.save_freq"));
   plan.model.schedule.evaluate_every_steps = std::max<std::int64_t>(0, config.integer("trainer.test_freq"));
 
   Deployment& deployment = plan.deployment;
-  deployment.training_gpus = product({config.integer("trainer.nnodes"), config.integer("trainer.n_gpus_per_node")});
-  deployment.colocated = colocated;
-  deployment.generation_gpus =
-      colocated ? deployment.training_gpus
-                : product({config.integer("rollout.nnodes"), config.integer("rollout.n_gpus_per_node")});
+  deployment.training_gpus = gpus_in(config, kTrainerPool);
+  deployment.colocated = !servers;
+  deployment.generation_gpus = gpus_in(config, servers.value_or(kTrainerPool));
+  if (servers && deployment.generation_gpus == 0) {
+    throw WouldFail(fmt::format("the run would stop at start-up: this trainer needs GPUs for generation; set {} and {}",
+                                servers->nodes, servers->gpus_per_node));
+  }
   deployment.tensor_parallel = config.integer("actor_rollout_ref.rollout.tensor_model_parallel_size");
   plan.model.generation.replicas = exact_quotient(deployment.generation_gpus, *deployment.tensor_parallel,
                                                   "the rollout GPUs must be a multiple of tensor_model_parallel_size");
@@ -70,7 +120,7 @@ void configure_verl_fetch(const Config& config, Plan& plan, std::int64_t groups,
 
   Policies& policies = plan.model.policies;
   policies.client.routing = Client::Routing::round_robin;
-  policies.sync.shared_gpus = colocated;
+  policies.sync.shared_gpus = deployment.colocated;
   policies.sync.running = Sync::Running::recompute;
   policies.batching.rows =
       exact_quotient(deployment.training_gpus, config.integer("actor_rollout_ref.actor.ulysses_sequence_parallel_size"),
@@ -93,7 +143,8 @@ void spread_step_over_fetches(Policies& policies, std::int64_t fetches) {
 
 void configure_verl_batches(const Config& config, Plan& plan, bool one_ahead) {
   const std::int64_t groups = config.integer("data.train_batch_size");
-  configure_verl_fetch(config, plan, groups, !one_ahead);
+  configure_verl_fetch(config, plan, groups, one_ahead ? std::optional(kRolloutPool) : std::nullopt,
+                       config.optional_integer(kSteps));
   use_whole_batches(plan.model.policies, groups, one_ahead);
   if (!one_ahead) plan.model.policies.sync.point = Sync::Point::after_update;
   plan.names.credit = "the batch, which waits for its longest response";
@@ -107,11 +158,19 @@ void configure_verl_v1_async(const Config& config, Plan& plan, bool colocated) {
   const std::int64_t fetch_groups = colocated ? groups : config.integer(kMiniBatch);
   const std::int64_t fetches = exact_quotient(groups, std::max<std::int64_t>(1, fetch_groups),
                                               "train_batch_size must be a multiple of ppo_mini_batch_size");
-  configure_verl_fetch(config, plan, fetch_groups, colocated);
+  if (!colocated && config.optional_integer(kSeparateSyncStep).value_or(fetches) != fetches) {
+    throw WouldFail(
+        fmt::format("the run would stop at start-up: train_batch_size must be parameter_sync_step times "
+                    "ppo_mini_batch_size; set {}={}",
+                    kSeparateSyncStep, fetches));
+  }
+  configure_verl_fetch(config, plan, fetch_groups, colocated ? std::nullopt : std::optional(kV1RolloutPool),
+                       config.optional_integer(kSteps));
+  const char* warmup = colocated ? kColocatedWarmup : kSeparateWarmup;
   Policies& policies = plan.model.policies;
   spread_step_over_fetches(policies, fetches);
   policies.credit = Credit{.groups = static_cast<double>(groups),
-                           .run_ahead = config.number(kWarmupBatches),
+                           .run_ahead = config.number(warmup),
                            .release = Credit::Release::fetch_start,
                            .fetches_per_release = fetches,
                            .refund = true};
@@ -121,12 +180,12 @@ void configure_verl_v1_async(const Config& config, Plan& plan, bool colocated) {
   // verl counts the step in which a group was submitted as one.
   policies.staleness = {.rule = drops ? Staleness::Rule::drop : Staleness::Rule::wait,
                         .limit = config.integer(plan.names.staleness) - 1};
-  plan.names.credit = kWarmupBatches;
-  plan.levers = {{kWarmupBatches, {0, 1, 2, 3, 4}, config.number(kWarmupBatches)}};
+  plan.names.credit = warmup;
+  plan.levers = {{warmup, {0, 1, 2, 3, 4}, config.number(warmup)}};
 }
 
 void configure_verl(const Config& config, Plan& plan) {
-  const std::string mode = config.text("trainer.v1.trainer_mode");
+  const std::string mode = config.text(kMode);
   if (mode == "sync") {
     configure_verl_batches(config, plan, false);
   } else {
@@ -137,11 +196,11 @@ void configure_verl(const Config& config, Plan& plan) {
 void configure_verl_fully_async(const Config& config, Plan& plan) {
   const std::int64_t fetch_groups =
       product({config.integer("async_training.require_batches"), config.integer(kMiniBatch)});
-  configure_verl_fetch(config, plan, fetch_groups, false);
+  const std::int64_t step_groups = product({fetch_groups, config.integer(kSyncFetches)});
+  configure_verl_fetch(config, plan, fetch_groups, kRolloutPool, fully_async_steps(config, step_groups));
   Policies& policies = plan.model.policies;
   spread_step_over_fetches(policies, config.integer(kSyncFetches));
-  policies.credit = Credit{.groups = static_cast<double>(product({fetch_groups, config.integer(kSyncFetches)})),
-                           .run_ahead = config.number(kThreshold)};
+  policies.credit = Credit{.groups = static_cast<double>(step_groups), .run_ahead = config.number(kThreshold)};
   policies.slots = {.limit = product({config.integer(kPerReplica), plan.model.generation.replicas}),
                     .unit = Slots::Unit::group};
   if (!config.flag("async_training.partial_rollout")) policies.sync.running = Sync::Running::drain;
@@ -154,10 +213,10 @@ void configure_verl_fully_async(const Config& config, Plan& plan) {
                  {kPerReplica, {4, 8, 16, 24, 32, 48, 64, 128}, config.number(kPerReplica)}};
 }
 
-void put_nodes(Scenario& scenario, const char* nodes_key, const char* per_node_key, std::int64_t gpus) {
+void put_nodes(Scenario& scenario, Pool pool, std::int64_t gpus) {
   const std::int64_t per_node = gpus <= 8 ? gpus : std::gcd<std::int64_t>(gpus, 8);
-  put_config(scenario, nodes_key, gpus / per_node);
-  put_config(scenario, per_node_key, per_node);
+  put_config(scenario, pool.nodes, gpus / per_node);
+  put_config(scenario, pool.gpus_per_node, per_node);
 }
 
 void adopt_verl(const BatchShape& shape, Scenario& scenario) {
@@ -167,56 +226,57 @@ void adopt_verl(const BatchShape& shape, Scenario& scenario) {
   put_config(scenario, "actor_rollout_ref.actor.ppo_epochs", shape.passes);
   put_config(scenario, "actor_rollout_ref.rollout.tensor_model_parallel_size", shape.tensor_parallel);
   put_config(scenario, "data.max_response_length", shape.length_cap);
-  put_config(scenario, "trainer.total_training_steps", shape.steps);
+  put_config(scenario, kSteps, shape.steps);
   put_config(scenario, "trainer.save_freq", shape.save_every_steps > 0 ? shape.save_every_steps : -1);
   put_config(scenario, "trainer.test_freq", shape.evaluate_every_steps > 0 ? shape.evaluate_every_steps : -1);
-  put_nodes(scenario, "trainer.nnodes", "trainer.n_gpus_per_node", shape.training_gpus);
-  put_nodes(scenario, "rollout.nnodes", "rollout.n_gpus_per_node", shape.replicas * shape.tensor_parallel);
+  scenario.settings.erase("hardware.tensor_parallel");
+  const Config config(scenario);
+  const bool v1 = scenario.framework == "verl";
+  if (v1 && config.text(kMode) != "separate_async") {
+    // Colocated engines need a whole number of replicas on the trainer's GPUs.
+    const std::int64_t replicas = (shape.training_gpus + shape.tensor_parallel - 1) / shape.tensor_parallel;
+    put_nodes(scenario, kTrainerPool, replicas * shape.tensor_parallel);
+  } else {
+    put_nodes(scenario, kTrainerPool, shape.training_gpus);
+    put_nodes(scenario, v1 ? kV1RolloutPool : kRolloutPool, shape.replicas * shape.tensor_parallel);
+    if (v1) put_config(scenario, kSeparateSyncStep, shape.updates_per_step);
+  }
   if (scenario.framework != "verl-fully-async") {
     put_config(scenario, "data.train_batch_size", mini_batch * shape.updates_per_step);
     return;
   }
-  const std::int64_t per_fetch = Config(scenario).integer("async_training.require_batches");
+  const std::int64_t per_fetch = config.integer("async_training.require_batches");
   put_config(scenario, kSyncFetches, std::max<std::int64_t>(1, shape.updates_per_step / per_fetch));
 }
 
 }  // namespace
 
 Framework verl_framework() {
-  using namespace define;
-  return {.name = "verl",
-          .title = "verl",
-          .options =
-              joined(verl_options(false),
-                     {choice("trainer.v1.trainer_mode", {"sync", "colocate_async", "separate_async"}, "The scheduler"),
-                      integer(kWarmupBatches, 1.0, 0, "batches", "Run-ahead of the async modes"),
-                      integer("trainer.v1.sampler.max_off_policy_threshold", 8.0, 1, "steps", "Of the async modes"),
-                      choice("trainer.v1.sampler.max_off_policy_strategy", {"drop", "wait"}, "At that threshold")}),
-          .configure = configure_verl,
-          .adopt = adopt_verl};
+  return {.name = "verl", .title = "verl", .options = v1_options(), .configure = configure_verl, .adopt = adopt_verl};
 }
 
 Framework verl_one_step_off_framework() {
   return {.name = "verl-one-step-off",
           .title = "verl one-step-off",
-          .options = verl_options(false),
+          .options = separate_options(),
           .configure = [](const Config& config, Plan& plan) { configure_verl_batches(config, plan, true); },
           .adopt = adopt_verl};
 }
 
 Framework verl_fully_async_framework() {
   using namespace define;
-  return {
-      .name = "verl-fully-async",
-      .title = "verl fully async",
-      .options = joined({number(kThreshold, 0.1, "steps", "Run-ahead, as a share of the groups between two syncs", 1e4),
-                         integer(kSyncFetches, 4.0, 1, "fetches", "Between weight syncs"),
-                         integer("async_training.require_batches", 1.0, 1, "mini-batches", "Per fetch"),
-                         flag("async_training.partial_rollout", true, "Interrupt rollouts at a sync; otherwise drain"),
-                         integer(kPerReplica, 16.0, 1, "groups", "In flight per replica")},
-                        verl_options(true)),
-      .configure = configure_verl_fully_async,
-      .adopt = adopt_verl};
+  return {.name = "verl-fully-async",
+          .title = "verl fully async",
+          .options = joined(
+              {number(kThreshold, 0.1, "steps", "Run-ahead, as a share of the groups between two syncs", 1e4),
+               integer(kSyncFetches, 4.0, 1, "fetches", "Between weight syncs"),
+               integer("async_training.require_batches", 1.0, 1, "mini-batches", "Per fetch"),
+               flag("async_training.partial_rollout", true, "Interrupt rollouts at a sync; otherwise drain"),
+               integer(kPerReplica, 16.0, 1, "groups", "In flight per replica"),
+               integer(kTotalGroups, kNull, 1, "groups", "Length of the run, unless total_training_steps is set")},
+              separate_options()),
+          .configure = configure_verl_fully_async,
+          .adopt = adopt_verl};
 }
 
 }  // namespace grposim

@@ -20,16 +20,18 @@ Scenario starting_scenario(const Call& call) {
                          .tensor_parallel = tensor_parallel,
                          .prompt_tokens = 256,
                          .sample_tokens = 1056};
-  apply_changes(scenario,
-                std::vector<Assignment>{{"hardware.gpu", call.required("gpu"), "--gpu"},
-                                        {"hardware.model", call.required("model"), "--model"},
-                                        {"hardware.tensor_parallel", std::to_string(tensor_parallel)},
-                                        {"workload.prompt_tokens", "256"},
-                                        {"workload.completion_tokens", "{mean: 800, prompt_sigma: 0.4, sigma: 0.4}"}});
+  const std::vector<Assignment> changes = assignments(call, "set");
+  std::vector<Assignment> first = {{"hardware.gpu", call.required("gpu"), "--gpu"},
+                                   {"hardware.model", call.required("model"), "--model"},
+                                   {"workload.prompt_tokens", "256"},
+                                   {"workload.completion_tokens", "{mean: 800, prompt_sigma: 0.4, sigma: 0.4}"}};
+  // The user's changes come first too, since a release or a mode decides which options carry the shape.
+  first.insert(first.end(), changes.begin(), changes.end());
+  apply_changes(scenario, first);
   framework_named(scenario.framework).adopt(shape, scenario);
   // The options that matter most for speed are written out, though they only repeat their defaults.
   for (const Lever& lever : make_plan(scenario).levers) scenario = with_lever(scenario, lever.key, lever.current);
-  apply_changes(scenario, assignments(call, "set"));
+  apply_changes(scenario, changes);
   return scenario;
 }
 
