@@ -21,7 +21,7 @@ def blocks(page, language):
 
 def commands(page):
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    return [line for line in lines if line.startswith("grposim ") and "$" not in line]
+    return [line for line in lines if line.startswith("grposim ") and "$" not in line and "path/to" not in line]
 
 
 @pytest.fixture

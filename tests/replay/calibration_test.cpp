@@ -131,7 +131,9 @@ TEST_CASE("Every framework's own log replays to its step time", "[calibration][s
   for (const char* framework :
        {"trl", "ms-swift", "pipelinerl", "verl", "verl-one-step-off", "verl-fully-async", "areal"}) {
     CAPTURE(framework);
-    const Recording log = simulate_log(async_world({{"framework", framework}}), 3);
+    Scenario world = async_world({{"max_steps", "96"}});
+    apply_changes(world, std::vector<Assignment>{{"framework", framework}});
+    const Recording log = simulate_log(world, 3);
     const Replay replayed = replay(log, {}, {.repeats = 20});
     CHECK(replayed.prediction["wall_time_s"].value == Approx(*log.wall_time_s).epsilon(0.06));
   }

@@ -279,6 +279,7 @@ Json metrics_json(std::span<const MetricComparison> metrics) {
       json["low"].push_back(simulated.low);
       json["high"].push_back(simulated.high);
     }
+    json["simulated_mean"] = metric.simulated_mean;
     json["error"] = metric.error;
   }
   return all;

@@ -199,10 +199,10 @@ void CostSpace::set_generation_priors(const Totals& pilot) {
     }
   }
   unknowns_[Name::iteration_s] = {iteration_s, 1.0, 0.2};
-  // Servers reach the knee at tens to hundreds of sequences: sooner at long contexts, and sooner where iterations are
-  // short, because part of a sequence's cost is CPU time that does not shrink with the model.
-  const double slowness = std::clamp(iteration_s / 7e-3, 0.5, 5.0);
-  unknowns_[Name::knee] = {36 * std::pow(slowness, 0.7) * std::pow(load_.context_tokens / 300, -0.2), 1.0, 0.7};
+  // Servers reach the knee at tens to hundreds of sequences: sooner at long contexts, and later where iterations are
+  // long, because a large model's weights add far more to the fixed part than to each sequence.
+  const double slowness = std::clamp(iteration_s / 7e-3, 1.0, 5.0);
+  unknowns_[Name::knee] = {36 * slowness * std::pow(load_.context_tokens / 300, -0.2), 1.0, 0.7};
   unknowns_[Name::crossover_tokens] = {1000, 1.0, 1};
   unknowns_[Name::prefill_share] = {1.0 / 450, 0.9, 1};
   // Only a lag shows how long this framework's rollouts spend on their rewards.

@@ -46,10 +46,10 @@ void copy_options(const Recording& recording, Scenario& scenario) {
     const auto& [text, where, inferred] = found->second;
     // A saved Python enumeration reads IntervalStrategy.STEPS.
     const std::string word = option.type == Option::Type::choice ? text.substr(text.rfind('.') + 1) : text;
+    // A log shows the product of the batch options, and how many processes share it only by luck.
+    const Origin origin = !inferred ? Origin::given : option.key == "num_processes" ? Origin::assumed : Origin::fitted;
     put(scenario, "config." + option.key,
-        {.value = parse_value(option, word, nullptr, where),
-         .origin = inferred ? Origin::measured : Origin::given,
-         .where = where});
+        {.value = parse_value(option, word, nullptr, where), .origin = origin, .where = where});
   }
 }
 

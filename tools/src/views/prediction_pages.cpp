@@ -40,9 +40,9 @@ Section metrics_section(const Node& metrics) {
     const std::vector<double> recorded = metric["recorded"].numbers();
     const std::vector<double> simulated = metric["simulated"].numbers();
     const double top = std::fmax(largest(recorded), largest(simulated));
-    table.rows.push_back(
-        {{name, digits(average(recorded)), digits(average(simulated)), signed_percent(metric["error"].number()),
-          sparkline(recorded, top, kPlotColumns), sparkline(simulated, top, kPlotColumns)}});
+    table.rows.push_back({{name, digits(average(recorded)), digits(metric["simulated_mean"].number()),
+                           signed_percent(metric["error"].number()), sparkline(recorded, top, kPlotColumns),
+                           sparkline(simulated, top, kPlotColumns)}});
   }
   return {.id = "metrics", .title = "The log's metrics, recorded and simulated", .tables = {table}};
 }
