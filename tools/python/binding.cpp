@@ -24,7 +24,7 @@ std::vector<std::string> strings_of(const std::vector<nb::bytes>& all) {
   return strings;
 }
 
-nb::object decoded(std::string_view text) {
+nb::object decoded(const std::string& text) {
   PyObject* object = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
   if (object == nullptr) throw nb::python_error();
   return nb::steal(object);
