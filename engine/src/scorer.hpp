@@ -30,7 +30,7 @@ class Scorer {
   void start_next();
   void score(Group& group);
   void scored(Group& group);
-  [[gnu::flatten, gnu::noinline]] void push();
+  GRPOSIM_HOT [[gnu::noinline]] void push();
 
   World& world_;
   EventLoop& loop_;

@@ -69,7 +69,7 @@ class Server {
     Time end_of(std::int64_t count) const { return start + from_nanoseconds(elapsed_ns(count)); }
   };
 
-  [[gnu::flatten]] void run();
+  GRPOSIM_HOT void run();
   void end_stretch();
   void begin_stretch();
   void advance_to_now();

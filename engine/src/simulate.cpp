@@ -10,7 +10,10 @@ namespace grposim {
 namespace detail {
 
 void World::check_work() {
-  next_check = work + 4096;
+  constexpr std::int64_t kWorkBetweenChecks = 4096;
+  // With this many in flight nearly every event misses the processor's cache, and the limit is meant to bound time.
+  if (in_flight.value() > 65'536) work += 2 * kWorkBetweenChecks;
+  next_check = work + kWorkBetweenChecks;
   if (options.stop != nullptr && options.stop->load(std::memory_order_relaxed)) throw Cancelled();
   if (work > options.max_work) {
     throw InputError("the simulation passed its limit of " + std::to_string(options.max_work) +

@@ -43,10 +43,10 @@ class Trainer {
   /// Tells the worker of the new weights.
   void announce();
   void release_credit(Credit::Release when);
-  [[gnu::flatten]] bool take_samples();
+  GRPOSIM_HOT bool take_samples();
   void take(const Sample& sample);
   double forward_seconds(const MicroBatch& batch) const;
-  [[gnu::flatten]] double start_micro_batch(const MicroBatch& batch, bool reused);
+  GRPOSIM_HOT double start_micro_batch(const MicroBatch& batch, bool reused);
   void finish_micro_batch();
   /// Brings the counts up to the present.
   void catch_up();

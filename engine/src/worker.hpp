@@ -32,14 +32,14 @@ class Worker {
 
  private:
   void request_service();
-  [[gnu::flatten, gnu::noinline]] void service();
+  GRPOSIM_HOT [[gnu::noinline]] void service();
   bool hand_over();
   void collect(Rollout& rollout);
   void refill();
   void note_gate(Gate gate);
   [[gnu::noinline]] void open_group();
   void launch();
-  [[gnu::flatten]] void send_turn(Rollout& rollout);
+  GRPOSIM_HOT void send_turn(Rollout& rollout);
   void turn_ended(Rollout& rollout);
   void retry(Rollout& rollout);
   void finish(Rollout& rollout);

@@ -2,6 +2,7 @@
 
 #include "clock.hpp"
 #include "grposim/engine/simulate.hpp"
+#include "inlining.hpp"
 
 namespace grposim::detail {
 

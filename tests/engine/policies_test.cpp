@@ -272,7 +272,7 @@ TEST_CASE("a full queue blocks, stops admissions or drops its oldest", "[engine]
     CHECK(result.summary.stale_drop_fraction == Approx(1 - 1 / 50.0).margin(0.001));
     model.policies.queue.committed_samples = 24;
     model.policies.consumption.samples_per_update = 8;
-    CHECK(simulate(model).summary.mean_staleness == 1 + 24 / 8);
+    CHECK(simulate(model).summary.mean_staleness == 1 + 24.0 / 8);
   }
 }
 

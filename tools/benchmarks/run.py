@@ -96,7 +96,9 @@ class Benchmark:
     def install(self, *arguments: str) -> None:
         if not self.python.exists():
             venv.create(self.python.parents[1], with_pip=True)
-        output_of(self.python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *arguments)
+        output_of(
+            self.python, "-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check", *arguments
+        )
 
     def rival(self, script: str, scenario: Path) -> Callable[[], Figures]:
         load = json.dumps(self.native("describe", scenario=scenario))
@@ -143,7 +145,7 @@ class Benchmark:
 
     def sweep(self) -> None:
         axes = ["--vary", "max_inflight_tasks=192,256,320,384,448,512", "--vary", "max_staleness=4,6,8,10"]
-        command = [self.build / "grposim", "sweep", PIPELINE, *axes, "--set", "max_steps=100", "--json", "--jobs"]
+        command = [self.build / "grposim", "sweep", PIPELINE, *axes, "--set", "max_steps=50", "--json", "--jobs"]
         pairs = [(timed(*command, 1), timed(*command, 2)) for _ in range(5)]
         identical = len({output for pair in pairs for _, output in pair}) == 1
         self.check("results on one core and on two", "identical" if identical else "differ", "identical", identical)

@@ -138,7 +138,7 @@ class Pipeline:
     def micro_batch(self) -> Process:
         """Fills the rows until a sample fits none. Returns the samples and the tokens of the fullest row."""
         model = self.model
-        samples = []
+        samples: list[tuple[int, int]] = []
         row_tokens = [0] * model.rows
         row_loads = [0] * model.rows
         while True:
