@@ -17,6 +17,9 @@ function styled(node, properties) {
   return node;
 }
 
+/** Lets a long key or path break after its punctuation. */
+const breakable = (text) => text.split(/(?<=[a-z][._/])/).flatMap((part, i) => [i > 0 && html("wbr"), part]);
+
 const known = Number.isFinite;
 const largest = (numbers) => numbers.filter(known).reduce((a, b) => Math.max(a, b), -Infinity);
 const smallest = (numbers) => -largest(numbers.filter(known).map((number) => -number));
@@ -30,7 +33,7 @@ function digits(number) {
 
 const percent = (share) => (known(share) ? `${digits(Number((100 * share).toFixed(share < 0.0995 ? 1 : 0)))}%` : "-");
 const compact = (number) =>
-  Math.abs(number) < 1e4 ? digits(number) : number.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+  Math.abs(number) < 1e5 ? digits(number) : number.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** Round values that cover low to high in about `count` steps. */
 function roundTicks(low, high, count, whole = false) {
@@ -56,6 +59,7 @@ function wide(node) {
 }
 
 const CHARACTER_PX = 6.8;
+const BOLD_CHARACTER_PX = 7.6;
 
 function drawXAxis(x, frame) {
   const ticks = x.ticks ?? roundTicks(x.low, x.high, Math.max(2, (frame.right - frame.left) / 80), x.whole);
@@ -103,7 +107,7 @@ function drawSeries(series, frame, spell) {
         group.append(svg("polyline", { class: "whisker", points: `${at(point, "low")} ${at(point, "high")}` }));
       }
       group.append(svg("circle", { class: point.hollow ? "dot hollow" : "dot", cx: x, cy: y, r: radius }, tip(point)));
-      if (point.label) group.append(svg("text", { class: "label", x, y: y - 10, "text-anchor": "middle" }, point.label));
+      if (point.label) group.append(svg("text", { class: "label", x: x - 7, y: y - 3, "text-anchor": "end" }, point.label));
     }
   }
   return group;
@@ -113,7 +117,7 @@ function drawSeries(series, frame, spell) {
 function placeMarks(marks, frame, width) {
   const rowEnds = [];
   return [...marks].sort((a, b) => a.x - b.x).map((mark) => {
-    const half = (mark.label.length * CHARACTER_PX) / 2;
+    const half = (mark.label.length * BOLD_CHARACTER_PX) / 2;
     const centre = Math.max(half, Math.min(frame.x(mark.x), width - half));
     let row = 0;
     while (rowEnds[row] > centre - half) row++;
@@ -199,7 +203,7 @@ function bars(id, title, rows, spell = digits) {
     known(from) && known(to) &&
     styled(html("i", { class: colour }), { left: `${(100 * from) / top}%`, width: `${(100 * (to - from)) / top}%` });
   const cells = (row) => [
-    html("span", {}, row.name),
+    html("span", {}, breakable(row.name)),
     html("div", {}, span(row.colour, 0, row.value), span("ink", row.low, row.high)),
     html("span", { class: "numeric" }, spell(row.value)),
   ];

@@ -194,7 +194,8 @@ function heatCharts(axes) {
       return { value, role, text: point.failure ? "fails" : measure.spell(value) };
     }));
   const key = [data.best && "A green outline marks the recommended point.", points.has(place(data.current)) && "A dashed outline marks the current settings."];
-  return [...maps, wide(html("figure", {}, html("p", {}, key.filter((text) => text).join(" "))))];
+  const words = key.filter((text) => text).join(" ");
+  return [...maps, words && wide(html("figure", {}, html("p", {}, words)))];
 }
 
 /** Every point by staleness and throughput, for searches with no one axis to draw. */
@@ -202,7 +203,7 @@ function frontCharts() {
   const front = data.front ?? [];
   const name = (point) => point.changes.map((change) => `${change.key}=${change.value}`).join(", ") || "current";
   const placed = (point) => plotted(point, THROUGHPUT, valueOf(point, STALENESS), name(point));
-  const numbered = (point) => ({ ...placed(point), low: null, label: data.axes.length === 0 && !isBest(point) && `#${point.index + 1}` });
+  const numbered = (point) => ({ ...placed(point), low: null, label: data.axes.length === 0 && String(front.indexOf(point.index) + 1) });
   const alone = (point, role, colour) =>
     point?.summary && { name: role, colour, dots: 6, points: [{ ...placed({ changes: [], ...point }), hollow: false }] };
   const others = data.points.filter((point) => point.summary && !front.includes(point.index));
@@ -217,8 +218,9 @@ function frontCharts() {
   return [chart && wide(chart)];
 }
 
-function caseCharts() {
-  const rows = (colour, intervalOf) => data.points.map((point) => ({ name: point.name, colour, ...intervalOf(point) }));
+function caseCharts(section) {
+  const names = section.tables[0].rows.map((row) => row.cells[0]);
+  const rows = (colour, intervalOf) => data.points.map((point, i) => ({ name: names[i], colour, ...intervalOf(point) }));
   const chart = (measure) => bars(measure.key, measure.title, rows(measure.colour, (point) => point.summary?.[measure.key]), measure.spell);
   return [chart(THROUGHPUT), bars("gpu_hours", "GPU-hours", rows("orange", (point) => point.gpu_hours)), chart(STEP_TIME), chart(STALENESS)];
 }
@@ -239,16 +241,16 @@ const CHARTS = {
 };
 
 function tableNode({ columns, rows }) {
-  const kind = (i, text) => (columns[i].numeric ? "numeric" : text.length > 44 ? "long" : "short");
-  const head = columns.map((column) => html("th", { class: column.numeric ? "numeric" : "", scope: "col" }, column.title));
+  const kind = (i, text) => (columns[i].numeric ? "numeric" : text.length > 44 ? "long" : text.length > 22 ? "" : "short");
+  const head = columns.map((column) => html("th", { class: column.numeric ? "numeric" : "", scope: "col" }, breakable(column.title)));
   const body = rows.map((row) =>
-    html("tr", { class: row.marked ? "marked" : "" }, row.cells.map((text, i) => html("td", { class: kind(i, text) }, text))));
+    html("tr", { class: row.marked ? "marked" : "" }, row.cells.map((text, i) => html("td", { class: kind(i, text) }, breakable(text)))));
   return html("div", { class: "table" }, html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, body)));
 }
 
 function sectionNode(section) {
   const facts = section.facts.flatMap((fact) => [fact.label && html("dt", {}, fact.label), html("dd", {}, fact.text)]);
-  const charts = CHARTS[section.id]?.();
+  const charts = CHARTS[section.id]?.(section);
   return html("section", { id: section.id },
     section.title && html("h2", {}, section.title),
     facts.length > 0 && html("dl", {}, facts),
@@ -264,7 +266,7 @@ const rank = (section) => (OPENING.includes(section.id) ? OPENING.indexOf(sectio
 
 document.title = `grposim ${data.command}: ${page.title}`;
 document.querySelector("main").replaceChildren(
-  html("header", {}, html("p", {}, `grposim ${data.command}`), html("h1", {}, page.title)),
+  html("header", {}, html("p", {}, `grposim ${data.command}`), html("h1", {}, breakable(page.title))),
   ...page.sections.sort((a, b) => rank(a) - rank(b)).map(sectionNode));
 drawPlots();
 addEventListener("resize", drawPlots);

@@ -205,7 +205,8 @@ Page shown_in(Page page, Medium medium) {
 
 void remove_columns(Table& table, Column::Kind kind) {
   for (std::size_t i = table.columns.size(); i-- > 0;) {
-    if (table.columns[i].kind != kind) continue;
+    const bool is_blank = std::ranges::all_of(table.rows, [&](const Row& row) { return row.cells[i].empty(); });
+    if (table.columns[i].kind != kind && !is_blank) continue;
     const auto offset = static_cast<std::ptrdiff_t>(i);
     table.columns.erase(table.columns.begin() + offset);
     for (Row& row : table.rows) row.cells.erase(row.cells.begin() + offset);

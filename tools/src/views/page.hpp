@@ -56,6 +56,7 @@ struct Page {
 Page page_of(const Node& document);
 /// The page without what is empty, or meant for the other medium.
 Page shown_in(Page page, Medium medium);
+/// Removes the columns of one kind, and those with nothing in them.
 void remove_columns(Table& table, Column::Kind kind);
 
 // One for each command.
@@ -76,8 +77,8 @@ std::string setup_words(const Node& point);
 std::string change_words(const Node& changes);
 /// "a=1" for one option of a point.
 std::string setting_words(const std::string& key, const Node& value);
-/// The step time, the limit, the waste and the changes worth trying.
-std::vector<Fact> diagnosis_facts(const Node& details);
+/// The step time, the limit, the waste, and the changes worth trying other than to the `tuned` option.
+std::vector<Fact> diagnosis_facts(const Node& details, const std::string& tuned = "");
 /// Says which unknown drives the point's interval, and how many of the costs are assumed.
 void add_doubts(std::vector<Fact>& facts, const Node& point, const Node& costs);
 /// Where the time went, what each stage's speed is worth, the series and the histograms.

@@ -109,7 +109,7 @@ Section time_section(const Node& details) {
   for (const auto& [stage, gain] : details["gain_if_twice_as_fast"].members()) {
     if (gain.number() >= 0.01) gains.push_back(spaced(stage) + " " + signed_percent(gain.number()));
   }
-  Section section{.id = "time", .title = "Where a step's time goes", .tables = {table}};
+  Section section{.id = "time", .title = "Where the mean step's time goes", .tables = {table}};
   if (!gains.empty()) section.notes = {"Throughput if one stage were twice as fast: " + joined(gains) + "."};
   return section;
 }
@@ -178,7 +178,7 @@ std::string change_words(const Node& changes) {
   return joined(words);
 }
 
-std::vector<Fact> diagnosis_facts(const Node& details) {
+std::vector<Fact> diagnosis_facts(const Node& details, const std::string& tuned) {
   const Node summary = details["summary"];
   std::vector<Fact> facts = {
       {"Step time",
@@ -187,9 +187,13 @@ std::vector<Fact> diagnosis_facts(const Node& details) {
       {"Limited by", details["limit"].text()},
       {"Wasted", waste_words(details)}};
   std::string label = "Try";
-  for (const Node& advice : details["advice"].items())
+  for (const Node& advice : details["advice"].items()) {
+    if (advice["changes"].size() == 1 && advice["changes"].at(0)["key"].text() == tuned) continue;
     facts.push_back({std::exchange(label, ""), advice_words(advice)});
-  if (!label.empty()) facts.push_back({label, "None of the single changes that were simulated gains clearly."});
+  }
+  if (!label.empty())
+    facts.push_back(
+        {label, fmt::format("No {}single change that was simulated gains clearly.", tuned.empty() ? "" : "other ")});
   return facts;
 }
 
@@ -276,7 +280,8 @@ Section costs_section(const Node& costs, Medium medium) {
     const Node value = cost["value"];
     const std::string source = cost["source"].text();
     std::string text = value ? value.text() : "null";
-    if (!std::isnan(value.number())) text = digits(value.number());
+    if (!std::isnan(value.number()))
+      text = value.number() >= 1000 ? digits(value.number()) : fmt::format("{:.3g}", value.number());
     if (value.size() > 0) text = counted(static_cast<double>(value.size()), "value");
     all.rows.push_back({{cost["key"].text(), text, range(cost), cost["unit"].text(), source}});
     if (source != "given") derived.rows.push_back(all.rows.back());

@@ -98,25 +98,42 @@ std::size_t title_columns(const std::string& title) {
   return least;
 }
 
-/// Narrows the widest columns until the table fits. Returns nothing if that would cramp the text to keep the plots.
+std::size_t longest_word_columns(std::string_view text) {
+  std::size_t longest = 0;
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, text.find(' '));
+    longest = std::max(longest, columns_of(word));
+    text.remove_prefix(std::min(text.size(), word.size() + 1));
+  }
+  return longest;
+}
+
+/// Narrows the widest columns until the table fits, prose before names. Returns nothing if that would cramp the text
+/// to keep the plots.
 std::vector<std::size_t> fitted_widths(const Table& table) {
   constexpr std::size_t kCrampedColumns = 18;
+  constexpr std::size_t kProseColumns = 26;
   std::vector<std::size_t> widths;
+  std::vector<std::size_t> unbroken;
   bool has_plot = false;
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     widths.push_back(title_columns(table.columns[i].title));
-    for (const Row& row : table.rows) widths[i] = std::max(widths[i], columns_of(row.cells[i]));
+    unbroken.push_back(std::max(kProseColumns, widths[i]));
+    for (const Row& row : table.rows) {
+      widths[i] = std::min(kPageColumns, std::max(widths[i], columns_of(row.cells[i])));
+      unbroken[i] = std::max(unbroken[i], longest_word_columns(row.cells[i]));
+    }
     has_plot = has_plot || table.columns[i].kind == Column::Kind::plot;
   }
-  for (std::size_t& width : widths) width = std::min(width, kPageColumns);
+  const auto slack = [&](std::size_t i) {
+    const std::size_t width = table.columns[i].kind == Column::Kind::plot ? 0 : widths[i];
+    return std::pair(width > unbroken[i], width);
+  };
   while (std::accumulate(widths.begin(), widths.end(), kGapColumns * widths.size()) > kPageColumns) {
-    std::size_t* widest = nullptr;
-    for (std::size_t i = 0; i < widths.size(); ++i) {
-      if (table.columns[i].kind != Column::Kind::plot && (widest == nullptr || widths[i] >= *widest))
-        widest = &widths[i];
-    }
-    if (widest == nullptr || (has_plot && *widest <= kCrampedColumns)) return {};
-    --*widest;
+    std::size_t widest = 0;
+    for (std::size_t i = 1; i < widths.size(); ++i) widest = slack(i) >= slack(widest) ? i : widest;
+    if (has_plot && slack(widest).second <= kCrampedColumns) return {};
+    --widths[widest];
   }
   return widths;
 }

@@ -12,6 +12,8 @@ std::string digits(double number) {
   if (!std::isfinite(number)) return "-";
   const double size = std::abs(number);
   if (size == 0) return "0";
+  // Zeros that are significant stay, so that a column of measurements lines up; a count needs none.
+  if (size < 99.95 && size >= 1e-4 && size != std::floor(size)) return fmt::format("{:#.3g}", number);
   if (size < 999.5 || size >= 1e12) return fmt::format("{:.3g}", number);
   std::string text = fmt::format("{:.0f}", size);
   for (std::size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");

@@ -1,0 +1,93 @@
+// sweep and compare: many configurations side by side.
+#include <fmt/core.h>
+
+#include "views/points.hpp"
+
+namespace grposim::views {
+namespace {
+
+PointField bottleneck_field() {
+  return {text_column("limited by"),
+          [](const Node& point) { return point["failure"] ? "would fail" : spaced(point["bottleneck"].text()); }};
+}
+
+/// The point with the most of something, or nothing where all would fail.
+Node point_with_most(const Node& document, const std::function<double(const Node&)>& measure) {
+  Node found;
+  for (const Node& point : document["points"].items()) {
+    if (point["summary"] && (!found || measure(point) > measure(found))) found = point;
+  }
+  return found;
+}
+
+}  // namespace
+
+Page sweep_page(const Node& document) {
+  const Node fastest = point_with_most(document, throughput_of);
+  Section lead{.id = "lead"};
+  if (fastest) lead.facts = {{"Fastest", point_words(document, fastest)}, {"", outcome_words(fastest)}};
+  if (document["current"]["summary"]) lead.facts.push_back({"Current", outcome_words(document["current"])});
+  if (static_cast<double>(document["points"].size()) < document["point_count"].number()) {
+    lead.facts.push_back(
+        {"Shard", fmt::format("{} of {} points", document["points"].size(), document["point_count"].text())});
+  }
+  add_doubts(lead.facts, fastest, document["costs"]);
+  PointFields fields;
+  add_axis_fields(fields, document);
+  add_speed_fields(fields, document, 8);
+  const Column::Kind kind = document["axes"].size() == 1 ? Column::Kind::number : Column::Kind::detail;
+  fields.push_back(interval_field({"90% interval", kind}, "seconds_per_step"));
+  add_staleness_fields(fields);
+  add_money_fields(fields, document, false);
+  fields.push_back(bottleneck_field());
+  return {document["name"].text() + ": " + setup_words(document["current"]),
+          {lead,
+           point_warnings_section(document),
+           {.id = "points",
+            .title = "Throughput and staleness at each point",
+            .tables = {points_table(fields, document["points"].items(), fastest)},
+            .notes = {"Gains are in trained tokens/s over the current settings. Staleness is in weight versions."}},
+           findings_section(document),
+           costs_section(document["costs"], Medium::report)}};
+}
+
+Page compare_page(const Node& document) {
+  const auto tokens_per_gpu_second = [](const Node& point) {
+    return throughput_of(point) / point["gpus"]["total"].number();
+  };
+  const Node fastest = point_with_most(document, throughput_of);
+  const Node leanest = point_with_most(document, tokens_per_gpu_second);
+  Section lead{.id = "lead"};
+  if (fastest) {
+    const bool has_gain = fastest["index"].number() > 0 && fastest["gain"];
+    lead.facts = {
+        {"Fastest", point_words(document, fastest) +
+                        (has_gain ? ": " + with_range(fastest["gain"], signed_percent) + " over the first" : "")},
+        {"", outcome_words(fastest)},
+        {"Per GPU", fmt::format("{} trains the most: {} tokens/s on each", point_words(document, leanest),
+                                digits(tokens_per_gpu_second(leanest)))}};
+  }
+  add_doubts(lead.facts, fastest, document["costs"]);
+  const PointField name{text_column(""), [=](const Node& point) { return point_words(document, point); }};
+  PointFields fields = {name};
+  add_speed_fields(fields, document, 8);
+  fields.push_back({{"GPUs"}, split_words});
+  add_money_fields(fields, document, true);
+  add_staleness_fields(fields);
+  const PointFields limits = {name,
+                              interval_field({"s/step, 90% interval"}, "seconds_per_step"),
+                              {text_column("limited by"), [](const Node& point) {
+                                 return point["failure"] ? "would fail" : point["limit"].text();
+                               }}};
+  const std::vector<Node> points = document["points"].items();
+  return {document["name"].text() + ": " + setup_words(points.front()),
+          {lead,
+           point_warnings_section(document),
+           {.id = "cases",
+            .title = "Side by side",
+            .tables = {points_table(fields, points, fastest), points_table(limits, points, fastest)},
+            .notes = {"Gains are over the first row. GPUs are training+generation; GPU-hours are for the whole run."}},
+           costs_section(document["costs"], Medium::report)}};
+}
+
+}  // namespace grposim::views

@@ -1,0 +1,223 @@
+// tune: the recommendation, the curve or front behind it, and what to paste.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "views/points.hpp"
+
+namespace grposim::views {
+namespace {
+
+/// A gain below this is not worth a change.
+constexpr double kSlightGain = 0.03;
+
+std::string limits_words(const Node& limits) {
+  const Node staleness = limits["max_mean_staleness"];
+  return joined({fmt::format("at most {:.3g}% dropped", 100 * limits["max_drop_fraction"].number()),
+                 staleness ? fmt::format("staleness at most {:g}", staleness.number()) : ""});
+}
+
+bool breaks_limits(const Node& point, const Node& limits) {
+  return point["summary"]["stale_drop_fraction"].value() > limits["max_drop_fraction"].number() ||
+         point["summary"]["mean_staleness"].value() > limits["max_mean_staleness"].number();
+}
+
+/// The one option that was searched, or nothing where there are several or none.
+std::string only_axis(const Node& document) {
+  return document["axes"].size() == 1 ? document["axes"].at(0).text() : "";
+}
+
+bool is_current_point(const Node& document, const Node& point) {
+  const std::string axis = only_axis(document);
+  return point["changes"].size() == 0 ||
+         (!axis.empty() && point["config"][axis].json() == document["current"]["config"][axis].json());
+}
+
+void add_gain_facts(std::vector<Fact>& facts, const Node& document) {
+  const Node best = document["best"];
+  const Node current = document["current"];
+  const std::string axis = only_axis(document);
+  const Node automatic = document["automatic"];
+  const bool now_automatic = automatic && is_current_point(document, automatic);
+  if (current["failure"]) {
+    facts.push_back({"As it is", current["failure"].text()});
+  } else if (is_current_point(document, best)) {
+    facts.push_back({"Gain", "None: that is what the run already has."});
+  } else {
+    const Node value = current["config"][axis];
+    const Node gpus = current["gpus"]["total"];
+    const std::string settings =
+        gpus.number() == best["gpus"]["total"].number() ? "settings" : "settings on " + counted(gpus.number(), "GPU");
+    facts.push_back(
+        {"Gain", fmt::format("{} in trained tokens/s over the current{} {}", with_range(best["gain"], signed_percent),
+                             now_automatic ? ", automatic" : "", value ? value.text() : settings)});
+  }
+  if (automatic && !now_automatic && !is_same_point(automatic, best)) {
+    facts.push_back(
+        {current["failure"] ? "Gain" : "",
+         fmt::format("{} over the automatic {}", with_range(document["gain_over_automatic"], signed_percent),
+                     automatic["config"][axis].text())});
+  }
+}
+
+/// Throughput can rise while steps take as long as before, which would look like a mistake.
+void add_length_fact(std::vector<Fact>& facts, const Node& document) {
+  const Node now = document["current"]["summary"];
+  const Node best = document["best"]["summary"];
+  const double longer = best["trained_length_ratio"].value() / now["trained_length_ratio"].value() - 1;
+  if (!(longer >= 0.1)) return;
+  facts.push_back(
+      {"Why",
+       fmt::format("Fewer long samples are dropped, so those trained on are {} longer; a step goes from {} to {}.",
+                   percent(longer), seconds(now["seconds_per_step"].value()),
+                   seconds(best["seconds_per_step"].value()))});
+}
+
+void add_no_help_fact(std::vector<Fact>& facts, const Node& document) {
+  const std::string axis = only_axis(document);
+  const double now = document["current"]["config"][axis].number();
+  std::vector<double> gains;
+  for (const Node& point : document["points"].items()) {
+    if (point["config"][axis].number() > now) gains.push_back(point["gain"].value());
+  }
+  const double most = largest(gains);
+  if (!(most < kSlightGain)) return;
+  facts.push_back({"Higher", fmt::format("Raising {} above {} would not help: no higher value gains{}.", axis, now,
+                                         most >= 0.005 ? " more than " + percent(most) : "")});
+}
+
+Section recommendation_section(const Node& document) {
+  const Node best = document["best"];
+  const Node limits = document["limits"];
+  const bool met = limits["met"].is_true();
+  std::vector<Fact> facts;
+  if (!met) facts.push_back({"Limits", "Nothing that was tried meets the limits (" + limits_words(limits) + ")."});
+  facts.push_back({met ? "Recommended" : "Nearest", point_words(document, best)});
+  facts.push_back({"", outcome_words(best)});
+  if (document["axes"].size() == 0) {
+    facts.push_back(
+        {"", joined({fmt::format("{} for training and {} for generation",
+                                 counted(best["gpus"]["training"].number(), "GPU"), best["gpus"]["generation"].text()),
+                     with_range(best["gpu_hours"]) + " GPU-hours",
+                     best["price"] ? "price " + with_range(best["price"]) : ""})});
+  }
+  add_gain_facts(facts, document);
+  add_length_fact(facts, document);
+  const Node fastest = document["fastest"];
+  if (breaks_limits(fastest, limits) && throughput_of(fastest) > throughput_of(best)) {
+    facts.push_back({"Fastest", fmt::format("{} is outside the limits ({}): {}", point_words(document, fastest),
+                                            limits_words(limits), outcome_words(fastest))});
+  }
+  add_no_help_fact(facts, document);
+  if (const Node probe = document["probe"]) {
+    const auto words_at = [&](const char* key) {
+      return point_words(document, document["points"].at(static_cast<std::size_t>(probe[key].number())));
+    };
+    facts.push_back({"Probe", fmt::format("The doubt could change this answer: {} may be {} faster. To settle it, run "
+                                          "{} for {}, and tune again with that log too.",
+                                          words_at("rival"), percent(probe["rival_gain"].number()), words_at("point"),
+                                          counted(probe["steps"].number(), "step"))});
+  }
+  add_doubts(facts, best, document["current"]["costs"]);
+  return {.id = "lead", .facts = facts};
+}
+
+PointField role_field(const Node& document) {
+  return {text_column(""), [=](const Node& point) {
+            const std::string roles = joined({is_same_point(point, document["best"]) ? "best" : "",
+                                              is_current_point(document, point) ? "now" : "",
+                                              is_same_point(point, document["automatic"]) ? "auto" : ""});
+            if (point["failure"]) return joined({roles, "would fail"});
+            return roles.empty() && breaks_limits(point, document["limits"]) ? "over limit" : roles;
+          }};
+}
+
+Section curve_section(const Node& document) {
+  PointFields fields;
+  add_axis_fields(fields, document);
+  add_speed_fields(fields, document, document["axes"].size() == 1 ? 18 : 8);
+  add_staleness_fields(fields);
+  add_money_fields(fields, document, false);
+  fields.push_back(role_field(document));
+  return {.id = "points",
+          .title = "Throughput and staleness at each value",
+          .tables = {points_table(fields, document["points"].items(), document["best"])},
+          .notes = {"Best is the most trained tokens/s within the limits (" + limits_words(document["limits"]) +
+                    "); among near-ties, the least stale. Gains are over the current settings."}};
+}
+
+Section front_section(const Node& document) {
+  // The front from its freshest point on, and then the best of the splits that it beats.
+  std::vector<double> order = document["front"].numbers();
+  for (const Node& point : document["points"].items()) {
+    if (std::ranges::count(order, point["index"].number()) == 0) order.push_back(point["index"].number());
+  }
+  std::vector<Node> shown;
+  shown.reserve(order.size());
+  for (const double index : order) shown.push_back(document["points"].at(static_cast<std::size_t>(index)));
+  const PointField number{
+      {"#"}, [&](const Node& point) {
+        return std::to_string(std::ranges::find(order, point["index"].number()) - order.begin() + 1);
+      }};
+  PointFields fields = {number, {{"GPUs"}, split_words}};
+  add_speed_fields(fields, document, 10);
+  add_staleness_fields(fields);
+  add_money_fields(fields, document, true);
+  fields.push_back(role_field(document));
+  const PointField changes{text_column("changes"), [=](const Node& point) { return point_words(document, point); }};
+  return {
+      .id = "front",
+      .title = "The front of throughput against staleness",
+      .tables = {points_table(fields, shown, document["best"]),
+                 points_table({number, changes}, shown, document["best"])},
+      .notes = {fmt::format(
+          "GPUs are training+generation. The front is the first {}: nothing that was tried is both faster and fresher.",
+          counted(static_cast<double>(document["front"].size()), "row"))}};
+}
+
+Section paste_section(const Node& document) {
+  const Node best = document["best"];
+  Section section{.id = "paste"};
+  std::vector<std::string> others;
+  for (const Node& change : best["changes"].items()) {
+    if (change["is_option"].is_true()) {
+      section.code.push_back(change["paste"].text());
+    } else {
+      others.push_back(setting_words(change["key"].text(), change["value"]));
+    }
+  }
+  section.title = section.code.empty() ? "Settings" : "Settings to paste for " + best["framework"].text();
+  if (!others.empty()) section.notes = {"In the launcher or the hardware, not among the options: " + joined(others)};
+  if (best["changes"].size() == 0) section.notes = {"Keep the current settings: there is nothing to paste."};
+  return section;
+}
+
+}  // namespace
+
+Page tune_page(const Node& document) {
+  const Node current = document["current"];
+  Page page{document["name"].text() + ": " + setup_words(current), {recommendation_section(document)}};
+  if (current["summary"]) {
+    page.sections.push_back({.id = "current",
+                             .title = "With the current settings",
+                             .facts = diagnosis_facts(current, only_axis(document))});
+  }
+  page.sections.push_back(point_warnings_section(document));
+  page.sections.push_back(document["axes"].size() == 0 ? front_section(document) : curve_section(document));
+  page.sections.push_back(findings_section(document));
+  if (current["summary"]) {
+    page.sections.push_back({.id = "summary",
+                             .title = "Current and recommended",
+                             .tables = {summary_table({{"current", current}, {"recommended", document["best"]}})},
+                             .medium = Medium::report});
+    const std::size_t first_detail = page.sections.size();
+    add_detail_sections(page, current, Medium::report);
+    for (std::size_t i = first_detail; i < page.sections.size(); ++i) page.sections[i].title += " (current settings)";
+    page.sections.push_back(costs_section(current["costs"], Medium::report));
+  }
+  page.sections.push_back(paste_section(document));
+  return page;
+}
+
+}  // namespace grposim::views
