@@ -85,7 +85,7 @@ def test_each_report_has_its_charts_and_costs_and_fits_a_phone(kind, report, ope
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert not re.search(r"NaN|undefined|Infinity", page.inner_html("main"))
     costs = document.get("costs") or document["current"]["costs"]
-    assert [(row[0], row[-1]) for row in cells(page, "#costs tbody tr")] == [(c["key"], c["source"]) for c in costs]
+    assert [(row[0], row[1]) for row in cells(page, "#costs tbody tr")] == [(c["key"], c["source"]) for c in costs]
 
 
 def test_the_page_follows_the_colour_scheme(report, opened):

@@ -127,7 +127,24 @@ def test_tune_says_when_nothing_meets_the_limits():
 def test_tune_shows_the_fastest_point_that_the_limits_exclude():
     text = flowing(output_of("tune", SCENARIO, "--vary", "max_inflight_tasks=4,24", *QUICK))
     assert "Recommended max_inflight_tasks=4 " in text
-    assert "Fastest max_inflight_tasks=24 is outside the limits" in text
+    assert "Without the limits (at most 5% dropped), the choice would be max_inflight_tasks=24" in text
+
+
+def test_tune_explains_a_recommendation_that_is_slower():
+    words = ("tune", SCENARIO, "--set", "max_inflight_tasks=32", "--vary", "max_inflight_tasks=4,32", *QUICK)
+    text = flowing(output_of(*words))
+    assert figure_after("Gain", text) < 0
+    assert "keep them, or raise --max-drop-fraction" in text
+
+
+def test_tune_names_the_doubt_and_the_probe_run(tmp_path):
+    output_of("calibrate", RUN, "-o", tmp_path / "fitted.yaml")
+    words = ("tune", tmp_path / "fitted.yaml", "--vary", "max_inflight_tasks=12,64", "--max-drop-fraction", "1")
+    document, text = document_of(*words), flowing(output_of(*words))
+    probe = document["probe"]
+    value = document["points"][probe["point"]]["config"]["max_inflight_tasks"]
+    assert f"run max_inflight_tasks={value} for {probe['steps']} steps" in text
+    assert f"({document['best']['doubt']['key']})" in text
 
 
 def test_a_gpu_search_keeps_hardware_changes_out_of_what_to_paste():
@@ -157,10 +174,12 @@ def test_replay_puts_each_metric_beside_the_recorded_one():
     metrics, text = document_of("replay", RUN, *QUICK)["metrics"], output_of("replay", RUN, *QUICK)
     assert metrics
     for name, metric in metrics.items():
-        recorded, _, error = re.search(rf"^  {re.escape(name)} +(\S+) +(\S+) +(\S+)", text, re.MULTILINE).groups()
+        recorded, simulated, error = re.search(
+            rf"^  {re.escape(name)} +(\S+) +(\S+) +(\S+)", text, re.MULTILINE
+        ).groups()
         assert number_in(recorded) == pytest.approx(sum(metric["recorded"]) / len(metric["recorded"]), rel=0.005)
-        if metric["error"] is not None:
-            assert number_in(error) == pytest.approx(metric["error"], abs=0.005)
+        assert number_in(simulated) == pytest.approx(metric["simulated_mean"], rel=0.005)
+        assert number_in(error) == pytest.approx(metric["error"], abs=0.005)
     assert len(rows_of("replay", RUN, *QUICK)) == sum(len(metric["steps"]) for metric in metrics.values())
 
 
@@ -172,7 +191,7 @@ def test_a_printed_scenario_runs_as_it_is(words, tmp_path):
     text = output_of(*run)
     assert assumed
     for key in assumed:
-        assert re.search(rf"^  {re.escape(key)} .* assumed$", text, re.MULTILINE)
+        assert re.search(rf"^  {re.escape(key)}  +assumed ", text, re.MULTILINE)
 
 
 def test_warnings_are_shown():
@@ -212,7 +231,7 @@ def test_text_from_a_log_cannot_steer_the_terminal(tmp_path):
     text = output_of("inspect", folder.name, cwd=tmp_path)
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", text)
     assert r"run\x1b[2J\x0d\u009b\u202e" in text
-    assert r"a\x1b]0;title\x07b" in text
+    assert re.search(r"Model +a\S*b\n", text)
     assert max(map(len, text.splitlines())) <= 100
 
 

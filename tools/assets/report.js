@@ -40,7 +40,7 @@ function timeCharts() {
     other: ["in no metric", "pink"],
     decode: ["decode", "blue"],
     prefill: ["prefill", "green"],
-    paused: ["paused for a sync", "orange"],
+    paused: ["paused for the trainer", "orange"],
     idle: ["idle", "grey"],
   };
   return [["trainer", "The trainer"], ["servers", "The servers"]].map(([stage, title]) => {
@@ -64,7 +64,9 @@ function seriesCharts() {
     ["seconds_per_step", STEP_TIME.title, STEP_TIME.colour],
     ["staleness", STALENESS.title, STALENESS.colour],
   ].map(([key, title, colour]) => {
-    const points = series[key].map((y, i) => ({ x: series.time_s[i] / size, y }));
+    if (!(largest(series[key]) > 0)) return null;
+    // Each value is a mean over its steps, so it holds from their start to their end.
+    const points = series[key].flatMap((y, i) => [series.time_s[i - 1] ?? 0, series.time_s[i]].map((time) => ({ x: time / size, y })));
     return plot(key, { title, height: 160, x: { label: `time (${unit})`, low: 0 }, series: [{ colour, line: true, points }] });
   });
 }

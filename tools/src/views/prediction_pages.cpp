@@ -12,7 +12,7 @@ namespace {
 Section prediction_section(const Node& document, const std::string& title) {
   const Node what_if = document["what_if_point"];
   Section section{.id = "summary", .title = title};
-  section.tables = {what_if ? summary_table({{"as recorded", document}, {"what if", what_if}})
+  section.tables = {what_if ? summary_table({{"as-run", document}, {"what-if", what_if}})
                             : summary_table({{"value", document}})};
   const bool cut_short = document["steps_simulated"].number() < document["steps"].number();
   section.notes = {fmt::format("From {} of {}{}. Rates leave out the first quarter of the steps.",

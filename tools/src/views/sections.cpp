@@ -39,12 +39,13 @@ std::string waste_words(const Node& details) {
   if (shorter >= 0.05 && wasted >= kNoticeableShare) {
     sentences.push_back(fmt::format("Trained samples are {} shorter than generated ones.", percent(shorter)));
   }
+  const double waiting = summary["trainer_wait_fraction"].value();
   double step_s = 0;
   for (const auto& [key, time_s] : details["time_per_step"]["servers"].members()) step_s += time_s.number();
   const double idle = details["time_per_step"]["servers"]["idle"].number() / step_s;
-  sentences.push_back(fmt::format("The trainer waits {} of the time{}.",
-                                  percent(summary["trainer_wait_fraction"].value()),
-                                  idle >= 0.05 ? ", and the servers are idle " + percent(idle) : ""));
+  sentences.push_back(fmt::format(
+      "The trainer {}{}.", waiting >= kNoticeableShare ? "waits " + percent(waiting) + " of the time" : "hardly waits",
+      idle >= 0.05 ? "; the servers are idle " + percent(idle) + " of the time" : ""));
   return joined(sentences, " ");
 }
 
@@ -90,7 +91,7 @@ Section time_section(const Node& details) {
                                                             {"forward_backward", "forward and backward"},
                                                             {"extra_forward", "extra forward passes"},
                                                             {"other", "in no metric"},
-                                                            {"paused", "paused for a sync"}};
+                                                            {"paused", "paused for the trainer"}};
   Table table{{text_column(""), text_column(""), {"s/step"}, {"share"}, plot_column()}};
   table.medium = Medium::terminal;
   for (const std::string stage : {"trainer", "servers"}) {
@@ -191,17 +192,20 @@ std::vector<Fact> diagnosis_facts(const Node& details, const std::string& tuned)
     if (advice["changes"].size() == 1 && advice["changes"].at(0)["key"].text() == tuned) continue;
     facts.push_back({std::exchange(label, ""), advice_words(advice)});
   }
-  if (!label.empty())
-    facts.push_back(
-        {label, fmt::format("No {}single change that was simulated gains clearly.", tuned.empty() ? "" : "other ")});
+  if (label.empty()) return facts;
+  const std::string stage = details["bottleneck"].text();
+  facts.push_back(
+      {label, fmt::format("No {}option that was simulated gains clearly. Halving the time of {} would give {}.",
+                          tuned.empty() ? "" : "other ", spaced(stage),
+                          signed_percent(details["gain_if_twice_as_fast"][stage].number()))});
   return facts;
 }
 
 void add_doubts(std::vector<Fact>& facts, const Node& point, const Node& costs) {
   if (const Node doubt = point["doubt"]) {
-    facts.push_back({"Doubt", fmt::format("The interval is wide. The unknown that drives it most is {}, with {} of the "
-                                          "step time's variance.",
-                                          cost_words(doubt["key"].text()), percent(doubt["share"].number()))});
+    facts.push_back(
+        {"Doubt", fmt::format("The unknown that most widens the step time's interval is {}, with {} of the variance.",
+                              cost_words(doubt["key"].text()), percent(doubt["share"].number()))});
   }
   constexpr std::size_t kMostNamed = 3;
   std::vector<std::string> assumed;
@@ -266,7 +270,9 @@ Section findings_section(const Node& document) {
   const std::vector<Node> findings = document["findings"].items();
   const bool several_runs =
       std::ranges::any_of(findings, [&](const Node& one) { return one["run"].text() != findings[0]["run"].text(); });
+  const Section warnings = warnings_section(document);
   for (const Node& finding : findings) {
+    if (std::ranges::count(warnings.facts, finding["text"].text(), &Fact::text) > 0) continue;
     section.facts.push_back({spaced(finding["kind"].text()),
                              joined({several_runs ? finding["run"].text() : "", finding["text"].text()}, ": ")});
   }
@@ -274,16 +280,16 @@ Section findings_section(const Node& document) {
 }
 
 Section costs_section(const Node& costs, Medium medium) {
-  Table all{{text_column("cost"), {"value"}, {"90% interval"}, text_column("unit"), text_column("source")}};
+  Table all{{text_column("cost"), text_column("source"), {"value"}, {"90% interval"}, text_column("unit")}};
   Table derived = all;
   for (const Node& cost : costs.items()) {
     const Node value = cost["value"];
     const std::string source = cost["source"].text();
     std::string text = value ? value.text() : "null";
     if (!std::isnan(value.number()))
-      text = value.number() >= 1000 ? digits(value.number()) : fmt::format("{:.3g}", value.number());
+      text = value.number() >= 1000 || cost["low"] ? digits(value.number()) : fmt::format("{:.3g}", value.number());
     if (value.size() > 0) text = counted(static_cast<double>(value.size()), "value");
-    all.rows.push_back({{cost["key"].text(), text, range(cost), cost["unit"].text(), source}});
+    all.rows.push_back({{cost["key"].text(), source, text, range(cost), cost["unit"].text()}});
     if (source != "given") derived.rows.push_back(all.rows.back());
   }
   // Whoever is at the terminal has just given the rest; the report's reader may be someone else.

@@ -61,10 +61,21 @@ void add_gain_facts(std::vector<Fact>& facts, const Node& document) {
   }
 }
 
-/// Throughput can rise while steps take as long as before, which would look like a mistake.
-void add_length_fact(std::vector<Fact>& facts, const Node& document) {
+/// Two results look like mistakes without their reason: a loss, and a gain while steps take as long as before.
+void add_reason_fact(std::vector<Fact>& facts, const Node& document) {
   const Node now = document["current"]["summary"];
   const Node best = document["best"]["summary"];
+  const Node limits = document["limits"];
+  if (document["best"]["gain"].value() < 0.005 && breaks_limits(document["current"], limits)) {
+    if (!limits["met"].is_true()) return;
+    const double drops = now["stale_drop_fraction"].value();
+    facts.push_back({"Why", fmt::format("The current settings drop {} of samples at a staleness of {}, which is "
+                                        "outside the limits ({}). If that is acceptable, keep them, or raise {}.",
+                                        percent(drops), level(now["mean_staleness"].value()), limits_words(limits),
+                                        drops > limits["max_drop_fraction"].number() ? "--max-drop-fraction"
+                                                                                     : "--max-mean-staleness")});
+    return;
+  }
   const double longer = best["trained_length_ratio"].value() / now["trained_length_ratio"].value() - 1;
   if (!(longer >= 0.1)) return;
   facts.push_back(
@@ -103,11 +114,11 @@ Section recommendation_section(const Node& document) {
                      best["price"] ? "price " + with_range(best["price"]) : ""})});
   }
   add_gain_facts(facts, document);
-  add_length_fact(facts, document);
+  add_reason_fact(facts, document);
   const Node fastest = document["fastest"];
   if (breaks_limits(fastest, limits) && throughput_of(fastest) > throughput_of(best)) {
-    facts.push_back({"Fastest", fmt::format("{} is outside the limits ({}): {}", point_words(document, fastest),
-                                            limits_words(limits), outcome_words(fastest))});
+    facts.push_back({"Fastest", fmt::format("Without the limits ({}), the choice would be {}: {}", limits_words(limits),
+                                            point_words(document, fastest), outcome_words(fastest))});
   }
   add_no_help_fact(facts, document);
   if (const Node probe = document["probe"]) {
@@ -124,8 +135,9 @@ Section recommendation_section(const Node& document) {
 }
 
 PointField role_field(const Node& document) {
+  const char* best = document["limits"]["met"].is_true() ? "best" : "nearest";
   return {text_column(""), [=](const Node& point) {
-            const std::string roles = joined({is_same_point(point, document["best"]) ? "best" : "",
+            const std::string roles = joined({is_same_point(point, document["best"]) ? best : "",
                                               is_current_point(document, point) ? "now" : "",
                                               is_same_point(point, document["automatic"]) ? "auto" : ""});
             if (point["failure"]) return joined({roles, "would fail"});

@@ -98,12 +98,14 @@ std::string bar(double share, std::size_t columns) {
 
 std::string sparkline(const std::vector<double>& numbers, double top, std::size_t columns) {
   static constexpr std::array kHeights = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  columns = std::min(columns, numbers.size());
+  if (numbers.size() < 2) return "";
+  // Equal stretches, since unequal ones would turn a short cycle into a false pattern.
+  const std::size_t stride = (numbers.size() + columns - 1) / columns;
   const auto edge = [&](std::size_t column) {
-    return numbers.begin() + static_cast<std::ptrdiff_t>(column * numbers.size() / columns);
+    return numbers.begin() + static_cast<std::ptrdiff_t>(std::min(column * stride, numbers.size()));
   };
   std::string text;
-  for (std::size_t column = 0; column < columns; ++column) {
+  for (std::size_t column = 0; column * stride < numbers.size(); ++column) {
     const double mean = average({edge(column), edge(column + 1)});
     const double height = top > 0 && mean > 0 ? std::min(mean / top, 1.0) : 0;
     text += std::isnan(mean) ? " " : kHeights.at(static_cast<std::size_t>(std::lround(7 * height)));

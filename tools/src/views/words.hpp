@@ -38,7 +38,7 @@ double largest(const std::vector<double>& numbers);
 double average(const std::vector<double>& numbers);
 
 std::string bar(double share, std::size_t columns);
-/// Heights run from 0 to `top`. A long series is averaged down to `columns`.
+/// Heights run from 0 to `top`. A long series is averaged down to at most `columns`; one number has no shape.
 std::string sparkline(const std::vector<double>& numbers, double top, std::size_t columns);
 
 }  // namespace grposim::views
