@@ -18,7 +18,7 @@ function styled(node, properties) {
 }
 
 /** Lets a long key or path break after its punctuation. */
-const breakable = (text) => text.split(/(?<=[a-z][._/])/).flatMap((part, i) => [i > 0 && html("wbr"), part]);
+const breakable = (text) => text.split(/(?<=[a-z][._/])(?=\w\w)/).flatMap((part, i) => [i > 0 && html("wbr"), part]);
 
 const known = Number.isFinite;
 const largest = (numbers) => numbers.filter(known).reduce((a, b) => Math.max(a, b), -Infinity);

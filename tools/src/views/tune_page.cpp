@@ -77,7 +77,8 @@ void add_reason_fact(std::vector<Fact>& facts, const Node& document) {
     return;
   }
   const double longer = best["trained_length_ratio"].value() / now["trained_length_ratio"].value() - 1;
-  if (!(longer >= 0.1)) return;
+  const bool explains_most = std::pow(1 + longer, 2) > 1 + document["best"]["gain"].value();
+  if (!(longer >= 0.1 && explains_most)) return;
   facts.push_back(
       {"Why",
        fmt::format("Fewer long samples are dropped, so those trained on are {} longer; a step goes from {} to {}.",
