@@ -143,6 +143,8 @@ void diagnose_each(std::vector<Prediction>& predictions, const Effort& effort) {
           simulate(model, {.seed = repeat_seed(effort, index % kSeeds), .stop = effort.stop}).summary.tokens_per_second;
     } catch (const Stuck&) {
       rates[index] = 0;  // A rare timeout, which the prediction itself reports.
+    } catch (const InputError&) {
+      rates[index] = 0;  // So much more is generated, and not trained on, that it passes the limit on work.
     }
   });
   for (std::size_t i = 0; i < predictions.size(); ++i) {

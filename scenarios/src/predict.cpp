@@ -16,11 +16,16 @@ constexpr double kHorizonSamples = 40'000;
 /// The standard deviation, in the log, of what a calibration cannot see in any of its logs.
 constexpr double kCalibrationSigma = 0.02;
 
+/// Simulated requests: a few seconds' worth for one configuration, and about ten minutes' for one call.
+constexpr double kRequestsPerPoint = 1e7;
+constexpr double kMaxRequests = 2e9;
+
 /// What one repeat leaves behind.
 struct Repeat {
   std::optional<Result> result;
   std::string failure;
-  std::exception_ptr refusal;
+  bool refused = false;  ///< It passed a limit of the simulator, and `failure` says which.
+  double requests = 0;
 };
 
 /// Steps' worth of samples that can be under way at once.
@@ -46,13 +51,12 @@ Repeat run_repeat(const Prediction& prediction, std::size_t repeat, const Effort
     Result result = simulate(with_horizon(plan.model), {.seed = repeat_seed(effort, repeat), .stop = effort.stop});
     result.summary.wall_time_s += remaining_seconds(plan.model, result);
     result.steps = {};
-    return {.result = std::move(result)};
+    const double requests = result.whole[Count::started_samples] * (1 + plan.model.workload.tool_calls.mean());
+    return {.result = std::move(result), .requests = requests};
   } catch (const Stuck& stuck) {
     return {.failure = explain(stuck, plan)};
-  } catch (const InputError&) {
-    // One extreme cost set may pass a limit that the others keep to, but the first repeat must not.
-    if (repeat == 0) throw;
-    return {.refusal = std::current_exception()};
+  } catch (const InputError& refusal) {
+    return {.failure = refusal.what(), .refused = true};
   }
 }
 
@@ -77,12 +81,13 @@ void merge(Histogram& sum, const Histogram& part) {
   }
 }
 
-void gather(Prediction& prediction, std::span<Repeat> repeats) {
+/// Among several points, one that passes a limit is only marked, so that the others still get their answer.
+void gather(Prediction& prediction, std::span<Repeat> repeats, bool alone) {
   const auto survivors = static_cast<std::size_t>(
       std::ranges::count_if(repeats, [](const Repeat& one) { return one.result.has_value(); }));
   if (2 * survivors <= repeats.size()) {
     const Repeat& failed = *std::ranges::find_if(repeats, [](const Repeat& one) { return !one.result; });
-    if (failed.refusal) std::rethrow_exception(failed.refusal);
+    if (failed.refused && alone) throw InputError(prediction.scenario.name + ": " + failed.failure);
     prediction.failure = failed.failure;
     return;
   }
@@ -124,14 +129,15 @@ Prediction prepare(Scenario scenario) {
 }
 
 /// Every cost set where costs are in doubt. Otherwise only noise is left, and large batches have little.
-std::size_t repeats_for(const Prediction& prediction, const Effort& effort) {
-  if (!prediction.failure.empty()) return 0;
+std::size_t repeats_for(const Prediction& prediction, const Repeat& first, const Effort& effort) {
+  if (first.refused) return 1;
   if (effort.repeats > 0) return static_cast<std::size_t>(effort.repeats);
   const bool in_doubt =
       std::ranges::any_of(prediction.scenario.settings, [](const auto& entry) { return !entry.second.range.empty(); });
   const double samples =
       expected_samples_per_step(prediction.plan.model) * static_cast<double>(prediction.steps_simulated);
-  return in_doubt || samples < kHorizonSamples / 2 ? kCostSets : 12;
+  const double wanted = in_doubt || samples < kHorizonSamples / 2 ? kCostSets : 12;
+  return static_cast<std::size_t>(std::clamp(kRequestsPerPoint / (first.requests + 1), 4.0, wanted));
 }
 
 }  // namespace
@@ -190,25 +196,42 @@ Model with_horizon(Model model) {
 }
 
 std::vector<Prediction> predict_each(std::vector<Scenario> scenarios, const Effort& effort, bool diagnose) {
+  const std::size_t most =
+      scenarios.size() * (effort.repeats > 0 ? static_cast<std::size_t>(effort.repeats) : kCostSets);
+  if (most > kMaxSimulations) {
+    throw InputError(fmt::format("that is {} simulations, and the limit is {}; use fewer points or --repeats", most,
+                                 kMaxSimulations));
+  }
   std::vector<Prediction> predictions;
-  std::vector<std::size_t> starts = {0};
-  for (Scenario& scenario : scenarios) {
-    predictions.push_back(prepare(std::move(scenario)));
-    starts.push_back(starts.back() + repeats_for(predictions.back(), effort));
-  }
-  if (starts.back() > kMaxSimulations) {
-    throw InputError(fmt::format("that is {} simulations, and the limit is {}; use fewer points or --repeats",
-                                 starts.back(), kMaxSimulations));
-  }
-  std::vector<Repeat> repeats(starts.back());
-  parallel_for(repeats.size(), effort, [&](std::size_t index) {
-    const auto point = static_cast<std::size_t>(std::ranges::upper_bound(starts, index) - starts.begin() - 1);
-    repeats[index] = run_repeat(predictions[point], index - starts[point], effort);
+  predictions.reserve(scenarios.size());
+  for (Scenario& scenario : scenarios) predictions.push_back(prepare(std::move(scenario)));
+
+  // The first repeat of each shows how much work the rest would be.
+  std::vector<std::vector<Repeat>> repeats(predictions.size());
+  parallel_for(predictions.size(), effort, [&](std::size_t point) {
+    if (predictions[point].failure.empty()) repeats[point].push_back(run_repeat(predictions[point], 0, effort));
   });
+  std::vector<std::pair<std::size_t, std::size_t>> rest;
+  double requests = 0;
   for (std::size_t point = 0; point < predictions.size(); ++point) {
-    if (predictions[point].failure.empty()) {
-      gather(predictions[point], std::span(repeats).subspan(starts[point], starts[point + 1] - starts[point]));
-    }
+    if (repeats[point].empty()) continue;
+    repeats[point].resize(repeats_for(predictions[point], repeats[point][0], effort));
+    requests += repeats[point][0].requests * static_cast<double>(repeats[point].size());
+    for (std::size_t repeat = 1; repeat < repeats[point].size(); ++repeat) rest.emplace_back(point, repeat);
+  }
+  if (requests > kMaxRequests) {
+    throw InputError(
+        fmt::format("that is {:.2g} simulated requests, and the limit is {:.0g}; use fewer points or --repeats, "
+                    "or sweep with --shard",
+                    requests, kMaxRequests));
+  }
+  parallel_for(rest.size(), effort, [&](std::size_t index) {
+    const auto [point, repeat] = rest[index];
+    repeats[point][repeat] = run_repeat(predictions[point], repeat, effort);
+  });
+
+  for (std::size_t point = 0; point < predictions.size(); ++point) {
+    if (!repeats[point].empty()) gather(predictions[point], repeats[point], predictions.size() == 1);
   }
   if (diagnose) diagnose_each(predictions, effort);
   return predictions;

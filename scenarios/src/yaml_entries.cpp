@@ -4,11 +4,13 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <charconv>
 #include <cmath>
 #include <fstream>
 #include <numeric>
 #include <set>
+#include <sstream>
 
 #include "grposim/engine/errors.hpp"
 
@@ -108,6 +110,20 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
+/// What to do about a line that is not valid YAML. The usual causes cannot be seen on the screen.
+std::string remedy_for(const std::string& text, int line_index) {
+  std::istringstream lines(text);
+  std::string nearby;
+  std::string line;
+  for (int index = 0; index <= line_index && std::getline(lines, line); ++index) {
+    if (index + 1 >= line_index) nearby += line;
+  }
+  if (nearby.find("\u00a0") != std::string::npos) return "replace the non-breaking space with a plain one";
+  if (nearby.find('\t') != std::string::npos) return "indent with spaces, not tabs";
+  if (nearby.find("```") != std::string::npos) return "remove the Markdown fence";
+  return "check the brackets and the indentation";
+}
+
 }  // namespace
 
 std::vector<YamlEntry> parse_yaml_entries(const std::string& text, const std::string& name) {
@@ -115,13 +131,15 @@ std::vector<YamlEntry> parse_yaml_entries(const std::string& text, const std::st
     throw InputError(fmt::format("{}: larger than the limit of {} MB for a YAML file", name, kMaxYamlBytes >> 20U));
   }
   try {
-    const YAML::Node root = YAML::Load(text);
+    const YAML::Node root =
+        YAML::Load(text.find('\n') == std::string::npos ? boost::replace_all_copy(text, "\r", "\n") : text);
     if (root.IsNull()) throw InputError(name + ":1: the file is empty; it should hold lines of 'key: value'");
-    if (!root.IsMap()) throw InputError(fmt::format("{}:{}: expected lines of 'key: value'", name, root.Mark().line + 1));
+    if (!root.IsMap())
+      throw InputError(fmt::format("{}:{}: expected lines of 'key: value'", name, root.Mark().line + 1));
     return YamlFlattener(name).flatten(root);
   } catch (const YAML::Exception& error) {
-    throw InputError(fmt::format("{}:{}: not valid YAML ({}); check the brackets, and indent with spaces", name,
-                                 error.mark.line + 1, error.msg));
+    throw InputError(fmt::format("{}:{}: not valid YAML ({}); {}", name, error.mark.line + 1, error.msg,
+                                 remedy_for(text, error.mark.line)));
   }
 }
 
@@ -149,8 +167,9 @@ std::optional<double> parse_number(std::string_view text) {
 
 std::string nearest_name(std::string_view word, std::span<const std::string> candidates) {
   const std::string_view start = word.substr(0, 200);
-  const auto best =
-      std::ranges::min_element(candidates, {}, [&](const std::string& name) { return edit_distance(start, name); });
+  const auto best = std::ranges::min_element(candidates, {}, [&](const std::string& name) {
+    return std::pair(start.size() < 4 || name.find(start) == std::string::npos, edit_distance(start, name));
+  });
   return best == candidates.end() ? "" : *best;
 }
 

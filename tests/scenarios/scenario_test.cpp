@@ -68,6 +68,8 @@ TEST_CASE("Bad input is refused with its line and a remedy", "[scenario]") {
   refuses("4.0e-3", ".nan", "s.yaml:10", "a finite number");
   refuses("4.0e-3", "inf", "s.yaml:10", "a finite number");
   refuses("4.0e-3", "4ms", "s.yaml:10", "seconds");
+  refuses("max_inflight_tasks", "inflight_tasks", "s.yaml:5", "did you mean 'config.max_inflight_tasks'");
+  refuses("  max_steps", "\tmax_steps", "s.yaml:6", "not tabs");
   refuses("max_steps", "max_inflight_tasks", "s.yaml:6", "set twice");
   refuses("sigma", "mean", "s.yaml:8", "one of median, mean and values");
   refuses("version: 1", "version: 2", "s.yaml:1", "format 1");
@@ -161,6 +163,14 @@ TEST_CASE("A configuration that would hang or die names the options to change", 
   CHECK_THROWS_WITH(predict(small_scenario({{"request_timeout", "0.01"}}), {.repeats = 2}),
                     Mentions("die") && Mentions("request_timeout"));
   CHECK_THROWS_AS(predict(small_scenario({{"generation.max_model_len", "64"}}), {.repeats = 2}), WouldFail);
+}
+
+TEST_CASE("A point past a limit is refused alone, and only marked among others", "[predict]") {
+  const Scenario huge = small_scenario({{"generation.replicas", "100000"}});
+  CHECK_THROWS_AS(predict(huge), InputError);
+  const std::vector<Prediction> points = predict_each({huge, small_scenario()}, {.repeats = 2});
+  CHECK_THAT(points[0].failure, Mentions("limit"));
+  CHECK(points[1].failure.empty());
 }
 
 TEST_CASE("The interval of 40 draws runs from the second to the second to last", "[predict]") {
