@@ -60,6 +60,11 @@ std::vector<std::pair<std::string, Value>> differences(const Scenario& from, con
     const bool is_new = find_option(from, key) == nullptr;
     if (!follows_others && (is_new || value_of(from, key) != setting.value)) changed.emplace_back(key, setting.value);
   }
+  // An option that went back to its default must be changed in the user's configuration too.
+  for (const auto& [key, setting] : from.settings) {
+    const bool removed = from.framework == to.framework && key.starts_with("config.") && !to.settings.contains(key);
+    if (removed && value_of(to, key) != setting.value) changed.emplace_back(key, value_of(to, key));
+  }
   return changed;
 }
 

@@ -25,6 +25,25 @@ double merit(const Prediction& point) {
   return logs.empty() ? -HUGE_VAL : mean_of(logs);
 }
 
+/// Points are compared in steps, because rarer syncs lower the count of versions while they make the samples older.
+double staleness_in_steps(const Prediction& point) {
+  const Policies& policies = point.plan.model.policies;
+  const double versions = point["mean_staleness"].value;
+  if (policies.sync.version_per_update) return versions;
+  const double steps =
+      static_cast<double>(policies.sync.every_updates) / static_cast<double>(policies.consumption.updates_per_step);
+  return versions * steps + (steps - 1) / 2;
+}
+
+void warn_of_rare_syncs(Prediction& point) {
+  const Policies& policies = point.plan.model.policies;
+  const std::int64_t steps = policies.sync.every_updates / policies.consumption.updates_per_step;
+  if (steps <= 1) return;
+  point.warnings.push_back(fmt::format(
+      "staleness is counted in syncs; with one every {} steps, the best point's {:.1f} is about {:.1f} steps", steps,
+      point["mean_staleness"].value, staleness_in_steps(point)));
+}
+
 std::vector<std::size_t> indices_of(std::span<const Prediction> points) {
   std::vector<std::size_t> indices(points.size());
   std::iota(indices.begin(), indices.end(), std::size_t{0});
@@ -143,7 +162,7 @@ std::size_t choose(std::span<const Prediction> points, const TuneRequest& reques
   const auto speed = [&](std::size_t index) { return merit(points[index]); };
   const double fastest = speed(std::ranges::max(left, {}, speed));
   std::erase_if(left, [&](std::size_t index) { return speed(index) < fastest - kNearTie; });
-  const auto staleness = [&](std::size_t index) { return points[index]["mean_staleness"].value; };
+  const auto staleness = [&](std::size_t index) { return staleness_in_steps(points[index]); };
   const double freshest = staleness(std::ranges::min(left, {}, staleness));
   // Equal staleness: the first, which is the current or the smallest setting.
   return *std::ranges::find_if(left, [&](std::size_t index) { return staleness(index) <= freshest + 0.01; });
@@ -153,7 +172,7 @@ std::vector<std::size_t> pareto_front(std::span<const Prediction> points) {
   std::vector<std::size_t> order = indices_of(points);
   std::erase_if(order, [&](std::size_t index) { return !points[index].failure.empty(); });
   std::ranges::stable_sort(order, {}, [&](std::size_t index) {
-    return std::pair(points[index]["mean_staleness"].value, -merit(points[index]));
+    return std::pair(staleness_in_steps(points[index]), -merit(points[index]));
   });
   std::vector<std::size_t> front;
   for (const std::size_t index : order) {
@@ -173,6 +192,7 @@ Tuning tune(const Scenario& scenario, const TuneRequest& request, const Effort& 
   tuning.best = choose(tuning.points, request);
   const Prediction& best = tuning.points[tuning.best];
   if (!best.failure.empty()) throw WouldFail("no point can run; at the first, " + best.failure);
+  warn_of_rare_syncs(tuning.points[tuning.best]);
   tuning.meets_limits = excess(best, request) == 0;
   tuning.fastest = choose(tuning.points, {.max_drop_fraction = 1});
   tuning.front = pareto_front(tuning.points);

@@ -188,6 +188,11 @@ def test_areal_overlaps_as_many_batches_as_it_has_credit_for(scenario, eta):
     assert eta / 2 <= staleness(point) <= eta
 
 
+def test_shared_gpus_all_generate(scenario):
+    gpus = predict(scenario("custom"), {"shared_gpus": True, "training_gpus": 4})["gpus"]
+    assert gpus["total"] == gpus["generation"] == 4
+
+
 @pytest.mark.parametrize(("version", "reach_the_server"), [("1.6.0", 100), ("1.7.0", 200)])
 def test_trl_async_has_a_hidden_cap_on_connections_up_to_1_6(scenario, version, reach_the_server):
     changes = {"max_inflight_tasks": 200, "max_staleness": 100, "max_steps": 400}

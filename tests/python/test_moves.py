@@ -81,3 +81,19 @@ def test_a_starting_scenario_runs_as_written(tmp_path, framework):
     point = predict(path)
     assert point["gpus"]["training"] == point["gpus"]["generation"] == 2
     assert samples_per_step(point) == pytest.approx(128, rel=0.2 if framework == "trl-async" else 0.001)
+
+
+def test_a_split_lists_the_round_that_it_rescales(scenario):
+    tuning = simulate("tune", scenario("ms-swift"), "--gpus", 8, changes={"steps_per_generation": 4})
+    for point in tuning["points"]:
+        changed = {change["key"]: change["value"] for change in point["changes"]}
+        assert changed.get("steps_per_generation", 4) == point["config"]["steps_per_generation"]
+
+
+def test_rarer_syncs_do_not_pass_for_fresher_samples(scenario):
+    # With a free sync the two are equally fast, and the rarer one has the lower staleness in versions.
+    changes = {"weight_sync.seconds": 0, "max_inflight_tasks": 64, "queue_maxsize": 32, "max_staleness": 100}
+    tuning = simulate("tune", scenario("trl-async"), "--vary", "weight_sync_steps=4,1", changes=changes)
+    rare, often = tuning["points"]
+    assert figure(rare, "mean_staleness") < figure(often, "mean_staleness")
+    assert tuning["best"]["config"]["weight_sync_steps"] == 1

@@ -15,7 +15,7 @@ std::vector<Option> custom_options() {
       integer("save_steps", 0.0, 0, "steps", "Between saves; 0 for never"),
       integer("eval_steps", 0.0, 0, "steps", "Between evaluations; 0 for never"),
       integer("training_gpus", 1.0, 1, "GPUs", "One row each"),
-      flag("shared_gpus", false, "The servers sleep while the trainer computes"),
+      flag("shared_gpus", false, "The servers are on the training GPUs, and sleep during training"),
       choice("routing", {"least_loaded", "round_robin", "group_affinity"}, "Of rollouts to replicas"),
       integer("slots.limit", kNull, 0, "", "Rollouts or groups in flight"),
       choice("slots.unit", {"rollout", "group"}, "What holds a slot"),
@@ -89,6 +89,7 @@ void configure_custom(const Config& config, Plan& plan) {
   plan.model.schedule.evaluate_every_steps = config.integer("eval_steps");
   plan.deployment.colocated = config.flag("shared_gpus");
   configure_custom_batches(config, plan);
+  if (plan.deployment.colocated) plan.deployment.generation_gpus = plan.deployment.training_gpus;
 
   Policies& policies = plan.model.policies;
   policies.client.routing = config.choice<Client::Routing>("routing");

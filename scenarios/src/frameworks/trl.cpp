@@ -156,10 +156,8 @@ void adopt_rounds(const BatchShape& shape, Scenario& scenario) {
   adopt_transformers(per_micro_batch ? in_whole_groups(shape, is_trl && version < Version{0, 15}) : shape, scenario);
   // A round keeps its length in steps, however many micro-batches a step now has.
   if (const std::int64_t scaled = product({per_round, config.integer("gradient_accumulation_steps")}); scaled > 0) {
-    scenario.settings.erase("config.steps_per_generation");
     scenario.settings.erase("config.generation_batch_size");
-    if (per_round != per_step && scaled % per_step == 0)
-      put_config(scenario, "steps_per_generation", scaled / per_step);
+    put_config(scenario, "steps_per_generation", std::max<std::int64_t>(1, scaled / per_step));
   }
   put_config(scenario, "num_iterations", shape.passes);
   put_config(scenario, "use_vllm", Value(true));

@@ -31,6 +31,7 @@ void run_compare(Call& call, Json& document) {
     for (const std::string& value : axis.values) cases.push_back(axis.key + "=" + value);
   }
   if (cases.size() > kMaxSweepPoints) throw InputError("too many cases to compare; use sweep");
+  std::size_t moves = 0;
   for (const std::string& words : cases) {
     std::vector<Assignment> changes;
     std::istringstream stream(words);
@@ -38,11 +39,19 @@ void run_compare(Call& call, Json& document) {
     Scenario changed = scenarios.front();
     apply_changes(changed, changes);
     changed.name = words;
+    // Every move carries the same caveat, which is said once below.
+    moves += std::erase_if(changed.warnings, [](const std::string& text) { return text.starts_with("moved to "); });
     scenarios.push_back(std::move(changed));
   }
   const std::vector<Prediction> points = predict_each(std::move(scenarios), call.effort());
   document["name"] = points.front().scenario.name;
   add_points(document, points, {}, {}, points.front(), call);
+  if (moves > 0) {
+    const std::string caveat =
+        "each framework has the same costs, batch and GPUs on each side, and is not tuned; its own overheads and sync "
+        "time may differ";
+    add_warnings(document, {&caveat, 1});
+  }
   document["costs"] = costs_json(points.front().scenario);
 }
 
