@@ -18,7 +18,7 @@ std::string as_logged(const Node& node, Spelling spell = digits) {
 }
 
 std::string release_words(const Node& node) {
-  const std::string oldest = node["oldest_version"].text();
+  std::string oldest = node["oldest_version"].text();
   const std::string newest = node["newest_version"].text();
   if (oldest == newest) return oldest;
   if (oldest.empty()) return "up to " + newest;

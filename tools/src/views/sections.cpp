@@ -163,7 +163,7 @@ Section samples_section(const Node& details) {
 }  // namespace
 
 std::string setup_words(const Node& point) {
-  const std::string framework = joined({point["framework"].text(), point["framework_version"].text()}, " ");
+  std::string framework = joined({point["framework"].text(), point["framework_version"].text()}, " ");
   if (!point["steps"]) return framework;
   return fmt::format("{}, {} on {}", framework, counted(point["steps"].number(), "step"),
                      counted(point["gpus"]["total"].number(), "GPU"));

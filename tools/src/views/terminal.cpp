@@ -201,7 +201,6 @@ class TerminalLayout {
   }
 
   void add(Table table) {
-    std::vector<std::string> titles;
     for (Column& column : table.columns) column.title = one_line(column.title);
     for (Row& row : table.rows) std::ranges::transform(row.cells, row.cells.begin(), one_line);
     std::vector<std::size_t> widths = fitted_widths(table);
@@ -209,7 +208,8 @@ class TerminalLayout {
       remove_columns(table, Column::Kind::plot);
       widths = fitted_widths(table);
     }
-    for (const Column& column : table.columns) titles.push_back(column.title);
+    std::vector<std::string> titles(table.columns.size());
+    std::ranges::transform(table.columns, titles.begin(), &Column::title);
     add_row(table, widths, titles, kFaint);
     for (const Row& row : table.rows) add_row(table, widths, row.cells, row.marked ? kMarked : "");
   }

@@ -78,7 +78,7 @@ void add_reason_fact(std::vector<Fact>& facts, const Node& document) {
   }
   const double longer = best["trained_length_ratio"].value() / now["trained_length_ratio"].value() - 1;
   const bool explains_most = std::pow(1 + longer, 2) > 1 + document["best"]["gain"].value();
-  if (!(longer >= 0.1 && explains_most)) return;
+  if (!explains_most || longer < 0.1) return;
   facts.push_back(
       {"Why",
        fmt::format("Fewer long samples are dropped, so those trained on are {} longer; a step goes from {} to {}.",
