@@ -76,8 +76,9 @@ std::vector<Advice> advise(const Prediction& current, const Effort& effort) {
                      .extra_gpus = trial.plan.deployment.gpus() - current.plan.deployment.gpus()});
   }
   // A larger step of one lever that gains hardly more is the worse advice, since it costs staleness.
-  std::ranges::stable_sort(found, std::greater(),
-                           [](const Advice& one) { return one.gain.value - 0.01 * one.staleness_change; });
+  std::ranges::sort(found, std::greater(), [](const Advice& one) {
+    return std::pair(one.gain.value - 0.01 * one.staleness_change, one.changes);
+  });
   std::vector<Advice> best;
   for (Advice& one : found) {
     const auto same_lever = [&](const Advice& other) { return other.changes[0].first == one.changes[0].first; };

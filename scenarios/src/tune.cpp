@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <tuple>
 
 #include "choice.hpp"
 #include "grposim/engine/errors.hpp"
@@ -18,6 +19,7 @@ constexpr double kWorthProbing = 0.05;
 /// The mean over the cost sets of the log of the throughput: its best point has the least expected regret.
 double merit(const Prediction& point) {
   std::vector<double> logs;
+  logs.reserve(point.runs.size());
   for (const std::optional<Summary>& run : point.runs) {
     // A run that dies counts as one at a tenth of the speed.
     logs.push_back(std::log(std::max(1e-9, run ? run->tokens_per_second : point["tokens_per_second"].value / 10)));
@@ -83,7 +85,7 @@ Lever first_lever(const Scenario& scenario) {
 /// Splits the spread of a rival's gain into noise and doubt: only doubt about the costs repeats under new seeds.
 std::optional<Probe> probe_for(const Tuning& tuning, const TuneRequest& request, const Effort& effort) {
   const Prediction& best = tuning.points[tuning.best];
-  if (best.scenario.calibrated_on.empty() && best.scenario.settings.count("hardware.gpu") == 0) return std::nullopt;
+  if (best.scenario.calibrated_on.empty() && !best.scenario.settings.contains("hardware.gpu")) return std::nullopt;
   std::optional<std::size_t> rival;
   double highest = kWorthProbing;
   for (const std::size_t index : indices_of(tuning.points)) {
@@ -171,8 +173,8 @@ std::size_t choose(std::span<const Prediction> points, const TuneRequest& reques
 std::vector<std::size_t> pareto_front(std::span<const Prediction> points) {
   std::vector<std::size_t> order = indices_of(points);
   std::erase_if(order, [&](std::size_t index) { return !points[index].failure.empty(); });
-  std::ranges::stable_sort(order, {}, [&](std::size_t index) {
-    return std::pair(staleness_in_steps(points[index]), -merit(points[index]));
+  std::ranges::sort(order, {}, [&](std::size_t index) {
+    return std::tuple(staleness_in_steps(points[index]), -merit(points[index]), index);
   });
   std::vector<std::size_t> front;
   for (const std::size_t index : order) {
