@@ -17,6 +17,7 @@ template <typename Item>
 std::vector<Item> thinned(const std::vector<Item>& items, std::size_t most) {
   if (items.size() <= most) return items;
   std::vector<Item> kept;
+  kept.reserve(most);
   for (std::size_t i = 0; i < most; ++i) kept.push_back(items[i * (items.size() - 1) / (most - 1)]);
   return kept;
 }
@@ -64,6 +65,7 @@ std::vector<Scenario> search_gpu_splits(const Scenario& scenario, const TuneRequ
       std::vector<Scenario> trials = {best};
       for (const double value : lever.values) trials.push_back(with_lever(best, lever.key, value));
       std::vector<Scenario> central;
+      central.reserve(trials.size());
       for (const Scenario& trial : trials) central.push_back(with_central_costs(trial));
       std::vector<Prediction> results = predict_each(std::move(central), brief, false);
       best = trials[choose(results, request)];
