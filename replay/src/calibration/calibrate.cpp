@@ -193,7 +193,7 @@ std::vector<Evidence> gather_all(std::span<const Recording> recordings, const Ca
   return runs;
 }
 
-void warn_of_unseen_costs(const Evidence& run, Scenario& scenario) {
+void warn_of_unseen_costs(const Evidence& run, const CalibrationRequest& request, Scenario& scenario) {
   const Schedule schedule = make_plan(scenario).model.schedule;
   if (schedule.save_every_steps > 0 && schedule.save_every_steps < schedule.steps &&
       !scenario.settings.contains("training.checkpoint_s") && !scenario.settings.contains("hardware.gpu") &&
@@ -205,10 +205,12 @@ void warn_of_unseen_costs(const Evidence& run, Scenario& scenario) {
       std::array{Quantity::wait_s, Quantity::carried_rate, Quantity::batch_compute_s, Quantity::train_s},
       [&](Quantity quantity) { return run.steady_mean(quantity).has_value(); });
   const bool has_cycle = std::ranges::count(run.findings, "cycle", &Finding::kind) > 0;
-  if (run.step_s && !is_split_known && !has_cycle && !run.scenario.settings.contains("hardware.gpu")) {
+  const bool was_told = !request.server_logs.empty() || run.scenario.settings.contains("hardware.gpu") ||
+                        run.scenario.settings.contains("training.forward.per_token_s");
+  if (run.step_s && !is_split_known && !has_cycle && !was_told) {
     scenario.warnings.emplace_back(
-        "this log cannot tell generation from training, so what-ifs are wide. To narrow them, give "
-        "hardware.gpu and hardware.model, training.forward.per_token_s, or a --server-log");
+        "this log cannot tell generation from training, so the bottleneck is a guess and what-ifs are wide. To narrow "
+        "them, give hardware.gpu and hardware.model, training.forward.per_token_s, or a --server-log");
   }
 }
 
@@ -250,7 +252,7 @@ Calibration calibrate(std::span<const Recording> recordings, const CalibrationRe
   if (!timed) warnings.emplace_back(kNoClock);
   calibration.scenario = calibration.runs.front().scenario;
   calibration.scenario.warnings = std::move(warnings);
-  warn_of_unseen_costs(runs.front(), calibration.scenario);
+  warn_of_unseen_costs(runs.front(), request, calibration.scenario);
   return calibration;
 }
 

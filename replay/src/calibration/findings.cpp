@@ -57,7 +57,10 @@ double explain_times(const Evidence& evidence, std::vector<Timed>& rows) {
     rows[row].expected_s = line.intercept;
     for (std::size_t i = 0; i < causes.size(); ++i) {
       rows[row].expected_s += line.slopes[i] * columns[i][row];
-      if (causes[i] == taken_longest) rows[row].tail_s = line.slopes[i] * columns[i][row];
+      // A straggler is at least twice as long as a typical step's longest.
+      if (causes[i] == taken_longest && 2 * columns[i][row] >= (*rows[row].row)[taken_longest]) {
+        rows[row].tail_s = line.slopes[i] * columns[i][row];
+      }
     }
   }
   return line.spread;
