@@ -31,6 +31,12 @@ std::optional<std::string_view> server_setting(std::string_view text, std::strin
   return std::nullopt;
 }
 
+/// A count or a rate. Lines that run into one another can make one negative or huge.
+std::optional<double> server_figure(std::string_view text, std::string_view label) {
+  const auto value = number_after(text, label);
+  return value >= 0 && value <= 1e12 ? value : std::nullopt;
+}
+
 class ServerLogReader {
  public:
   explicit ServerLogReader(std::string name) { log_.name = std::move(name); }
@@ -41,7 +47,7 @@ class ServerLogReader {
     } else if (contains(line.text, "Decode batch")) {
       read_sglang_decode(line);
     } else if (contains(line.text, "Prefill batch")) {
-      engine(line).prefilled_tokens += number_after(line.text, "#new-token:").value_or(0);
+      engine(line).prefilled_tokens += server_figure(line.text, "#new-token:").value_or(0);
     } else {
       read_vllm_limits(line.text);
       read_sglang_limits(line.text);
@@ -97,35 +103,35 @@ class ServerLogReader {
   }
 
   void read_vllm_statistics(const ConsoleLine& line) {
-    const auto rate = number_after(line.text, "Avg generation throughput:");
-    const auto running = number_after(line.text, "Running:");
-    const auto waiting = number_after(line.text, contains(line.text, "Waiting:") ? "Waiting:" : "Pending:");
-    if (!(rate >= 0) || !(running >= 0) || !(waiting >= 0)) {
+    const auto rate = server_figure(line.text, "Avg generation throughput:");
+    const auto running = server_figure(line.text, "Running:");
+    const auto waiting = server_figure(line.text, contains(line.text, "Waiting:") ? "Waiting:" : "Pending:");
+    if (!rate || !running || !waiting) {
       ++skipped_lines_;
       return;
     }
     log_.server = "vllm";
-    const auto percent = number_after(line.text, "GPU KV cache usage:");
-    add_sample(line, {*running, *waiting, *rate, number_after(line.text, "Avg prompt throughput:").value_or(0)},
-               percent >= 0 && percent <= 100 ? std::optional(*percent / 100) : std::nullopt);
+    const auto percent = server_figure(line.text, "GPU KV cache usage:");
+    add_sample(line, {*running, *waiting, *rate, server_figure(line.text, "Avg prompt throughput:").value_or(0)},
+               percent && *percent <= 100 ? std::optional(*percent / 100) : std::nullopt);
   }
 
   void read_sglang_decode(const ConsoleLine& line) {
-    const auto rate = number_after(line.text, "gen throughput (token/s):");
-    const auto running = number_after(line.text, "#running-req:");
-    const auto waiting = number_after(line.text, "#queue-req:");
-    if (!(rate >= 0) || !(running > 0) || !(waiting >= 0)) {
+    const auto rate = server_figure(line.text, "gen throughput (token/s):");
+    const auto running = server_figure(line.text, "#running-req:");
+    const auto waiting = server_figure(line.text, "#queue-req:");
+    if (!rate || !(running > 0) || !waiting) {
       ++skipped_lines_;
       return;
     }
     log_.server = "sglang";
-    const auto accepted_tokens = number_after(line.text, "accept len:");
+    const auto accepted_tokens = server_figure(line.text, "accept len:");
     speculative_ = speculative_ || accepted_tokens;
     // A line comes every so many iterations, so the tokens generated in them give the interval's length.
     const double generated_tokens = static_cast<double>(iterations_per_line_) * *running * accepted_tokens.value_or(1);
-    const double prefill_rate = generated_tokens > 0 ? engine(line).prefilled_tokens * *rate / generated_tokens : 0;
+    const double prefill_rate = generated_tokens >= 1 ? engine(line).prefilled_tokens * *rate / generated_tokens : 0;
     const auto context_tokens =
-        number_after(line.text, contains(line.text, "#full token:") ? "#full token:" : "#token:");
+        server_figure(line.text, contains(line.text, "#full token:") ? "#full token:" : "#token:");
     add_sample(line, {*running, *waiting, *rate, prefill_rate, context_tokens}, std::nullopt);
   }
 

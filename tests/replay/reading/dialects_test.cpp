@@ -272,6 +272,18 @@ TEST_CASE("a vLLM log gives its limits, and the intervals in which each engine's
   CHECK(log.samples[2].context_tokens == 25'000);
 }
 
+TEST_CASE("a garbled server line gives no negative or infinite figure", "[reading]") {
+  const ServerLog log = read_server_log_text(
+      "Avg prompt throughput: -02 03:04, Avg generation throughput: 9.0 tokens/s, Running: 1 reqs, Waiting: 0 reqs\n"
+      "Prefill batch, #new-token: 1e308\n"
+      "Decode batch, #running-req: 1, #token: -1, gen throughput (token/s): 900, #queue-req: 0\n",
+      "log");
+  REQUIRE(log.samples.size() == 2);
+  CHECK(log.samples[0].prefill_tokens_per_s == 0);
+  CHECK(log.samples[1].prefill_tokens_per_s == 0);
+  CHECK_FALSE(log.samples[1].context_tokens);
+}
+
 TEST_CASE("an SGLang log gives its limits and the prefill between decode lines", "[reading]") {
   const ServerLog log = read_server_log(log_fixture("console/sglang.log"));
   CHECK(log.server == "sglang");
