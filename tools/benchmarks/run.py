@@ -75,7 +75,7 @@ class Benchmark:
 
     def check(self, name: str, figure: str, target: str, met: bool) -> None:
         self.misses += not met
-        print(f"  {name:<58}{figure:>14}   {target:<16}{'ok' if met else 'MISS'}", flush=True)
+        print(f"  {name:<64}{figure:>14}   {target:<16}{'ok' if met else 'MISS'}", flush=True)
 
     def at_most(self, name: str, value: float, limit: float, unit: str) -> None:
         self.check(name, f"{value:.2f}{unit}", f"at most {limit}", value <= limit)
@@ -88,7 +88,7 @@ class Benchmark:
             self.at_most(f"{name} differs from the engine in {key}", abs(100 * other[key] / engine[key] - 100), 2, "%")
 
     def show_rate(self, name: str, runs: Sequence[Figures]) -> None:
-        print(f"  {name:<58}{1 / statistics.median(map(rollout_s, runs)):>14,.0f}   rollouts a second", flush=True)
+        print(f"  {name:<64}{1 / statistics.median(map(rollout_s, runs)):>14,.0f}   rollouts a second", flush=True)
 
     def native(self, mode: str, changes: str = "", scenario: Path = PIPELINE) -> Figures:
         return json.loads(output_of(self.build / "benchmark_engine", mode, scenario, *changes.split()))
