@@ -12,9 +12,13 @@ function(grposim_compile_options target)
     # This one is meant for headers, and a unity build makes every source look like one.
     target_compile_options(${target} PRIVATE $<$<BOOL:$<TARGET_PROPERTY:UNITY_BUILD>>:-Wno-subobject-linkage>)
   endif()
+  # Releases of fmt disagree about its headers, and a build with one release cannot notice. From 11 on, fmt::join and
+  # then fmt::format have moved; in 8, format.h may not follow a use of core.h, as it can in a unity build.
+  set(uses_fmt $<IN_LIST:fmt::fmt,$<TARGET_PROPERTY:LINK_LIBRARIES>>)
   if(fmt_VERSION VERSION_GREATER_EQUAL 11)
-    # Later releases moved fmt::join and fmt::format to other headers, which no build with an older one would notice.
-    target_compile_options(${target} PRIVATE "SHELL:-include fmt/ranges.h" "SHELL:-include fmt/format.h")
+    target_compile_options(${target} PRIVATE "$<${uses_fmt}:SHELL:-include fmt/ranges.h>")
+  elseif(GRPOSIM_UNITY)
+    target_compile_options(${target} PRIVATE "$<${uses_fmt}:SHELL:-include fmt/format.h>")
   endif()
   if(GRPOSIM_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
