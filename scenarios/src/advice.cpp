@@ -53,6 +53,10 @@ std::vector<Scenario> changes_to_try(const Prediction& current) {
   if (current.per_step[Phase::save] > kLeastGain * current.per_step[Count::seconds]) {
     trials.push_back(with_rarer_saves(scenario, plan));
   }
+  // No option removes time that is in no metric, but what finding its cause would gain is worth knowing.
+  if (current.bottleneck == Stage::overhead && !plan.model.training.other_s.is_zero()) {
+    trials.push_back(with_lever(scenario, "training.other_s", 0));
+  }
   return trials;
 }
 
@@ -61,7 +65,7 @@ std::vector<Scenario> changes_to_try(const Prediction& current) {
 std::vector<Advice> advise(const Prediction& current, const Effort& effort) {
   // Fewer repeats than a prediction: each is paired with the current configuration's own.
   Effort brief = effort;
-  brief.repeats = static_cast<int>(std::min<std::size_t>(current.runs.size(), 10));
+  brief.repeats = static_cast<int>(std::min<std::size_t>(current.runs.size(), current.runs.size() < 12 ? 4 : 10));
   std::vector<Advice> found;
   for (const Prediction& trial : predict_each(changes_to_try(current), brief, false)) {
     if (!trial.failure.empty()) continue;

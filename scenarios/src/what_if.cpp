@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "config.hpp"
 #include "edits.hpp"
@@ -11,6 +12,24 @@
 
 namespace grposim {
 namespace {
+
+/// Some options change what things cost, which only a hardware block can follow.
+void warn_of_fixed_costs(const Scenario& before, Scenario& after) {
+  const auto costs = after.settings.lower_bound("generation.iteration");
+  if (costs == after.settings.end() || !costs->first.starts_with("generation.iteration") ||
+      after.settings.contains("hardware.gpu"))
+    return;
+  for (const auto& [key, setting] : after.settings) {
+    const bool moves_costs =
+        std::ranges::any_of(std::array{"tensor_parallel", "_parallel_size", "gradient_checkpointing",
+                                       "gpu_memory_utilization", "lora", "use_vllm", "dtype"},
+                            [&](const char* word) { return key.find(word) != std::string::npos; });
+    if (moves_costs && setting.value != value_of(before, key)) {
+      after.warnings.push_back(key +
+                               " changes what things cost, but without a hardware block the costs stay as they were");
+    }
+  }
+}
 
 void assign(Scenario& scenario, const Assignment& assignment) {
   const std::string key = full_key(scenario, assignment.key, assignment.where);
@@ -123,7 +142,9 @@ void apply_changes(Scenario& scenario, std::span<const Assignment> assignments) 
   if (departure) {
     finish_move(scenario, *departure, [&](Scenario& moved) { assign_all(moved, assignments); });
   } else {
+    const Scenario before = scenario;
     assign_all(scenario, assignments);
+    warn_of_fixed_costs(before, scenario);
   }
   if (cap && cap != length_cap(scenario)) pin_mean_to_cap(scenario, *cap);
 }

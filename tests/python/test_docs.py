@@ -4,14 +4,12 @@ import json
 import os
 import re
 import subprocess
-from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
+from command_line import PROGRAM, ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = Path(os.environ.get("GRPOSIM", ROOT / "build" / "grposim")).resolve()
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

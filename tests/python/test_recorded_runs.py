@@ -1,29 +1,15 @@
 """Calibration, replay and tuning from logs, through the command line."""
 
 import json
-import os
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
+from command_line import ROOT, call, start
 
-ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = os.environ.get("GRPOSIM", str(ROOT / "build" / "grposim"))
 EXAMPLE = ROOT / "replay" / "examples" / "heavy_tail"
 RECORDINGS = ROOT / "tests" / "data" / "conformance"
 LOGS = ROOT.parent / "shared" / "logs"
 needs_public_logs = pytest.mark.skipif(not LOGS.is_dir(), reason="the public logs in ../shared/logs are not here")
-
-
-def call(*words):
-    return subprocess.run([PROGRAM, *map(str, words)], capture_output=True, text=True, check=False)
-
-
-def answer(*words):
-    done = call(*words, "--json")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def finding(document, kind):
@@ -37,11 +23,11 @@ def true_step_s(run):
 @pytest.fixture(scope="module")
 def calibrated(tmp_path_factory):
     scenario = tmp_path_factory.mktemp("calibrated") / "scenario.yaml"
-    return scenario, answer("calibrate", EXAMPLE, "-o", scenario, "--set", "generation.max_num_seqs=256")
+    return scenario, call("calibrate", EXAMPLE, "-o", scenario, "--set", "generation.max_num_seqs=256")
 
 
 def test_tune_recommends_fewer_tasks_than_the_automatic_value():
-    document = answer("tune", EXAMPLE)
+    document = call("tune", EXAMPLE)
     assert document["automatic"]["config"]["max_inflight_tasks"] == 96
     assert document["best"]["config"]["max_inflight_tasks"] < 96
     assert document["best"]["summary"]["stale_drop_fraction"]["value"] <= 0.05
@@ -58,8 +44,8 @@ def test_each_cost_says_where_it_came_from(calibrated):
 
 def test_a_written_scenario_predicts_as_the_run_itself_does(calibrated):
     vary = ("--vary", "max_staleness=2,6", "--repeats", 5)
-    direct = answer("sweep", EXAMPLE, "--given", "generation.max_num_seqs=256", *vary)
-    written = answer("sweep", calibrated[0], *vary)
+    direct = call("sweep", EXAMPLE, "--given", "generation.max_num_seqs=256", *vary)
+    written = call("sweep", calibrated[0], *vary)
     assert [point["summary"] for point in direct["points"]] == [point["summary"] for point in written["points"]]
 
 
@@ -68,13 +54,13 @@ def test_far_from_the_log_the_interval_widens_and_names_its_cause(calibrated):
         step = document["summary"]["seconds_per_step"]
         return (step["high"] - step["low"]) / step["value"]
 
-    near, far = answer("run", calibrated[0]), answer("run", calibrated[0], "--set", "max_inflight_tasks=2")
+    near, far = call("run", calibrated[0]), call("run", calibrated[0], "--set", "max_inflight_tasks=2")
     assert width(far) > 2 * width(near)
     assert far["doubt"]["key"] == "generation.iteration.base_s"
 
 
-def test_tune_names_a_probe_where_the_doubt_changes_the_answer(calibrated):
-    document = answer("tune", calibrated[0], "--vary", "max_inflight_tasks=16,32,64", "--max-drop-fraction", 1)
+def test_tune_names_a_probe_where_the_doubt_changes_the_call(calibrated):
+    document = call("tune", calibrated[0], "--vary", "max_inflight_tasks=16,32,64", "--max-drop-fraction", 1)
     assert document["points"][document["probe"]["point"]]["config"]["max_inflight_tasks"] in (16, 64)
     assert 20 <= document["probe"]["steps"] <= 60
 
@@ -82,34 +68,40 @@ def test_tune_names_a_probe_where_the_doubt_changes_the_answer(calibrated):
 @pytest.mark.parametrize("world", ["token_allowance", "pooled_tools", "kv_recompute", "two_processes"])
 def test_replay_finds_the_step_time_that_was_measured_outside_the_trainer(world):
     run = RECORDINGS / world / "base"
-    step = answer("replay", run / "trainer_state.json")["summary"]["seconds_per_step"]
+    step = call("replay", run / "trainer_state.json")["summary"]["seconds_per_step"]
     assert step["value"] == pytest.approx(true_step_s(run), rel=0.08)
 
 
 def test_validate_predicts_each_run_from_the_other():
     runs = sorted(log.parent for log in (RECORDINGS / "token_allowance").glob("*/trainer_state.json"))
-    document = answer("validate", *runs)
+    document = call("validate", *runs)
     assert [run["measured"] for run in document["runs"]] == [True, True]
     assert document["median_error"] < 0.25
+
+
+def test_an_option_that_would_change_the_costs_is_not_taken_silently(calibrated):
+    document = call("run", calibrated[0], "--set", "gradient_checkpointing=false", "--repeats", 2)
+    assert any("costs stay as they were" in warning for warning in document["warnings"])
 
 
 def test_no_output_replaces_an_input(tmp_path):
     run = shutil.copytree(EXAMPLE, tmp_path / "run")
     for name in ("trainer_state.json", "config.json"):
-        done = call("calibrate", run, "-o", run / name)
+        done = start("calibrate", run, "-o", run / name)
         assert (done.returncode, (run / name).read_bytes()) == (2, (EXAMPLE / name).read_bytes())
 
 
 @needs_public_logs
 def test_the_pasted_async_summary_is_bound_by_time_in_no_metric():
     log = LOGS / "pasted" / "trl-async-summary" / "log.txt"
-    document = answer("replay", log)
+    document = call("replay", log)
     assert document["bottleneck"] == "overhead"
     assert document["summary"]["seconds_per_step"]["value"] == pytest.approx(15.07, rel=0.03)
     assert document["summary"]["stale_drop_fraction"]["value"] > 0.7
     depths = document["metrics"]["buffer_qsize"]
     assert depths["simulated"] == pytest.approx(depths["recorded"], rel=0.15)
-    tuned = answer("tune", log)
+    assert document["advice"][0]["changes"][0]["key"] == "training.other_s"
+    tuned = call("tune", log)
     assert tuned["best"]["config"]["max_inflight_tasks"] <= 2
     assert max(point["gain"]["value"] for point in tuned["points"]) < 0.02
 
@@ -117,7 +109,7 @@ def test_the_pasted_async_summary_is_bound_by_time_in_no_metric():
 @needs_public_logs
 @pytest.mark.parametrize("name", ["trl-async-summary", "ms-swift-14b", "ms-swift-vqa", "trl-code-reward"])
 def test_pasted_logs_replay_to_their_wall_time(name):
-    document = answer("replay", LOGS / "pasted" / name / "log.txt")
+    document = call("replay", LOGS / "pasted" / name / "log.txt")
     assert document["summary"]["wall_time_s"]["value"] == pytest.approx(document["recorded"]["wall_time_s"], rel=0.05)
     if name == "ms-swift-vqa":
         assert finding(document, "stall")["steps"] == [17, 53, 60, 77]
@@ -126,7 +118,7 @@ def test_pasted_logs_replay_to_their_wall_time(name):
 
 @needs_public_logs
 def test_overlap_gains_little_where_generation_is_nearly_all_of_the_time():
-    document = answer("replay", LOGS / "pasted" / "ms-swift-14b" / "log.txt", "--set", "async_generate=true")
+    document = call("replay", LOGS / "pasted" / "ms-swift-14b" / "log.txt", "--set", "async_generate=true")
     assert "4295 s" in finding(document, "cycle")["text"]
     assert "1.08 times" in finding(document, "cycle")["text"]
     assert 0 < document["what_if_point"]["gain"]["value"] < 0.09
@@ -134,6 +126,6 @@ def test_overlap_gains_little_where_generation_is_nearly_all_of_the_time():
 
 @needs_public_logs
 def test_pipelinerl_replays_its_real_step_time_and_lag():
-    document = answer("replay", LOGS / "pasted" / "pipelinerl-step" / "log.txt")
+    document = call("replay", LOGS / "pasted" / "pipelinerl-step" / "log.txt")
     assert document["summary"]["seconds_per_step"]["value"] == pytest.approx(0.977, rel=0.05)
     assert document["metrics"]["stats/lag"]["simulated"] == pytest.approx([288], abs=8)

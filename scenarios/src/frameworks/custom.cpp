@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "frameworks/frameworks.hpp"
+#include "grposim/engine/errors.hpp"
 
 namespace grposim {
 namespace {
@@ -102,6 +103,9 @@ void configure_custom(const Config& config, Plan& plan) {
   policies.queue = {config.choice<Queueing::Order>("queue.order"), config.optional_integer("queue.capacity_samples"),
                     config.choice<Queueing::Overflow>("queue.overflow"),
                     config.optional_integer("queue.committed_samples")};
+  if (!policies.slots.limit && !policies.credit) {
+    throw WouldFail("the run would start rollouts without end; set config.slots.limit or config.credit.run_ahead");
+  }
   if (policies.slots.limit) {
     const auto slots = static_cast<double>(*policies.slots.limit);
     plan.levers.push_back({"slots.limit", ladder(slots / 8, 4 * slots), slots});
