@@ -287,8 +287,12 @@ void Trainer::end_step(std::int64_t step) {
 Process Trainer::after_step(std::int64_t step) {
   const Schedule& schedule = world_.model.schedule;
   co_await spend(Phase::other, cost_.other_s.draw(random_));
-  if (falls_on(step, schedule.evaluate_every_steps))
+  if (falls_on(step, schedule.evaluate_every_steps)) {
+    const bool takes_servers = world_.policies.sync.evaluates_on_servers;
+    if (takes_servers) worker_.fleet().pause(false);
     co_await spend(Phase::evaluation, cost_.evaluation_s.draw(random_));
+    if (takes_servers) worker_.fleet().resume();
+  }
   if (falls_on(step, schedule.save_every_steps)) co_await spend(Phase::save, cost_.checkpoint_s.draw(random_));
 }
 

@@ -121,7 +121,7 @@ def test_overlap_gains_little_where_generation_is_nearly_all_of_the_time():
     document = call("replay", LOGS / "pasted" / "ms-swift-14b" / "log.txt", "--set", "async_generate=true")
     assert "4295 s" in finding(document, "cycle")["text"]
     assert "1.08 times" in finding(document, "cycle")["text"]
-    assert 0 < document["what_if_point"]["gain"]["value"] < 0.09
+    assert document["what_if_point"]["gain"]["value"] == pytest.approx(0.08, abs=0.02)
 
 
 @needs_public_logs

@@ -88,6 +88,7 @@ void configure_rounds(const Config& config, Plan& plan, const Cycle& cycle) {
       exact_quotient(round_samples, group_size, "a round of generation must hold whole groups of num_generations"),
       cycle.one_ahead);
   policies.sync.version_per_update = true;
+  policies.sync.evaluates_on_servers = true;
   policies.batching.layout = cycle.layout;
   consumption.micro_batches_per_fetch = per_round;
   consumption.passes = cycle.reuses ? config.integer("num_iterations") : 1;

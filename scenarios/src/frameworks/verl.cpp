@@ -120,6 +120,7 @@ void configure_verl_fetch(const Config& config, Plan& plan, std::int64_t groups,
 
   Policies& policies = plan.model.policies;
   policies.client.routing = Client::Routing::round_robin;
+  policies.sync.evaluates_on_servers = true;
   policies.sync.shared_gpus = deployment.colocated;
   policies.sync.running = Sync::Running::recompute;
   policies.batching.rows =
@@ -204,9 +205,6 @@ void configure_verl_fully_async(const Config& config, Plan& plan) {
   policies.slots = {.limit = product({config.integer(kPerReplica), plan.model.generation.replicas}),
                     .unit = Slots::Unit::group};
   if (!config.flag("async_training.partial_rollout")) policies.sync.running = Sync::Running::drain;
-  // Validation runs on the rollout GPUs before generation resumes.
-  policies.sync.pause_through_save =
-      plan.model.schedule.evaluate_every_steps > 0 && !plan.model.training.evaluation_s.is_zero();
   plan.names.slots = kPerReplica;
   plan.names.credit = kThreshold;
   plan.levers = {{kThreshold, {0, 0.1, 0.25, 0.5, 0.75, 1, 2, 4}, config.number(kThreshold)},

@@ -111,11 +111,12 @@ struct Sync {
   std::int64_t every_updates = 1;
   Point point = Point::after_update;
   Running running = Running::keep;
-  bool announce_first = false;      ///< Groups opened during the pause get the new version.
-  bool version_per_update = false;  ///< Staleness is counted in optimizer updates, not in syncs.
-  bool salt_prefix_cache = false;   ///< Cached prefixes are not reused under new weights.
-  bool pause_through_save = false;  ///< The servers also sit out the save and evaluation that follow.
-  bool shared_gpus = false;         ///< The servers sleep while the trainer computes.
+  bool announce_first = false;        ///< Groups opened during the pause get the new version.
+  bool version_per_update = false;    ///< Staleness is counted in optimizer updates, not in syncs.
+  bool salt_prefix_cache = false;     ///< Cached prefixes are not reused under new weights.
+  bool pause_through_save = false;    ///< The servers also sit out the save and evaluation that follow.
+  bool evaluates_on_servers = false;  ///< An evaluation has the servers to itself.
+  bool shared_gpus = false;           ///< The servers sleep while the trainer computes.
 };
 
 /// How samples become micro-batches, each with one row per training process.
