@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "choice.hpp"
+#include "config.hpp"
 #include "grposim/engine/errors.hpp"
 
 namespace grposim {
@@ -73,13 +74,10 @@ Lever first_lever(const Scenario& scenario) {
     levers = make_plan(with_lever(scenario, remedy, 16)).levers;
     levers.front().automatic.reset();
   }
-  if (levers.empty()) {
-    throw InputError(
-        fmt::format("{} {} has no concurrency or run-ahead option; name what to search with --vary, or try "
-                    "another scheduler with --set framework=NAME",
-                    scenario.framework, scenario.framework_version));
-  }
-  return levers.front();
+  if (!levers.empty()) return levers.front();
+  // The oldest synchronous trainers have no such option, which leaves the servers' own concurrency.
+  const auto seats = static_cast<double>(make_plan(scenario).model.generation.max_num_seqs);
+  return {"generation.max_num_seqs", ladder(seats / 4, 4 * seats), seats};
 }
 
 /// Splits the spread of a rival's gain into noise and doubt: only doubt about the costs repeats under new seeds.

@@ -1,13 +1,11 @@
-"""The built program, for tests that use it as a person would. GRPOSIM names it where it is not build/grposim."""
+"""For tests that use the program as a person would, and read what it shows."""
 
 import json
-import os
 import shutil
 import subprocess
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-PROGRAM = str(Path(os.environ.get("GRPOSIM", ROOT / "build" / "grposim")).resolve())
+from command_line import PROGRAM, ROOT
+
 SCENARIO = "scenarios/examples/heavy_tail.yaml"
 RUN = "replay/examples/heavy_tail"
 # The views are under test, not the statistics.

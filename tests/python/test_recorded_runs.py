@@ -129,3 +129,10 @@ def test_pipelinerl_replays_its_real_step_time_and_lag():
     document = call("replay", LOGS / "pasted" / "pipelinerl-step" / "log.txt")
     assert document["summary"]["seconds_per_step"]["value"] == pytest.approx(0.977, rel=0.05)
     assert document["metrics"]["stats/lag"]["simulated"] == pytest.approx([288], abs=8)
+
+
+@needs_public_logs
+def test_a_trainer_with_no_concurrency_option_is_tuned_by_its_servers():
+    document = call("tune", LOGS / "pasted" / "trl-code-reward" / "log.txt", "--repeats", 4)
+    assert document["axes"] == ["generation.max_num_seqs"]
+    assert document["best"]["gain"]["value"] == pytest.approx(0, abs=0.02)

@@ -1,7 +1,6 @@
 // Times the engine, or the least work that any simulator could do, on one scenario. run.py reads the JSON it prints.
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <cmath>
@@ -15,22 +14,13 @@
 #include "grposim/engine/simulate.hpp"
 #include "grposim/scenarios/plan.hpp"
 #include "grposim/scenarios/scenario_file.hpp"
+#include "memory.hpp"
 
 namespace {
 
 using namespace grposim;
 
 double processor_s() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
-
-double peak_memory_megabytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-#ifdef __APPLE__
-  return static_cast<double>(usage.ru_maxrss) / 1e6;
-#else
-  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
-#endif
-}
 
 void time_engine(const Model& model) {
   const double start_s = processor_s();

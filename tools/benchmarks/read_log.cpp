@@ -1,7 +1,6 @@
 // Reads a 500 MB console log, and a tenth of one. Exits 1 where it is too slow, too large or not linear.
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <ctime>
@@ -10,6 +9,7 @@
 #include <string>
 
 #include "grposim/replay/recording.hpp"
+#include "memory.hpp"
 
 namespace {
 
@@ -56,16 +56,6 @@ double measure_megabytes_per_s(const std::filesystem::path& file, double megabyt
   fmt::print("{:4.0f} MB, {} of {} steps: {:.2f} s, {:.0f} MB/s\n", megabytes, steps_read, steps, seconds,
              megabytes / seconds);
   return steps_read == steps ? megabytes / seconds : 0;
-}
-
-double peak_memory_megabytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-#ifdef __APPLE__
-  return static_cast<double>(usage.ru_maxrss) / 1e6;
-#else
-  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
-#endif
 }
 
 bool meets_targets(const std::filesystem::path& file) {

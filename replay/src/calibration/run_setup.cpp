@@ -140,7 +140,8 @@ void warn_of_defaults(const Recording& recording, const Plan& plan, Scenario& sc
   for (const Lever& lever : plan.levers) {
     const bool resolved_elsewhere = lever.key == "steps_per_generation" || lever.key == "max_concurrent_rollouts";
     if (states(scenario, lever.key) || resolved_elsewhere) continue;
-    const Value& fallback = value_of(scenario, "config." + lever.key);
+    const Value fallback = value_of(scenario, "config." + lever.key);
+    if (fallback.index() != 0) put_option(scenario, lever.key, fallback, Origin::assumed);
     unknown += fmt::format("{}{}={}", unknown.empty() ? "" : ", ", lever.key,
                            to_text(std::holds_alternative<bool>(fallback) ? fallback : lever.current));
   }
