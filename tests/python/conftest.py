@@ -11,7 +11,9 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    assert path, "install Chromium, or name it in CHROMIUM"
+    if not path and not os.environ.get("CI"):
+        pytest.skip("the reports' tests need Chromium: install it, or name it in CHROMIUM")
+    assert path, "CI must have Chromium"
     flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=flags)

@@ -251,7 +251,11 @@ Calibration calibrate(std::span<const Recording> recordings, const CalibrationRe
   }
   if (!timed) warnings.emplace_back(kNoClock);
   calibration.scenario = calibration.runs.front().scenario;
-  calibration.scenario.warnings = std::move(warnings);
+  calibration.scenario.warnings.clear();
+  for (const std::string& warning : warnings) {
+    if (std::ranges::count(calibration.scenario.warnings, warning) == 0)
+      calibration.scenario.warnings.push_back(warning);
+  }
   warn_of_unseen_costs(runs.front(), request, calibration.scenario);
   return calibration;
 }
