@@ -78,7 +78,7 @@ Value parse_value(const Option& option, const std::string& text, const std::vect
     for (const std::string& item : *items) numbers.push_back(parse_bounded(option, item, where));
     return numbers;
   }
-  const std::string word = folded(text);
+  std::string word = folded(text);
   const bool is_choice = std::ranges::find(option.choices, word) != option.choices.end();
   if (!is_choice && is_any_of(word, {"null", "none", "~"})) {
     if (option.fallback.index() != 0) reject(option, text, where, "given a value, or left out");

@@ -44,6 +44,7 @@ std::string remark(const Scenario& scenario, const std::string& key, bool explai
 
 std::string calibration_block(const Scenario& scenario, const std::vector<std::string>& keys) {
   std::vector<std::string> runs;
+  runs.reserve(scenario.calibrated_on.size());
   for (const std::string& run : scenario.calibrated_on) runs.push_back(to_text(run));
   std::string text;
   for (const std::string& key : keys) {

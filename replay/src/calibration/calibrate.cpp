@@ -56,6 +56,7 @@ class Fit {
     }
     for (auto& [key, setting] : settings) {
       std::vector<double> logs;
+      logs.reserve(setting.range.size());
       for (const double value : setting.range) logs.push_back(std::log(value + 1e-300));
       setting.origin = deviation_of(logs) < kUnlearnedShare * deviation_of(prior_logs[key]) - 1e-9 ? Origin::fitted
                                                                                                    : Origin::assumed;
@@ -150,9 +151,8 @@ class Fit {
 void add_startup(const Evidence& run, const Effort& effort, Scenario& scenario) {
   const Row& first = run.rows.front();
   const bool first_is_timed = first.number == first.span && first.has(Quantity::step_s) && run.rows.size() > 1;
-  if (scenario.settings.contains("training.startup_s") ||
-      !(first_is_timed || (run.wall_time_s && run.logger.startup_s > 0)))
-    return;
+  const bool shows_startup = first_is_timed || (run.wall_time_s && run.logger.startup_s > 0);
+  if (!shows_startup || scenario.settings.contains("training.startup_s")) return;
   const std::int64_t steps = first_is_timed ? first.number : run.last_step;
   double recorded_s = first_is_timed ? first[Quantity::step_s] * static_cast<double>(steps) : *run.wall_time_s;
   for (const auto& [step, stall_s] : run.stalls_s) recorded_s -= step <= steps ? stall_s : 0;

@@ -239,7 +239,8 @@ void Features::add_wall_time() {
   const bool timed_from_start =
       evidence_.steady_mean(step_s) && evidence_.rows.front().number <= evidence_.rows.front().span + 1;
   const std::optional<double> pace_s = evidence_.recording->seconds_per_step;
-  if (timed_from_start || !(evidence_.wall_time_s || (pace_s > 0.0 && !evidence_.steady_mean(step_s)))) return;
+  const bool has_total = evidence_.wall_time_s || (pace_s > 0.0 && !evidence_.steady_mean(step_s));
+  if (timed_from_start || !has_total) return;
   double seconds = evidence_.wall_time_s.value_or(pace_s.value_or(0) * static_cast<double>(evidence_.last_step));
   for (const auto& [number, stall_s] : evidence_.stalls_s) seconds -= stall_s;
   const double startup_s = std::min(evidence_.logger.startup_s, 0.3 * seconds);

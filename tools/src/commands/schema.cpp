@@ -7,10 +7,10 @@ namespace {
 Json closed_object() { return {{"type", "object"}, {"additionalProperties", false}, {"properties", Json::object()}}; }
 
 Json value_schema(const Option& option) {
-  const Json number = {{"type", option.type == Option::Type::integer ? "integer" : "number"},
-                       {"minimum", json_of(option.min)},
-                       {"maximum", json_of(option.max)}};
-  const Json list = {{"type", "array"}, {"items", number}, {"minItems", 1}};
+  Json number = {{"type", option.type == Option::Type::integer ? "integer" : "number"},
+                 {"minimum", json_of(option.min)},
+                 {"maximum", json_of(option.max)}};
+  Json list = {{"type", "array"}, {"items", number}, {"minItems", 1}};
   switch (option.type) {
     case Option::Type::flag:
       return {{"type", "boolean"}};
