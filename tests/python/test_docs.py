@@ -63,6 +63,8 @@ def test_every_command_has_an_example_in_its_help(shell):
 def test_the_schema_accepts_what_the_loader_does(shell, tmp_path):
     validator = jsonschema.Draft7Validator(json.loads(shell("grposim schema")))
     validator.check_schema(validator.schema)
+    shipped = json.loads((ROOT / "scenarios" / "scenario.schema.json").read_text())
+    assert shipped == validator.schema, "run: grposim schema > scenarios/scenario.schema.json"
     (manual,) = blocks(ROOT / "docs" / "scenario.md", "yaml")
     (tmp_path / "manual.yaml").write_text(manual)
     shell("grposim run manual.yaml --repeats 2")

@@ -5,4 +5,5 @@
 #include <catch2/catch.hpp>
 #endif
 
+// NOLINTNEXTLINE(bugprone-exception-escape): an error of the runner itself should end the run
 int main(int argc, char** argv) { return Catch::Session().run(argc, argv); }
