@@ -65,7 +65,8 @@ std::string generation_limit(const Prediction& prediction) {
   if (drops > 0.15 && !names.staleness.empty()) {
     return fmt::format("generation, of which {:.0f}% arrives too old for {}", 100 * drops, names.staleness);
   }
-  if (totals[gate_credit_s] >= totals[gate_slots_s] && !names.credit.empty()) {
+  // Slots are full whenever there is credit, so even a minority of the time without any makes credit the limit.
+  if (totals[gate_credit_s] >= totals[gate_slots_s] / 3 && !names.credit.empty()) {
     return fmt::format("generation, held back by {}", names.credit);
   }
   if (!model.policies.slots.limit || names.slots.empty()) return "generation";

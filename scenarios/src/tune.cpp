@@ -122,8 +122,8 @@ std::optional<Probe> probe_for(const Tuning& tuning, const TuneRequest& request,
                .rival_gain = std::expm1(upper)};
 }
 
-std::vector<Scenario> candidates(const Scenario& scenario, const TuneRequest& request, const Effort& effort,
-                                 Tuning& tuning) {
+/// A default that is searched gets written into `scenario`, so that the same value is no change.
+std::vector<Scenario> candidates(Scenario& scenario, const TuneRequest& request, const Effort& effort, Tuning& tuning) {
   if (request.gpus) {
     if (!request.axes.empty()) throw InputError("--gpus searches every lever itself, so it cannot go with --vary");
     return search_gpu_splits(scenario, request, effort);
@@ -131,6 +131,7 @@ std::vector<Scenario> candidates(const Scenario& scenario, const TuneRequest& re
   tuning.axes = request.axes;
   if (tuning.axes.empty()) {
     const Lever lever = first_lever(scenario);
+    if (lever.key.starts_with("generation.")) scenario = with_lever(scenario, lever.key, lever.current);
     Axis& axis = tuning.axes.emplace_back(Axis{.key = lever.key});
     for (const double value : values_to_search(lever)) {
       if (value == lever.automatic) tuning.automatic = axis.values.size();
@@ -183,8 +184,9 @@ std::vector<std::size_t> pareto_front(std::span<const Prediction> points) {
 
 Tuning tune(const Scenario& scenario, const TuneRequest& request, const Effort& effort) {
   Tuning tuning;
-  std::vector<Scenario> scenarios = candidates(scenario, request, effort, tuning);
-  scenarios.push_back(scenario);
+  Scenario current = scenario;
+  std::vector<Scenario> scenarios = candidates(current, request, effort, tuning);
+  scenarios.push_back(current);
   tuning.points = predict_each(std::move(scenarios), effort);
   tuning.current = std::move(tuning.points.back());
   tuning.points.pop_back();

@@ -135,4 +135,9 @@ def test_pipelinerl_replays_its_real_step_time_and_lag():
 def test_a_trainer_with_no_concurrency_option_is_tuned_by_its_servers():
     document = call("tune", LOGS / "pasted" / "trl-code-reward" / "log.txt", "--repeats", 4)
     assert document["axes"] == ["generation.max_num_seqs"]
-    assert document["best"]["gain"]["value"] == pytest.approx(0, abs=0.02)
+    assert document["best"]["changes"] == []
+
+
+@needs_public_logs
+def test_a_run_with_no_run_ahead_is_limited_by_that_and_not_by_its_slots():
+    assert "staleness_threshold" in call("replay", LOGS / "verl" / "longcot-s0", "--repeats", 4)["limit"]

@@ -107,7 +107,8 @@ Section recommendation_section(const Node& document) {
   if (!met) facts.push_back({"Limits", "Nothing that was tried meets the limits (" + limits_words(limits) + ")."});
   facts.push_back({met ? "Recommended" : "Nearest", point_words(document, best)});
   facts.push_back({"", outcome_words(best)});
-  if (document["axes"].size() == 0) {
+  const Node current_gpus = document["current"]["gpus"]["total"];
+  if (document["axes"].size() == 0 || (current_gpus && current_gpus.text() != best["gpus"]["total"].text())) {
     facts.push_back(
         {"", joined({fmt::format("{} for training and {} for generation",
                                  counted(best["gpus"]["training"].number(), "GPU"), best["gpus"]["generation"].text()),
