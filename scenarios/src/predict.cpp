@@ -54,7 +54,11 @@ Repeat run_repeat(const Prediction& prediction, std::size_t repeat, const Effort
     const double requests = result.whole[Count::started_samples] * (1 + plan.model.workload.tool_calls.mean());
     return {.result = std::move(result), .requests = requests};
   } catch (const Stuck& stuck) {
-    return {.failure = explain(stuck, plan)};
+    // A run that dies leaves no counts, but it had at least filled its slots for every attempt.
+    const Policies& policies = plan.model.policies;
+    const int attempts = policies.client.timeout ? policies.client.timeout->attempts : 1;
+    return {.failure = explain(stuck, plan),
+            .requests = static_cast<double>(policies.slots.limit.value_or(0)) * attempts};
   } catch (const InputError& refusal) {
     return {.failure = refusal.what(), .refused = true};
   }
