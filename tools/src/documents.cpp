@@ -10,11 +10,6 @@ namespace {
 
 constexpr std::size_t kMostSeriesPoints = 400;
 
-template <typename Number>
-Json or_null(const std::optional<Number>& number) {
-  return number ? Json(*number) : Json();
-}
-
 Interval scaled(const Interval& interval, double factor) {
   return {interval.value * factor, interval.low * factor, interval.high * factor};
 }

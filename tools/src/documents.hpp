@@ -12,6 +12,11 @@
 // The parts of the JSON documents that several commands share. docs/json.md describes them.
 namespace grposim {
 
+template <typename Item>
+Json or_null(const std::optional<Item>& item) {
+  return item ? Json(*item) : Json();
+}
+
 Json json_of(const Interval& interval);
 Json json_of(const Value& value);
 

@@ -8,14 +8,13 @@ void run_inspect(Call& call, Json& document) {
   const Recording recording = std::move(read_runs(call, call.operands()).front());
   document.update(recording_json(recording));
   add_warnings(document, recording.warnings);
-  const auto known = [](const std::optional<double>& number) { return number ? Json(*number) : Json(); };
   Json series;
   for (const RecordedStep& step : recording.steps) {
     series["step"].push_back(step.step);
-    series["seconds"].push_back(known(step.seconds));
+    series["seconds"].push_back(or_null(step.seconds));
     series["seconds_error"].push_back(step.seconds_error);
-    series["eval_s"].push_back(known(step.eval_s));
-    series["mean_completion_tokens"].push_back(known(step.mean_completion_tokens));
+    series["eval_s"].push_back(or_null(step.eval_s));
+    series["mean_completion_tokens"].push_back(or_null(step.mean_completion_tokens));
   }
   document["series"] = std::move(series);
 }

@@ -15,7 +15,7 @@ void run_tune(Call& call, Json& document) {
 
   document["name"] = loaded.scenario.name;
   document["limits"] = {{"max_drop_fraction", request.max_drop_fraction},
-                        {"max_mean_staleness", request.max_mean_staleness ? Json(*request.max_mean_staleness) : Json()},
+                        {"max_mean_staleness", or_null(request.max_mean_staleness)},
                         {"met", tuning.meets_limits}};
   add_points(document, tuning.points, {}, tuning.axes, tuning.current, call);
   const Json points = document["points"];
