@@ -1,6 +1,7 @@
 grposim_require(Boost libboost-dev libboost-devel 1.74 CONFIG)
 grposim_require(yaml-cpp libyaml-cpp-dev yaml-cpp)
 grposim_require(fmt libfmt-dev fmt)
+grposim_require(nlohmann_json nlohmann-json3-dev nlohmann_json)
 find_package(Threads REQUIRED)
 # yaml-cpp put its target in a namespace in 0.8.
 set(yaml_target $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
@@ -9,7 +10,8 @@ grposim_library(scenarios)
 target_link_libraries(
   grposim_scenarios
   PUBLIC grposim::engine
-  PRIVATE $<BUILD_INTERFACE:Boost::headers> ${yaml_target} fmt::fmt Threads::Threads)
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> ${yaml_target} fmt::fmt Threads::Threads
+          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 file(GLOB tables CONFIGURE_DEPENDS data/*.yaml)
 foreach(table ${tables})

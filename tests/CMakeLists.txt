@@ -19,6 +19,10 @@ target_compile_definitions(grposim_tests PRIVATE GRPOSIM_SOURCE_DIR="${PROJECT_S
 target_link_libraries(grposim_tests PRIVATE grposim::replay Catch2::Catch2 fmt::fmt nlohmann_json::nlohmann_json)
 
 add_test(NAME unit COMMAND grposim_tests)
+# These cases are hidden from a plain run. They need public logs and measurements that are not part of the checkout.
+add_test(NAME shared COMMAND sh -c "test -d \"$1\" || exit 77; exec \"$0\" '[shared]'" $<TARGET_FILE:grposim_tests>
+                             ${PROJECT_SOURCE_DIR}/../shared/logs)
+set_tests_properties(shared PROPERTIES SKIP_RETURN_CODE 77)
 
 if(GRPOSIM_SANITIZE)
   return()

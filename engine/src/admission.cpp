@@ -1,3 +1,4 @@
+// Keeps the counts behind slots, credit and the token allowance.
 #include "admission.hpp"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The gates that decide when a group may start.
 #pragma once
 
 #include <map>

@@ -1,3 +1,4 @@
+// Places samples in rows, and closes micro-batches.
 #include "batcher.hpp"
 
 #include <algorithm>

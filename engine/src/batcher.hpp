@@ -1,3 +1,4 @@
+// From accepted samples to micro-batches.
 #pragma once
 
 #include <deque>

@@ -1,3 +1,4 @@
+// The check that a model can be simulated.
 #pragma once
 
 #include "grposim/engine/model.hpp"

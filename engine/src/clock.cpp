@@ -1,11 +1,14 @@
+// The heap of timers.
 #include "clock.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <utility>
 
 namespace grposim::detail {
 
 void Timer::set(Time when, Priority priority) {
+  assert(when >= clock_.now());
   const Clock::Entry entry{when, static_cast<std::uint64_t>(priority) << 56U | clock_.sequence_++, this};
   if (!is_set()) {
     position_ = std::exchange(clock_.top_is_vacant_, false) ? 0 : clock_.heap_.size();
@@ -30,6 +33,7 @@ void Clock::settle(std::size_t position, const Entry& entry) {
     if (!heap_[child].before(entry)) break;
     move_from(child);
   }
+  assert(position == 0 || !entry.before(heap_[(position - 1) / 2]));
   heap_[position] = entry;
   entry.timer->position_ = position;
 }
@@ -42,6 +46,7 @@ void Clock::remove(std::size_t position) {
 
 bool Clock::advance() {
   if (heap_.empty()) return false;
+  assert(!top_is_vacant_ && heap_.front().when >= now_ && heap_.front().timer->position_ == 0);
   now_ = heap_.front().when;
   if (now_ > kNever / 2) {
     throw InputError("the run would last longer than the limit of 1e9 simulated seconds; check the units of the costs");

@@ -1,3 +1,4 @@
+// Integer time, timers and their priorities.
 #pragma once
 
 #include <cstdint>

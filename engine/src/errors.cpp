@@ -1,3 +1,4 @@
+// The texts of the engine's errors.
 #include "grposim/engine/errors.hpp"
 
 namespace grposim {

@@ -1,3 +1,4 @@
+// Runs the worker's callbacks pass by pass.
 #include "event_loop.hpp"
 
 namespace grposim::detail {

@@ -1,3 +1,4 @@
+// The rollout worker's event loop, which a blocking call stalls.
 #pragma once
 
 #include <deque>

@@ -1,3 +1,4 @@
+// A server's running requests, by the iteration in which each finishes.
 #pragma once
 
 #include <algorithm>

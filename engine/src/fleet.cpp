@@ -1,3 +1,4 @@
+// Routes requests, and pauses and resumes the servers together.
 #include "fleet.hpp"
 
 #include <algorithm>
@@ -107,7 +108,7 @@ void Fleet::expire() {
 }
 
 bool Fleet::list_outstanding() {
-  world_.charge(std::ssize(rollouts_.all()) / 8);
+  world_.charge_scan(std::ssize(rollouts_.all()), Pass::visit);
   for (Rollout& rollout : rollouts_.all()) {
     if (rollout.request_serial != 0) outstanding_.push_back({&rollout, rollout.request_serial});
   }
@@ -133,7 +134,7 @@ void Fleet::clear_prefix_caches() {
 }
 
 void Fleet::catch_up() {
-  world_.charge(static_cast<std::int64_t>(servers_.size() / 4));
+  world_.charge_scan(std::ssize(servers_), Pass::touch);
   for (const auto& server : servers_) server->catch_up();
   world_.totals[Count::connection_wait_s] += connection_waiters_.take_integral(world_.clock.now());
 }

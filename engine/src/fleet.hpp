@@ -1,3 +1,4 @@
+// All the servers, as the worker sees them.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Hints for the compiler on the hot path.
 #pragma once
 
 /// Marks a function that every rollout passes through: all that it calls is inlined, but for the rare paths that are

@@ -1,3 +1,4 @@
+// Checks a model, and works out its expected sizes.
 #include "grposim/engine/model.hpp"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The prompts that a server has cached.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The coroutine type in which the trainer is written.
 #pragma once
 
 #include <coroutine>

@@ -1,3 +1,4 @@
+// Draws from distributions, and works out their means.
 #include "grposim/engine/random.hpp"
 
 #include <algorithm>

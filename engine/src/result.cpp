@@ -1,3 +1,4 @@
+// Arithmetic on counts, and the summary of a window.
 #include "grposim/engine/result.hpp"
 
 #include <algorithm>

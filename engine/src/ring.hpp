@@ -1,3 +1,4 @@
+// A queue in one block of memory.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The state of a rollout and of its group.
 #pragma once
 
 #include <deque>

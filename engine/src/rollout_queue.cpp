@@ -1,3 +1,4 @@
+// Pushes and pops samples by the queue's policy.
 #include "rollout_queue.hpp"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// The queue between scoring and training.
 #pragma once
 
 #include <optional>

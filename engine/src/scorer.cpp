@@ -1,3 +1,4 @@
+// Times the scoring of groups, and hands them to the queue.
 #include "scorer.hpp"
 
 #include <cmath>

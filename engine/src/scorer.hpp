@@ -1,3 +1,4 @@
+// The stage that computes rewards.
 #pragma once
 
 #include <functional>

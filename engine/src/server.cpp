@@ -1,3 +1,4 @@
+// Jumps a server from one change of its batch to the next.
 #include "server.hpp"
 
 #include <algorithm>
@@ -65,7 +66,7 @@ void Server::discard_kv_cache() {
   }
   if (prefilling_ != nullptr) prefilling_->prompt->users = 0;
   for (; newest_ != nullptr; newest_ = newest_->older) waiting_.push_front(newest_);
-  world_.charge(running_ / 4);
+  world_.charge_scan(running_, Pass::touch);
   waiters_.add(running_, world_.clock.now());
   hold_kv(-kv_tokens_);
   running_ = decoding_ = context_tokens_ = prefill_left_ = 0;

@@ -1,3 +1,4 @@
+// One inference server with continuous batching.
 #pragma once
 
 #include <functional>

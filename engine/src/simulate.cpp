@@ -1,3 +1,4 @@
+// Wires the stages together and runs the clock.
 #include "grposim/engine/simulate.hpp"
 
 #include <algorithm>

@@ -1,6 +1,8 @@
+// The trainer's loop: fetch, compute, update, sync.
 #include "trainer.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <string>
 
 namespace grposim::detail {
@@ -61,6 +63,7 @@ Process Trainer::update() {
   for (std::int64_t done = 1;; ++done) {
     if (pass_ == 0) {
       if (fetched_left_ == 0) co_await fetch();
+      assert(fetched_left_ > 0 && !batcher_.ready().empty());
       --fetched_left_;
       block_.push_back(std::move(batcher_.ready().front()));
       batcher_.ready().pop_front();
@@ -143,6 +146,7 @@ void Trainer::take(const Sample& sample) {
   }
   const Staleness& policy = world_.policies.staleness;
   const double staleness = static_cast<double>(world_.version) - sample.stamp;
+  assert(staleness > -1e-6);
   const bool tested = policy.rule == Staleness::Rule::drop || policy.rule == Staleness::Rule::cancel;
   auto fate = TakeEvent::Fate::accepted;
   if (tested && staleness > static_cast<double>(policy.limit)) {
@@ -157,7 +161,7 @@ void Trainer::take(const Sample& sample) {
     }
   } else {
     oversize_in_a_row_ = 0;
-    if (world_.policies.batching.token_budget > 0) world_.charge(world_.policies.batching.rows / 64);
+    if (world_.policies.batching.token_budget > 0) world_.charge_scan(world_.policies.batching.rows, Pass::compare);
     batcher_.add(sample);
   }
   admission_.sample_taken(sample, fate == TakeEvent::Fate::stale);
@@ -186,7 +190,7 @@ double Trainer::forward_seconds(const MicroBatch& batch) const {
 }
 
 double Trainer::start_micro_batch(const MicroBatch& batch, bool reused) {
-  world_.charge(world_.policies.batching.rows / 16);
+  world_.charge_scan(world_.policies.batching.rows, Pass::reset);
   if (!reused) {
     for (const Sample& sample : batch.samples) {
       const double staleness = static_cast<double>(world_.version) - sample.stamp;
@@ -242,7 +246,7 @@ Process Trainer::sync() {
   const Sync& policy = world_.policies.sync;
   const SyncCost& cost = world_.model.weight_sync;
   unsynced_updates_ = 0;
-  world_.charge(world_.model.generation.replicas / 2);
+  world_.charge_scan(world_.model.generation.replicas, Pass::pause);
   if (policy.running == Sync::Running::drain) co_await drain();
   const double seconds = cost.seconds.draw(random_);
   co_await spend(Phase::sync, seconds * (1 - cost.paused_fraction));
@@ -273,6 +277,11 @@ void Trainer::end_step(std::int64_t step) {
   worker_.wake();
   catch_up();
   Totals& totals = world_.totals;
+  // Every sample that was started is still held, or has met one fate.
+  assert(totals[Count::started_samples] == static_cast<double>(world_.held_samples) + totals[Count::trained_samples] +
+                                               totals[Count::stale_samples] + totals[Count::oversize_samples] +
+                                               totals[Count::filtered_samples]);
+  assert(world_.queue_samples.value() >= 0 && world_.in_flight.value() >= 0);
   totals[Count::steps] = static_cast<double>(step);
   world_.result.steps.push_back(totals - at_last_step_);
   at_last_step_ = totals;

@@ -1,3 +1,4 @@
+// The stage that consumes samples and makes new weights.
 #pragma once
 
 #include <coroutine>

@@ -1,3 +1,4 @@
+// Takes each rollout through its reset, turns and tool calls.
 #include "worker.hpp"
 
 #include <algorithm>
@@ -295,7 +296,7 @@ void Worker::new_version() {
   const Staleness& policy = world_.policies.staleness;
   if (policy.stamp != Staleness::Stamp::token && policy.rule != Staleness::Rule::cancel) return;
   fleet_.catch_up();
-  world_.charge(static_cast<std::int64_t>(rollouts_.all().size() / 8));
+  world_.charge_scan(std::ssize(rollouts_.all()), Pass::visit);
   const auto cancel_if_old = [&](Group& group) {
     if (policy.rule != Staleness::Rule::cancel || world_.version - group.stamp <= policy.limit) return;
     group.cancelled = true;

@@ -1,3 +1,4 @@
+// The stage that starts rollouts and collects them.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// The state that the stages share, and the count of their work.
 #pragma once
 
 #include "clock.hpp"
@@ -5,6 +6,15 @@
 #include "inlining.hpp"
 
 namespace grposim::detail {
+
+/// How many items a pass handles in the time of one event, which is the unit of work.
+enum class Pass : std::int64_t {
+  pause = 2,     ///< Stops a server and starts it again.
+  touch = 4,     ///< Updates a server or a running request.
+  visit = 8,     ///< Follows a pointer to a rollout.
+  reset = 16,    ///< Reads and clears a row.
+  compare = 64,  ///< Reads neighbouring numbers.
+};
 
 /// What the stages of one simulation share.
 struct World {
@@ -18,7 +28,7 @@ struct World {
   }
 
   /// Counts a pass over this many items as work.
-  void charge_scan(std::int64_t items) { charge(items / 64); }
+  void charge_scan(std::int64_t items, Pass pass = Pass::compare) { charge(items / static_cast<std::int64_t>(pass)); }
 
   void add(Count count, std::int64_t amount) { totals[count] += static_cast<double>(amount); }
 

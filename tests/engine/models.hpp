@@ -1,3 +1,4 @@
+// Small models with known answers.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// A server that steps through every iteration, to hold the fast one against.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// What must hold of any recording that is read.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Fuzzes the reader of server logs.
 #include "grposim/replay/server_log.hpp"
 
 #include <cstdint>

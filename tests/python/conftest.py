@@ -1,3 +1,5 @@
+"""Fixtures that several test files share."""
+
 import os
 import shutil
 

@@ -47,10 +47,7 @@ def test_the_readmes_session_is_what_the_program_prints(shell):
     (session,) = blocks(ROOT / "README.md", "console")
     command, *shown = session.splitlines()
     printed = shell(command.removeprefix("$ "))
-    assert shown[-1] == printed.splitlines()[-1]
-    # Figures may differ in the last digit between maths libraries.
-    words = [re.sub(r"[\d.,]+", "", line).split() for line in printed.splitlines()]
-    assert re.sub(r"[\d.,]+", "", shown[0]).split() in words
+    assert shown == printed.splitlines()
 
 
 def test_every_command_has_an_example_in_its_help(shell):

@@ -1,3 +1,4 @@
+// Calibration finds the costs with which a log was simulated.
 #include <algorithm>
 #include <cmath>
 

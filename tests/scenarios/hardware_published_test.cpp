@@ -17,10 +17,7 @@ namespace {
 
 std::vector<nlohmann::json> published_rows(const std::string& kind) {
   std::ifstream stream(test::source_path("../shared/published/hardware.json"));
-  if (!stream) {
-    WARN("skipped: ../shared/published/hardware.json is absent");
-    return {};
-  }
+  REQUIRE(stream);
   std::vector<nlohmann::json> rows;
   for (const auto& row : nlohmann::json::parse(stream)) {
     if (row.at("kind") == kind) rows.push_back(row);
@@ -45,9 +42,8 @@ Estimate training_step_s(const TrainerEstimate& trainer, double micro_batches, d
   return {base_s + tokens_s, spread_s / (base_s + tokens_s)};
 }
 
-TEST_CASE("serving estimates are near the published speeds") {
+TEST_CASE("serving estimates are near the published speeds", "[.shared]") {
   const auto rows = published_rows("serving");
-  if (rows.empty()) return;
   std::vector<double> errors;
   double held = 0;
   for (const auto& row : rows) {
@@ -66,7 +62,7 @@ TEST_CASE("serving estimates are near the published speeds") {
   CHECK(held / static_cast<double>(rows.size()) >= 0.8);
 }
 
-TEST_CASE("training intervals hold the published step times") {
+TEST_CASE("training intervals hold the published step times", "[.shared]") {
   struct LoraRun {
     double samples;
     double micro_batches;
@@ -75,7 +71,6 @@ TEST_CASE("training intervals hold the published step times") {
   const std::map<std::string, LoraRun> lora_runs = {
       {"r1-dp2", {128, 64}}, {"r1-dp2-tb16k", {150, 6}}, {"r1-dp3-inflight384", {168, 6}}};
   const auto rows = published_rows("training");
-  if (rows.empty()) return;
   double held = 0;
   for (const auto& row : rows) {
     const int gpus = row.at("num_gpus");
@@ -96,11 +91,10 @@ TEST_CASE("training intervals hold the published step times") {
   CHECK(held / static_cast<double>(rows.size()) >= 0.8);
 }
 
-TEST_CASE("sync intervals hold the published sync times") {
+TEST_CASE("sync intervals hold the published sync times", "[.shared]") {
   const std::map<std::string, std::string> of_that_size = {{"unnamed, 63.2 GB of weights", "Qwen3-32B"},
                                                            {"unnamed, 247.2 GB of weights", "Mistral-Large"}};
   const auto rows = published_rows("weight_sync");
-  if (rows.empty()) return;
   double held = 0;
   for (const auto& row : rows) {
     Hardware hardware{.gpu = row.at("gpu"), .model = row.at("model")};

@@ -1,3 +1,4 @@
+// The hardware estimate against closed forms.
 #include "grposim/scenarios/hardware.hpp"
 
 #include <cmath>

@@ -1,3 +1,4 @@
+// Reading, writing and changing scenarios.
 #include <algorithm>
 #include <atomic>
 #include <string>

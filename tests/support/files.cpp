@@ -1,3 +1,4 @@
+// Temporary folders for tests.
 #include "support/files.hpp"
 
 #include <unistd.h>

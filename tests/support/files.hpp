@@ -1,3 +1,4 @@
+// Paths and scratch files for tests.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// The test runner.
 #if __has_include(<catch2/catch_session.hpp>)
 #include <catch2/catch_session.hpp>
 #else

@@ -1,3 +1,4 @@
+// The peak memory of a benchmark.
 #pragma once
 
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-// From the unknowns to the costs. priors.cpp says where the unknowns start.
+// From the unknowns to the costs.
 #include "calibration/cost_space.hpp"
 
 #include <algorithm>
@@ -7,119 +7,157 @@
 #include "grposim/scenarios/plan.hpp"
 
 namespace grposim::fitting {
+namespace {
+
+/// No log shows how much tool calls vary. With this, a tenth take twice the median.
+constexpr double kToolSigma = 0.5;
+
+/// The unknowns' values at one point.
+class Values : public std::map<Unknown, double> {
+ public:
+  double share(Unknown odds) const { return at(odds) / (1 + at(odds)); }
+};
+
+bool is_given(const Scenario& scenario, CostKey key) {
+  const auto has = [&](Part part) { return find_cost(scenario, {key.cost, part}) != nullptr; };
+  const bool is_level = key.part == Part::whole || key.part == Part::mean || key.part == Part::mean_at_cap;
+  return has(key.part) || has(Part::whole) || has(Part::values) || (is_level && states_centre(scenario, key.cost));
+}
+
+void add_workload(const Values& values, const Clues& clues, Costs& costs) {
+  using enum Unknown;
+  const double cap = clues.model().workload.completion_tokens.max;
+  const double sigma = std::min(values.at(length_sigma), 3.0);
+  costs[{Cost::completion_tokens, Part::mean}] = std::min(values.at(length), cap);
+  costs[{Cost::completion_tokens, Part::mean_at_cap}] = cap;
+  costs[{Cost::completion_tokens, Part::prompt_sigma}] = sigma * std::sqrt(values.share(group_odds));
+  costs[{Cost::completion_tokens, Part::sigma}] = sigma * std::sqrt(1 - values.share(group_odds));
+  const double outside = std::min(values.at(outside_tokens), 1e7);
+  const double tool_share = values.contains(tool_token_odds) ? values.share(tool_token_odds) : 0;
+  costs[Cost::prompt_tokens] = outside * (1 - tool_share);
+  if (tool_share > 0) costs[Cost::tool_result_tokens] = outside * tool_share / clues.measured.tool_calls;
+  if (values.contains(tool_s)) costs[{Cost::tool_s, Part::sigma}] = kToolSigma;
+}
+
+void add_servers(const Values& values, const Load& load, Costs& costs) {
+  using enum Unknown;
+  if (values.contains(kv_tokens)) costs[Cost::kv_cache_tokens] = std::round(std::clamp(values.at(kv_tokens), 2.0, 1e9));
+  if (!values.contains(iteration_s)) return;
+  // In units of the fixed part.
+  const double per_context_token = 1 / values.at(knee) / (values.at(crossover_tokens) + load.context_tokens);
+  const double per_prefill_token = values.at(prefill_share);
+  const double base_s =
+      values.at(iteration_s) / (1 + load.running * (1 / values.at(knee) + per_prefill_token * load.prefill_per_token));
+  costs[Cost::iteration_base_s] = base_s;
+  costs[Cost::per_sequence_s] = base_s * per_context_token * values.at(crossover_tokens);
+  costs[Cost::per_context_token_s] = base_s * per_context_token;
+  costs[Cost::per_prefill_token_s] = base_s * per_prefill_token;
+}
+
+void add_scoring(const Values& values, const Clues& clues, Costs& costs) {
+  using enum Unknown;
+  if (!values.contains(score_s)) return;
+  const double sigma = std::min(values.at(score_sigma), 2.0);
+  const double median_s = values.at(score_s) * std::exp(-sigma * sigma / 2);
+  costs[Cost::score_per_group_s] = median_s * (1 - values.share(score_odds));
+  costs[Cost::score_per_sample_s] =
+      median_s * values.share(score_odds) / static_cast<double>(clues.model().workload.group_size);
+  costs[Cost::score_sigma] = sigma;
+}
+
+void add_forward(const Values& values, const Load& load, Costs& costs) {
+  using enum Unknown;
+  if (!values.contains(forward_s)) return;
+  costs[Cost::forward_base_s] = values.at(forward_s) * values.share(forward_odds);
+  costs[Cost::forward_per_token_s] = values.at(forward_s) * (1 - values.share(forward_odds)) / load.row_tokens;
+}
+
+/// Unknowns that are a cost as they stand.
+void add_plain(const Values& values, Costs& costs) {
+  static const std::map<Unknown, CostKey> plain = {{Unknown::tool_s, {Cost::tool_s, Part::mean}},
+                                                   {Unknown::reset_s, Cost::reset_s},
+                                                   {Unknown::server_startup_s, Cost::server_startup_s},
+                                                   {Unknown::backward_ratio, Cost::backward_ratio},
+                                                   {Unknown::optimizer_s, Cost::optimizer_s},
+                                                   {Unknown::other_s, Cost::other_s},
+                                                   {Unknown::warmup_s, Cost::warmup_s},
+                                                   {Unknown::checkpoint_s, Cost::checkpoint_s},
+                                                   {Unknown::sync_s, Cost::sync_s},
+                                                   {Unknown::switch_s, Cost::switch_s}};
+  for (const auto& [unknown, key] : plain) {
+    if (values.contains(unknown)) costs[key] = std::min({values.at(unknown), option_of(key).max, 1e8});
+  }
+}
+
+}  // namespace
 
 CostSpace::CostSpace(std::span<const Evidence> runs, const Effort& effort)
-    : runs_(runs), step_s_(first().step_s.value_or(10)) {
-  read_measurements();
-  set_workload_priors();
-  if (first().scenario.settings.contains("hardware.gpu") || first().scenario.settings.contains("hardware.model")) {
-    estimates_ = resolve(with_costs(first().scenario, costs({}))).settings;
-    std::erase_if(estimates_, [](const auto& entry) { return entry.second.estimate == 0; });
+    : clues_{.run = runs.front(), .measured = measure_costs(runs)} {
+  // The hardware estimate and the load depend on the workload, and the priors of the times on those.
+  take_priors(Unknown::tool_token_odds);
+  if (states_hardware(clues_.run.scenario)) {
+    for (const auto& [key, setting] : resolve(with_costs(clues_.run.scenario, costs())).settings) {
+      if (setting.estimate > 0) clues_.estimates[cost_key(key)->cost] = setting.estimate;
+    }
   }
-  set_provisional_priors();
-  // The load depends on the costs, and the costs' priors on the load: twice is near enough.
+  clues_.load = planned_load(central_model(), clues_.run.samples_per_step);
+  constexpr auto kAll = static_cast<Unknown>(kUnknownCount - 1);
+  take_priors(kAll);
+  // The load depends on the times in turn: twice is near enough.
   for (int round = 0; round < 2; ++round) {
-    set_generation_priors(pilot(effort));
-    set_trainer_priors();
+    run_pilot(effort);
+    take_priors(kAll);
   }
-  number_unknowns();
 }
 
-bool CostSpace::is_given(const std::string& key) const {
-  const auto& settings = first().scenario.settings;
-  const std::string whole = key.substr(0, key.rfind('.'));
-  const bool is_centre = key.ends_with(".mean") || key.ends_with(".mean_at_cap");
-  const auto has = [&](const std::string& name) { return settings.contains(name); };
-  return has(key) || has(whole) || has(whole + ".values") || has(key + ".median") || has(key + ".mean") ||
-         has(key + ".values") || (is_centre && (has(whole + ".median") || has(whole + ".mean")));
+void CostSpace::take_priors(Unknown last) {
+  priors_.clear();
+  for (std::size_t index = 0; index <= static_cast<std::size_t>(last); ++index) {
+    const auto unknown = static_cast<Unknown>(index);
+    if (const std::optional<Prior> prior = prior_of(unknown, clues_)) priors_[unknown] = *prior;
+  }
 }
 
-void CostSpace::number_unknowns() {
-  std::size_t count = 0;
-  for (auto& [name, unknown] : unknowns_) {
-    if (unknown.sigma > 0) unknown.index = count++;
-  }
+Model CostSpace::central_model() const { return make_plan(with_costs(clues_.run.scenario, costs())).model; }
+
+void CostSpace::run_pilot(const Effort& effort) {
+  Model model = central_model();
+  model.schedule.steps = clues_.run.horizon_steps;
+  // The guessed costs may be far too slow, which must not end the calibration.
+  model.policies.client.timeout.reset();
+  clues_.pilot = {priors_.at(Unknown::iteration_s).centre,
+                  simulate(model, {.seed = effort.seed, .stop = effort.stop}).whole};
+  clues_.load = piloted_load(clues_.load, model, clues_.pilot->totals);
 }
 
 Vector CostSpace::least_steps() const {
   Vector steps;
-  for (const auto& [name, unknown] : unknowns_) {
-    if (unknown.sigma > 0) steps.push_back(std::min(1.2, unknown.least_step / unknown.sigma));
+  for (const auto& [unknown, prior] : priors_) {
+    if (prior.sigma > 0) steps.push_back(std::min(kWidestStep, prior.least_step / prior.sigma));
   }
   return steps;
 }
 
 Costs CostSpace::costs(const Vector& unknowns) const {
-  const auto has = [&](Name name) { return unknowns_.contains(name); };
-  const auto value = [&](Name name) {
-    const Unknown& unknown = unknowns_.at(name);
-    return unknown.sigma > 0 && !unknowns.empty() ? unknown.centre * std::exp(unknown.sigma * unknowns[unknown.index])
-                                                  : unknown.centre;
-  };
-  const auto share = [&](Name odds) { return value(odds) / (1 + value(odds)); };
+  Values values;
+  std::size_t next = 0;
+  for (const auto& [unknown, prior] : priors_) {
+    const bool is_free = prior.sigma > 0 && !unknowns.empty();
+    values[unknown] = is_free ? prior.centre * std::exp(prior.sigma * unknowns[next++]) : prior.centre;
+  }
   Costs costs;
-  const auto plain = [&](Name name, const char* key, double most = 1e8) {
-    if (has(name)) costs[key] = std::min(value(name), most);
-  };
-
-  const std::string lengths = "workload.completion_tokens.";
-  const double cap = first().plan.model.workload.completion_tokens.max;
-  const double sigma = std::min(value(Name::length_sigma), 3.0);
-  costs[lengths + "mean"] = std::min(value(Name::length), cap);
-  costs[lengths + "mean_at_cap"] = cap;
-  costs[lengths + "prompt_sigma"] = sigma * std::sqrt(share(Name::group_odds));
-  costs[lengths + "sigma"] = sigma * std::sqrt(1 - share(Name::group_odds));
-  const double outside_tokens = std::min(value(Name::outside_tokens), 1e7);
-  const double tool_share = has(Name::tool_token_odds) ? share(Name::tool_token_odds) : 0;
-  costs["workload.prompt_tokens"] = outside_tokens * (1 - tool_share);
-  if (tool_share > 0) costs["workload.tools.result_tokens"] = outside_tokens * tool_share / tool_calls_;
-  plain(Name::tool_s, "workload.tools.seconds.mean");
-  if (has(Name::tool_s)) costs["workload.tools.seconds.sigma"] = 0.5;
-  plain(Name::reset_s, "workload.reset_s");
-
-  if (has(Name::iteration_s)) {
-    // In units of the fixed part. At the knee, the sequences cost as much as it does.
-    const double crossover = value(Name::crossover_tokens);
-    const double per_context_token = 1 / value(Name::knee) / (crossover + load_.context_tokens);
-    const double per_prefill_token = value(Name::prefill_share);
-    const double base_s = value(Name::iteration_s) /
-                          (1 + load_.running * (1 / value(Name::knee) + per_prefill_token * load_.prefill_per_token));
-    costs["generation.iteration.base_s"] = base_s;
-    costs["generation.iteration.per_sequence_s"] = base_s * per_context_token * crossover;
-    costs["generation.iteration.per_context_token_s"] = base_s * per_context_token;
-    costs["generation.iteration.per_prefill_token_s"] = base_s * per_prefill_token;
-  }
-  if (has(Name::kv_tokens))
-    costs["generation.kv_cache_tokens"] = std::round(std::clamp(value(Name::kv_tokens), 2.0, 1e9));
-  plain(Name::server_startup_s, "generation.startup_s");
-
-  if (has(Name::score_s)) {
-    const double score_sigma = std::min(value(Name::score_sigma), 2.0);
-    const double median_s = value(Name::score_s) * std::exp(-score_sigma * score_sigma / 2);
-    costs["scoring.per_group_s"] = median_s * (1 - share(Name::score_odds));
-    costs["scoring.per_sample_s"] =
-        median_s * share(Name::score_odds) / static_cast<double>(first().plan.model.workload.group_size);
-    costs["scoring.sigma"] = score_sigma;
-  }
-  if (has(Name::forward_s)) {
-    costs["training.forward.base_s"] = value(Name::forward_s) * share(Name::forward_odds);
-    costs["training.forward.per_token_s"] = value(Name::forward_s) * (1 - share(Name::forward_odds)) / load_.row_tokens;
-  }
-  plain(Name::backward_ratio, "training.backward_ratio", 1000);
-  plain(Name::optimizer_s, "training.optimizer_s");
-  plain(Name::other_s, "training.other_s");
-  plain(Name::warmup_s, "training.warmup_s");
-  plain(Name::checkpoint_s, "training.checkpoint_s");
-  plain(Name::sync_s, "weight_sync.seconds");
-  plain(Name::switch_s, "training.switch_s");
-
-  for (const auto& [key, measurement] : measured_) costs[key] = measurement.value;
-  std::erase_if(costs, [this](const auto& entry) { return is_given(entry.first); });
+  add_workload(values, clues_, costs);
+  add_servers(values, clues_.load, costs);
+  add_scoring(values, clues_, costs);
+  add_forward(values, clues_.load, costs);
+  add_plain(values, costs);
+  for (const auto& [key, measurement] : clues_.measured.costs) costs[key] = measurement.value;
+  std::erase_if(costs, [this](const auto& entry) { return is_given(clues_.run.scenario, entry.first); });
   return costs;
 }
 
 Scenario with_costs(Scenario scenario, const Costs& costs) {
-  for (const auto& [key, value] : costs) scenario.settings[key] = {.value = value, .origin = Origin::fitted};
+  for (const auto& [key, value] : costs) scenario.settings[key_of(key)] = {.value = value, .origin = Origin::fitted};
   return scenario;
 }
 

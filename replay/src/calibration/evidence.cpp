@@ -1,9 +1,11 @@
+// Chooses a recording's rows, and the size of the fit's simulations.
 #include "calibration/evidence.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "dialects/dialect.hpp"
 #include "grposim/scenarios/predict.hpp"
 
 namespace grposim::fitting {
@@ -70,7 +72,7 @@ Evidence gather_evidence(const Recording& recording, const CalibrationRequest& r
   const std::optional<double> stated_pace_s = take_stated_pace(facts);
   Evidence evidence{.recording = &recording, .scenario = scenario_of(recording, facts)};
   evidence.plan = make_plan(evidence.scenario);
-  evidence.logger = logging::logger_for(evidence.scenario, evidence.plan);
+  evidence.logger = reading::logger_for(evidence.scenario, evidence.plan);
   for (const RecordedStep& step : recording.steps) {
     if (step.number >= request.first_step && step.number <= request.last_step) {
       evidence.rows.push_back(logging::row_of(step, evidence.logger));

@@ -1,3 +1,4 @@
+// What the fit knows of one recorded run.
 #pragma once
 
 #include <map>

@@ -1,3 +1,4 @@
+// Chooses the numbers that a fit must reproduce, and how closely.
 #include "calibration/features.hpp"
 
 #include <algorithm>
@@ -22,46 +23,71 @@ struct Fidelity {
 
 using enum Fidelity::Unit;
 
+// A tolerance is the standard deviation, in the log, between a quantity's mean and that of a right model.
+/// Timed or counted directly, and decided by one cost: only the noise of the clock and of the sampling is left.
+constexpr double kExact = 0.01;
+/// As direct, but a mean of means, or summed from parts that are timed apart.
+constexpr double kNearExact = 0.015;
+/// Also depends on the moment at which the logger looks, as a rate or a wait per sample does.
+constexpr double kSampled = 0.025;
+/// A difference of larger times, or a time that includes a little that is not modelled.
+constexpr double kDerived = 0.03;
+/// A duration that runs on a busy event loop, or a slope that few rows give.
+constexpr double kDelayed = 0.04;
+/// Depends on the shape of the lengths, which are only roughly log-normal.
+constexpr double kShaped = 0.05;
+/// A level that is sampled now and then, or a spread.
+constexpr double kRough = 0.08;
+/// Depends on the tail of the lengths, or on a near balance of two rates.
+constexpr double kTail = 0.1;
+constexpr double kFarTail = 0.15;
+/// A queue that is neither empty nor full, which moves far for a small change of the rates.
+constexpr double kQueue = 0.2;
+/// A wait behind other work on the worker's loop, which is modelled pass by pass and no finer.
+constexpr double kLoopWait = 0.25;
+/// In tolerances: how far off a feature counts that the simulated log does not have at all.
+constexpr double kAbsentMisfit = 4;
+
 // Costs that a log states outright (sync_s, optimizer_s, trainer_scoring_s) are read, not fitted.
 constexpr auto kFidelities = std::to_array<Fidelity>({
-    {step_s, 0.01},
-    {wait_s, 0.03, 0.05, step},
-    {forward_s, 0.03},
-    {compute_s, 0.01},
-    {train_s, 0.01},
-    {wait_and_compute_s, 0.015},
-    {extra_forward_s, 0.05, 0.01, step},
-    {batch_forward_s, 0.015},
-    {batch_compute_s, 0.015},
-    {batch_length, 0.01},
-    {batch_longest, 0.015},
-    {batch_token_rate, 0.03},
-    {carried_rate, 0.015},
-    {carried_depth, 0.1, 4},
-    {carried_score_s, 0.04, 0.002},
-    {carried_score_wait_s, 0.25, 0.003},
-    {carried_take_wait_s, 0.025, 0.05, step_per_sample},
-    {taken_length, 0.01},
-    {taken_longest, 0.05},
-    {taken_longest_with_prompt, 0.05},
-    {taken_clipped, 0.1, 0.03},
-    {taken_rollout_s, 0.05},
-    {taken_slowest_s, 0.1},
-    {taken_staleness, 0.05, 0.5},
-    {taken_queued_s, 0.2, 0.2, step},
-    {taken_depth, 0.2, 0.3, batch},
-    {generated_length, 0.01},
-    {generated_longest, 0.05},
-    {generated_clipped, 0.15, 0.03},
-    {generated_rollout_s, 0.04},
-    {generated_rate, 0.03},
-    {score_s, 0.05, 0.002},
-    {score_wait_s, 0.25, 0.02, step},
-    {in_flight, 0.08},
-    {samples, 0.015},
-    {dropped, 0.1, 0.1, batch},
-    {worst_staleness, 0.015, 0.5},
-    {end_depth, 0.15, 0.2, batch},
+    {step_s, kExact},
+    {wait_s, kDerived, 0.05, step},
+    {forward_s, kDerived},
+    {compute_s, kExact},
+    {train_s, kExact},
+    {wait_and_compute_s, kNearExact},
+    {extra_forward_s, kShaped, 0.01, step},
+    {batch_forward_s, kNearExact},
+    {batch_compute_s, kNearExact},
+    {batch_length, kExact},
+    {batch_longest, kNearExact},
+    {batch_token_rate, kDerived},
+    {carried_rate, kNearExact},
+    {carried_depth, kTail, 4},
+    {carried_score_s, kDelayed, 0.002},
+    {carried_score_wait_s, kLoopWait, 0.003},
+    {carried_take_wait_s, kSampled, 0.05, step_per_sample},
+    {taken_length, kExact},
+    {taken_longest, kShaped},
+    {taken_longest_with_prompt, kShaped},
+    {taken_clipped, kTail, 0.03},
+    {taken_rollout_s, kShaped},
+    {taken_slowest_s, kTail},
+    {taken_staleness, kShaped, 0.5},
+    {taken_queued_s, kQueue, 0.2, step},
+    {taken_depth, kQueue, 0.3, batch},
+    {generated_length, kExact},
+    {generated_longest, kShaped},
+    {generated_clipped, kFarTail, 0.03},
+    {generated_rollout_s, kDelayed},
+    {generated_rate, kDerived},
+    {score_s, kShaped, 0.002},
+    {score_wait_s, kLoopWait, 0.02, step},
+    {in_flight, kRough},
+    {samples, kNearExact},
+    {dropped, kTail, 0.1, batch},
+    {worst_staleness, kNearExact, 0.5},
+    {end_depth, kFarTail, 0.2, batch},
 });
 
 struct Estimate {
@@ -199,27 +225,27 @@ void Features::add_transients() {
   for (std::size_t i = 1; i <= ends.size(); ++i) {
     const std::int64_t from = i == 1 ? 1 : ends[i - 2];
     const auto inside = [&](const Row& row) { return row.number > from && row.number <= ends[i - 1]; };
-    add({.kind = Feature::Kind::stretch, .quantity = carried_rate}, 0.04, inside);
-    add({.kind = Feature::Kind::stretch, .quantity = carried_depth, .floor = evidence_.samples_per_step / 4}, 0.06,
-        inside);
+    add({.kind = Feature::Kind::stretch, .quantity = carried_rate}, kDelayed, inside);
+    add({.kind = Feature::Kind::stretch, .quantity = carried_depth, .floor = evidence_.samples_per_step / 4},
+        1.5 * kDelayed, inside);
   }
   if (!evidence_.saves_s.empty()) return;
   // With no clock, a save shows only in the step after it.
   const auto after_save = [this](const Row& row) {
     return evidence_.follows_save(row) && row.number <= evidence_.horizon_steps;
   };
-  add({.kind = Feature::Kind::stretch, .quantity = batch_token_rate}, 0.03, after_save);
+  add({.kind = Feature::Kind::stretch, .quantity = batch_token_rate}, kDerived, after_save);
   add({.kind = Feature::Kind::stretch,
        .quantity = carried_take_wait_s,
        .floor = 0.05 * evidence_.step_s.value_or(1) / evidence_.samples_per_step},
-      0.05, after_save);
+      kShaped, after_save);
 }
 
 void Features::add_shapes() {
   const auto steady = [this](const Row& row) { return evidence_.is_steady(row); };
   const Quantity length = evidence_.logger.length;
   for (const Quantity quantity : {length, batch_longest, carried_score_s, score_s}) {
-    add({.kind = Feature::Kind::spread, .quantity = quantity}, 0.08, steady);
+    add({.kind = Feature::Kind::spread, .quantity = quantity}, kRough, steady);
   }
   const bool padded = evidence_.plan.model.policies.batching.layout != Batching::Layout::packed;
   const std::array<std::pair<Quantity, Quantity>, 4> pairs = {{{batch_forward_s, padded ? batch_longest : length},
@@ -231,7 +257,7 @@ void Features::add_shapes() {
     // A cause that hardly moves, such as a longest length that is always the cap, shows nothing.
     if (causes.empty() || deviation_of(causes) < 0.02 * mean_of(causes)) continue;
     add({.kind = Feature::Kind::elasticity, .quantity = quantity, .cause = cause},
-        quantity == batch_forward_s ? 0.015 : 0.04, steady);
+        quantity == batch_forward_s ? kNearExact : kDelayed, steady);
   }
 }
 
@@ -245,7 +271,7 @@ void Features::add_wall_time() {
   for (const auto& [number, stall_s] : evidence_.stalls_s) seconds -= stall_s;
   const double startup_s = std::min(evidence_.logger.startup_s, 0.3 * seconds);
   features_.push_back({.kind = Feature::Kind::wall_time});
-  targets_.push_back({std::log(seconds - startup_s), std::hypot(0.01, startup_s / (seconds - startup_s)), 0, true});
+  targets_.push_back({std::log(seconds - startup_s), std::hypot(kExact, startup_s / (seconds - startup_s)), 0, true});
 }
 
 std::optional<Quantity> Features::level_of(std::size_t feature) const {
@@ -276,8 +302,7 @@ void Features::measure(const logging::SimulatedLog& log, Vector& values) const {
                          summary.seconds_per_step * static_cast<double>(evidence_.last_step - evidence_.horizon_steps));
       }
     }
-    // Where the simulated steps happen to lack the quantity, the feature says nothing.
-    values.push_back(std::isfinite(value) ? value : targets_[i].value);
+    values.push_back(std::isfinite(value) ? value : targets_[i].value + kAbsentMisfit * targets_[i].tolerance);
   }
 }
 

@@ -1,3 +1,4 @@
+// The targets of a fit.
 #pragma once
 
 #include <string>

@@ -198,12 +198,12 @@ void find_lag(Evidence& evidence) {
   const std::optional<double> lag = evidence.steady_mean(worst_staleness);
   const std::optional<double> logged_s = evidence.steady_mean(wait_and_compute_s);
   const std::optional<double> real_s = evidence.steady_mean(step_s);
-  if (!lag || !logged_s || !real_s) return;
+  if (evidence.logger.step_metric_omits.empty() || !lag || !logged_s || !real_s) return;
   note(evidence, {.kind = "lag",
                   .text = fmt::format(
-                      "a step takes {:.2f} s, not the logged {:.2f} s, which leaves out the optimizer and the "
-                      "broadcast; the lag is {:.3g} steps",
-                      *real_s, *logged_s, *lag * static_cast<double>(evidence.plan.model.policies.sync.every_updates)),
+                      "a step takes {:.2f} s, not the logged {:.2f} s, which leaves out {}; the lag is {:.3g} steps",
+                      *real_s, *logged_s, evidence.logger.step_metric_omits,
+                      *lag * static_cast<double>(evidence.plan.model.policies.sync.every_updates)),
                   .seconds = *real_s});
 }
 

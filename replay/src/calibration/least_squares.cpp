@@ -1,3 +1,4 @@
+// Gauss-Newton on a noisy simulator, with draws from the posterior.
 #include "calibration/least_squares.hpp"
 
 #include <Eigen/Cholesky>
@@ -65,7 +66,11 @@ class Solver {
     const Column misfits =
         (centre_ - observed_).cwiseQuotient((noise_sd_.cwiseAbs2() + plain_sd_.cwiseAbs2()).cwiseSqrt());
     std::vector<Vector> draws = draw(count);
-    return Posterior{vector_of(best_), std::move(draws), vector_of(misfits)};
+    const bool has_draws = !draws.empty();
+    if (!has_draws) draws.push_back(vector_of(best_));
+    for (std::size_t i = 0; draws.size() < count; ++i) draws.push_back(draws[i]);
+    draws.resize(count);
+    return Posterior{vector_of(best_), std::move(draws), vector_of(misfits), has_draws};
   }
 
  private:
@@ -157,7 +162,7 @@ class Solver {
     const Matrix weighted = slopes_.transpose().lazyProduct(weights_);
     const Matrix covariance = inverse_of(Matrix::Identity(unknowns_, unknowns_) + weighted.lazyProduct(slopes_));
     gain_ = covariance.lazyProduct(weighted);
-    steps_ = (1.5 * covariance.diagonal().cwiseSqrt()).cwiseMin(1.2).cwiseMax(column_of(problem_.least_steps));
+    steps_ = (1.5 * covariance.diagonal().cwiseSqrt()).cwiseMin(kWidestStep).cwiseMax(column_of(problem_.least_steps));
   }
 
   /// The Gauss-Newton step from `from`, where the targets came out as `values`, under a prior centred on `anchor`.
@@ -248,9 +253,6 @@ class Solver {
           kept.push_back(vector_of(candidate.unknowns));
       }
     }
-    if (kept.empty()) kept.push_back(vector_of(best_));
-    for (std::size_t i = 0; kept.size() < count; ++i) kept.push_back(kept[i]);
-    kept.resize(count);
     return kept;
   }
 

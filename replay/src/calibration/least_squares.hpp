@@ -1,3 +1,4 @@
+// The numerical side of calibration. It knows nothing of logs or costs.
 #pragma once
 
 #include <cstdint>
@@ -7,10 +8,12 @@
 
 #include "grposim/scenarios/effort.hpp"
 
-// The numerical side of calibration. It knows nothing of logs or costs.
 namespace grposim::fitting {
 
 using Vector = std::vector<double>;
+
+/// In standard deviations of a prior: beyond this, a difference no longer gives the slope.
+inline constexpr double kWidestStep = 1.2;
 
 struct RobustLine {
   double intercept = 0;
@@ -41,7 +44,8 @@ struct InverseProblem {
 struct Posterior {
   Vector best;
   std::vector<Vector> draws;
-  Vector misfits;  ///< Per target, of the best fit, in standard deviations.
+  Vector misfits;         ///< Per target, of the best fit, in standard deviations.
+  bool has_draws = true;  ///< If not, every refit failed and each draw is the best fit, which hides the doubt.
 };
 
 /// Finds the most probable unknowns by Gauss-Newton, and then `count` draws from their posterior by refitting from

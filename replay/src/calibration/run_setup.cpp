@@ -5,21 +5,21 @@
 #include <cmath>
 #include <numeric>
 
+#include "dialects/dialect.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/replay/calibrate.hpp"
 #include "grposim/scenarios/plan.hpp"
-#include "loggers/logger.hpp"
 
 namespace grposim {
 namespace {
 
-bool states(const Scenario& scenario, const std::string& option) {
-  const auto found = scenario.settings.find("config." + option);
+bool states_option(const Scenario& scenario, const std::string& option) {
+  const auto found = scenario.settings.find(option_key(option));
   return found != scenario.settings.end() && found->second.value.index() != 0;
 }
 
 void put_option(Scenario& scenario, const std::string& option, Value value, Origin origin) {
-  put(scenario, "config." + option, {.value = std::move(value), .origin = origin, .where = scenario.name});
+  put(scenario, option_key(option), {.value = std::move(value), .origin = origin, .where = scenario.name});
 }
 
 /// Of the releases that the log allows, the one to simulate.
@@ -27,13 +27,12 @@ std::string likeliest_version(const Recording& recording) {
   const Framework& framework = framework_named(recording.framework);
   if (framework.newest_version.empty()) return "";
   const std::string& newest = recording.newest_version.empty() ? framework.newest_version : recording.newest_version;
-  if (recording.framework != "trl-async" || recording.oldest_version == newest) return newest;
-  // These stand for most of the releases that log the same keys.
-  for (const char* typical : {"1.5.1", "1.9.0"}) {
+  if (recording.oldest_version == newest) return newest;
+  for (const std::string_view typical : reading::dialect_of(recording.framework).typical_releases) {
     const Version version = Version::parse(typical);
     if (version <= Version::parse(newest) &&
         (recording.oldest_version.empty() || Version::parse(recording.oldest_version) <= version)) {
-      return typical;
+      return std::string(typical);
     }
   }
   return newest;
@@ -47,17 +46,18 @@ void copy_options(const Recording& recording, Scenario& scenario) {
     // A saved Python enumeration reads IntervalStrategy.STEPS.
     const std::string word = option.type == Option::Type::choice ? text.substr(text.rfind('.') + 1) : text;
     // A log shows the product of the batch options, and how many processes share it only by luck.
-    const Origin origin = !inferred ? Origin::given : option.key == "num_processes" ? Origin::assumed : Origin::fitted;
-    put(scenario, "config." + option.key,
+    const Origin origin = !inferred ? Origin::given : option.role == Role::processes ? Origin::assumed : Origin::fitted;
+    put(scenario, option_key(option.key),
         {.value = parse_value(option, word, nullptr, where), .origin = origin, .where = where});
   }
 }
 
 /// A round must hold whole groups, so the default group size may be impossible.
 void assume_group_size(Scenario& scenario) {
-  if (find_option(scenario, "config.num_generations") == nullptr || states(scenario, "num_generations")) return;
-  for (int size = 8; size >= 1; --size) {
-    put_option(scenario, "num_generations", static_cast<double>(size), Origin::assumed);
+  const Option& option = *options_with(framework_named(scenario.framework), Role::group_size).at(0);
+  if (states_option(scenario, option.key)) return;
+  for (auto size = static_cast<int>(std::get<double>(option.fallback)); size >= 1; --size) {
+    put_option(scenario, option.key, static_cast<double>(size), Origin::assumed);
     try {
       make_plan(scenario);
       return;
@@ -75,12 +75,13 @@ void assume_batch(const Recording& recording, Scenario& scenario) {
   const auto samples = static_cast<std::int64_t>(std::llround(std::min(*recording.samples_per_step, 1e9)));
   const std::int64_t planned = shape.samples_per_update * shape.updates_per_step;
   if (samples < 1 || samples == planned) return;
-  const bool has_stated_batch = std::ranges::any_of(
-      scenario.settings, [](const auto& entry) { return entry.first.find("batch_size") != std::string::npos; });
+  const bool has_stated_batch =
+      std::ranges::any_of(options_with(framework_named(scenario.framework), Role::batch),
+                          [&](const Option* option) { return states_option(scenario, option->key); });
   if (has_stated_batch) {
-    scenario.warnings.push_back(
-        fmt::format("{}: the options give {} samples a step, but the log shows {}; check the options", recording.name,
-                    planned, samples));
+    scenario.warnings.add(WarningKind::assumed_option,
+                          fmt::format("{}: the options give {} samples a step, but the log shows {}; check the options",
+                                      recording.name, planned, samples));
     return;
   }
   shape.group_size = std::gcd<std::int64_t>(samples, shape.group_size > 1 ? shape.group_size : 8);
@@ -97,8 +98,8 @@ void assume_batch(const Recording& recording, Scenario& scenario) {
 }
 
 void assume_length_cap(const Recording& recording, const Plan& plan, Scenario& scenario) {
-  if (states(scenario, plan.names.length_cap)) return;
-  const logging::Logger logger = logging::logger_for(scenario, plan);
+  if (states_option(scenario, plan.names.length_cap)) return;
+  const logging::Logger logger = reading::logger_for(scenario, plan);
   double longest = 0;
   for (const RecordedStep& step : recording.steps) {
     const logging::Row row = logging::row_of(step, logger);
@@ -121,32 +122,31 @@ void schedule_evaluations(const Recording& recording, Scenario& scenario) {
       every_steps = std::gcd(every_steps, step.number);
   }
   if (every_steps == 0 || make_plan(scenario).model.schedule.evaluate_every_steps > 0) return;
-  for (const char* option : {"eval_steps", "trainer.test_freq", "evaluator.freq_steps"}) {
-    if (find_option(scenario, std::string("config.") + option) != nullptr) {
-      put_option(scenario, option, static_cast<double>(every_steps), Origin::measured);
-    }
+  for (const Option& option : framework_named(scenario.framework).options) {
+    if (option.role == Role::evaluation_interval)
+      put_option(scenario, option.key, static_cast<double>(every_steps), Origin::measured);
+    if (option.role == Role::evaluation_switch) put_option(scenario, option.key, option.on, Origin::measured);
   }
-  if (find_option(scenario, "config.eval_strategy") != nullptr)
-    put_option(scenario, "eval_strategy", std::string("steps"), Origin::measured);
 }
 
 void warn_of_defaults(const Recording& recording, const Plan& plan, Scenario& scenario) {
   if (std::ranges::all_of(recording.config, [](const auto& entry) { return entry.second.inferred; })) {
-    scenario.warnings.push_back(scenario.name +
-                                " has no configuration, so every option that its numbers do not show is "
-                                "assumed to be the default. Figures that depend on those are guesses; pass --config");
+    scenario.warnings.add(WarningKind::assumed_option,
+                          scenario.name +
+                              " has no configuration, so every option that its numbers do not show is "
+                              "assumed to be the default. Figures that depend on those are guesses; pass --config");
   }
   std::string unknown;
   for (const Lever& lever : plan.levers) {
-    const bool resolved_elsewhere = lever.key == "steps_per_generation" || lever.key == "max_concurrent_rollouts";
-    if (states(scenario, lever.key) || resolved_elsewhere) continue;
-    const Value fallback = value_of(scenario, "config." + lever.key);
+    if (states_option(scenario, lever.key) || lever.follows_others) continue;
+    const Value fallback = value_of(scenario, option_key(lever.key));
     if (fallback.index() != 0) put_option(scenario, lever.key, fallback, Origin::assumed);
     unknown += fmt::format("{}{}={}", unknown.empty() ? "" : ", ", lever.key,
                            to_text(std::holds_alternative<bool>(fallback) ? fallback : lever.current));
   }
   if (!unknown.empty()) {
-    scenario.warnings.push_back(
+    scenario.warnings.add(
+        WarningKind::assumed_option,
         fmt::format("{} does not state these options, so their defaults are assumed: {}", scenario.name, unknown));
   }
 }
@@ -154,7 +154,7 @@ void warn_of_defaults(const Recording& recording, const Plan& plan, Scenario& sc
 }  // namespace
 
 Scenario scenario_of(const Recording& recording, std::span<const Assignment> given) {
-  if (recording.framework == "slime" || recording.framework == "nemo-rl") {
+  if (reading::dialect_of(recording.framework).logger == nullptr) {
     throw InputError(
         fmt::format("{0}: {1} logs can be inspected but not fitted; put the figures that inspect prints into "
                     "a copy of scenarios/examples/custom/{1}.yaml",
@@ -178,15 +178,18 @@ Scenario scenario_of(const Recording& recording, std::span<const Assignment> giv
   apply_changes(scenario, facts);
   if (!recording.oldest_version.empty() && recording.oldest_version != recording.newest_version &&
       std::ranges::count(given, "framework_version", &Assignment::key) == 0) {
-    scenario.warnings.push_back(fmt::format(
-        "framework_version is {} to {} by the log's keys; {} is assumed", recording.oldest_version,
-        recording.newest_version.empty() ? "the newest" : recording.newest_version, scenario.framework_version));
+    scenario.warnings.add(
+        WarningKind::release,
+        fmt::format("framework_version is {} to {} by the log's keys; {} is assumed", recording.oldest_version,
+                    recording.newest_version.empty() ? "the newest" : recording.newest_version,
+                    scenario.framework_version));
   }
 
   assume_group_size(scenario);
   const Plan plan = make_plan(scenario);
   const auto last = static_cast<double>(std::max<std::int64_t>(1, recording.steps.back().number));
-  if (!states(scenario, plan.names.steps) || std::get<double>(value_of(scenario, "config." + plan.names.steps)) <= 0) {
+  if (!states_option(scenario, plan.names.steps) ||
+      std::get<double>(value_of(scenario, option_key(plan.names.steps))) <= 0) {
     put_option(scenario, plan.names.steps, last, Origin::measured);
   }
   assume_length_cap(recording, plan, scenario);

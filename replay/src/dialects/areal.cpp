@@ -1,9 +1,12 @@
 // AReaL. It times each phase but not the step, so steps are timed by the log's clock.
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "dialects/dialect.hpp"
+#include "formats/text.hpp"
 
 namespace grposim::reading {
 namespace {
@@ -61,8 +64,71 @@ void read_areal(RawLog& log, Recording& recording) {
   }
 }
 
+/// `Train step 2/4675 done.`, then box-drawn tables of names and values.
+class ArealSyntax : public ConsoleSyntax {
+ public:
+  using ConsoleSyntax::ConsoleSyntax;
+
+  bool read(const ConsoleLine& line) override {
+    if (row_.step && read_table(line.text)) return true;
+    std::string_view rest = text_after(line.text, "Train step ").value_or("");
+    const auto step = take_count(rest);
+    if (!step || !contains(rest, " done")) return false;
+    finish();
+    row_ = Row{.step = step, .clock_s = line_timestamp(line.text), .line = line.number};
+    return true;
+  }
+
+  void finish() override {
+    if (std::exchange(table_open_, false)) {
+      log_.note(row_.line, "skipped a step whose table is cut off");
+      row_ = {};
+    }
+    log_.add_row(std::exchange(row_, {}));
+  }
+
+ private:
+  bool read_table(std::string_view text) {
+    constexpr std::string_view kBar = "│";
+    text = text.substr(std::min(text.find('\xE2'), text.size()));  // The first byte of every box-drawing character.
+    if (text.starts_with("╒") || text.starts_with("╘")) {
+      table_open_ = text.starts_with("╒");
+      return true;
+    }
+    if (!table_open_ || !consume(text, kBar)) return false;
+    while (!text.empty()) {
+      const std::string_view key = trimmed(take_until(text, kBar));
+      log_.add_metric(row_, key, take_until(text, kBar));
+    }
+    return true;
+  }
+
+  Row row_;
+  bool table_open_ = false;
+};
+
+logging::Logger areal_logger(const Scenario& /*scenario*/, const Plan& /*plan*/) {
+  using enum logging::Quantity;
+  return {.rules = {{"timeperf/rollout", wait_s},
+                    {"timeperf/train_step", train_s},
+                    {"timeperf/recompute_logp", extra_forward_s},
+                    {"timeperf/ref_logp", extra_forward_s},
+                    {"timeperf/update_weights", sync_s},
+                    {"*_actor/seq_len/max", taken_longest_with_prompt},
+                    {"*_actor/no_eos_ratios/avg", taken_clipped},
+                    {"*/sample_staleness_theta_avg", taken_staleness}}};
+}
+
 }  // namespace
 
-const Dialect kArealDialect = {"areal", is_areal_step, read_areal, kArealOptions};
+Dialect areal_dialect() {
+  return {.frameworks = {"areal"},
+          .recognises = is_areal_step,
+          .read = read_areal,
+          .logger = areal_logger,
+          .console = {make_syntax<ArealSyntax>},
+          .signature_options = kArealOptions,
+          .model_options = {"actor.path"}};
+}
 
 }  // namespace grposim::reading

@@ -1,3 +1,4 @@
+// Finds the count of which logged values are means.
 #include "dialects/counts.hpp"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Counts that a log gives away without stating them.
 #pragma once
 
 #include <cstdint>

@@ -1,9 +1,9 @@
+// The list of dialects, and helpers that they share.
 #include "dialects/dialect.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "formats/text.hpp"
@@ -11,17 +11,53 @@
 namespace grposim::reading {
 namespace {
 
-/// Most distinctive first: the async trainer and ms-swift also log the synchronous trainer's keys.
-constexpr std::array kDialects = {&kVerlDialect,   &kPipelineRlDialect, &kArealDialect,   &kSlimeDialect,
-                                  &kNemoRlDialect, &kTrlAsyncDialect,   &kMsSwiftDialect, &kTrlDialect};
+bool serves(const Dialect& dialect, std::string_view framework) {
+  return std::ranges::count(dialect.frameworks, framework) > 0;
+}
 
 std::string framework_names() {
-  std::string names = "verl-one-step-off, verl-fully-async";
-  for (const Dialect* dialect : kDialects) names += fmt::format(", {}", dialect->framework);
-  return names;
+  std::vector<std::string_view> names;
+  for (const Dialect& dialect : dialects()) {
+    if (dialect.read != nullptr) names.insert(names.end(), dialect.frameworks.begin(), dialect.frameworks.end());
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
 }
 
 }  // namespace
+
+std::span<const Dialect> dialects() {
+  // Most distinctive first: the async trainer and ms-swift also log the synchronous trainer's keys.
+  static const std::vector<Dialect> all = {verl_dialect(),     pipelinerl_dialect(), areal_dialect(),
+                                           slime_dialect(),    nemo_rl_dialect(),    trl_async_dialect(),
+                                           ms_swift_dialect(), trl_dialect(),        custom_dialect()};
+  return all;
+}
+
+const Dialect& dialect_of(std::string_view framework) {
+  for (const Dialect& dialect : dialects()) {
+    if (serves(dialect, framework)) return dialect;
+  }
+  throw InputError(fmt::format("the logs of '{}' are not known; use one of {}", excerpt(framework), framework_names()));
+}
+
+logging::Logger logger_for(const Scenario& scenario, const Plan& plan) {
+  return dialect_of(scenario.framework).logger(scenario, plan);
+}
+
+std::vector<SyntaxMaker> console_syntaxes() {
+  std::vector<SyntaxMaker> all;
+  for (const Dialect& dialect : dialects()) all.insert(all.end(), dialect.console.begin(), dialect.console.end());
+  return all;
+}
+
+const Dialect& unmask(const Dialect& apparent, const Options& options) {
+  for (const Dialect& dialect : dialects()) {
+    const std::optional<Dialect::Disguise>& disguise = dialect.disguise;
+    if (disguise && serves(apparent, disguise->framework) && options.contains(disguise->telltale_option))
+      return dialect;
+  }
+  return apparent;
+}
 
 const Dialect& choose_dialect(const RawLog& log, std::string_view framework) {
   if (log.rows.empty()) {
@@ -29,12 +65,11 @@ const Dialect& choose_dialect(const RawLog& log, std::string_view framework) {
                               "trainer_state.json or the job's output) once a step has finished, or set --format",
                               log.format));
   }
-  if (framework == "verl-one-step-off" || framework == "verl-fully-async") return kVerlDialect;
-  for (const Dialect* dialect : kDialects) {
-    if (framework.empty() ? std::ranges::any_of(log.rows, dialect->recognises, &Row::metrics)
-                          : dialect->framework == framework) {
-      return *dialect;
-    }
+  for (const Dialect& dialect : dialects()) {
+    if (dialect.read == nullptr) continue;
+    if (framework.empty() ? std::ranges::any_of(log.rows, dialect.recognises, &Row::metrics)
+                          : serves(dialect, framework))
+      return dialect;
   }
   if (!framework.empty()) {
     log.refuse(0, fmt::format("cannot read logs of '{}'; use one of {}", excerpt(framework), framework_names()));

@@ -1,34 +1,67 @@
+// What is known of one framework's logs.
 #pragma once
 
 #include <initializer_list>
 #include <span>
 #include <string_view>
 
-#include "formats/raw_log.hpp"
+#include "formats/console.hpp"
+#include "loggers/logger.hpp"
 
 namespace grposim::reading {
 
 /// What one framework's metric names mean. The rows may have come from any file format.
 struct Dialect {
-  std::string_view framework;
+  /// Which sections of a user's own file hold its options. `none`: their names are paths, sections included.
+  enum class Sections { none, synchronous, asynchronous };
+
+  /// Logs that pass for another framework's, but for an option that only this one has.
+  struct Disguise {
+    std::string_view framework;
+    std::string_view telltale_option;
+  };
+
+  /// The first, unless the log shows another.
+  std::vector<std::string_view> frameworks;
   /// Whether a row has a key that only this framework logs.
-  bool (*recognises)(const Metrics&);
+  bool (*recognises)(const Metrics&) = nullptr;
   /// Turns the rows into steps and adds what they show about the options. `Recording::config` is already filled.
-  void (*read)(RawLog&, Recording&);
+  void (*read)(RawLog&, Recording&) = nullptr;
+  /// Its table of metrics. Null for logs that can be inspected but not fitted.
+  logging::Logger (*logger)(const Scenario&, const Plan&) = nullptr;
+  std::vector<SyntaxMaker> console;
   /// Options by which a file is known to configure this framework.
   std::span<const std::string_view> signature_options;
-  /// Its options have bare names, so any sections around them are the user's own.
-  bool flat_options = false;
+  std::vector<std::string_view> model_options;  ///< That name the model, besides the common ones.
+  Sections sections = Sections::none;
+  /// The first of these that a log allows is simulated where it states no release; otherwise the newest.
+  std::vector<std::string_view> typical_releases;
+  std::optional<Disguise> disguise;
 };
 
-extern const Dialect kTrlAsyncDialect;
-extern const Dialect kTrlDialect;
-extern const Dialect kMsSwiftDialect;
-extern const Dialect kVerlDialect;
-extern const Dialect kPipelineRlDialect;
-extern const Dialect kArealDialect;
-extern const Dialect kSlimeDialect;
-extern const Dialect kNemoRlDialect;
+Dialect trl_async_dialect();
+Dialect trl_dialect();
+Dialect ms_swift_dialect();
+Dialect verl_dialect();
+Dialect pipelinerl_dialect();
+Dialect areal_dialect();
+Dialect slime_dialect();
+Dialect nemo_rl_dialect();
+Dialect custom_dialect();
+
+std::span<const Dialect> dialects();
+
+/// Throws InputError for a framework that has none.
+const Dialect& dialect_of(std::string_view framework);
+
+/// How the scenario's framework and release write their log.
+logging::Logger logger_for(const Scenario& scenario, const Plan& plan);
+
+/// Every dialect's, in the order in which they are shown a line.
+std::vector<SyntaxMaker> console_syntaxes();
+
+/// The dialect that a log really has, once its options are known.
+const Dialect& unmask(const Dialect& apparent, const Options& options);
 
 /// The dialect of the framework named, or else the one that the keys show. Throws InputError.
 const Dialect& choose_dialect(const RawLog& log, std::string_view framework);

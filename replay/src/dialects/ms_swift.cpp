@@ -86,6 +86,15 @@ void read_ms_swift(RawLog& log, Recording& recording) {
 
 }  // namespace
 
-const Dialect kMsSwiftDialect = {"ms-swift", is_swift_row, read_ms_swift, kTrainerOptions, true};
+Dialect ms_swift_dialect() {
+  return {.frameworks = {"ms-swift"},
+          .recognises = is_swift_row,
+          .read = read_ms_swift,
+          .logger = rounds_logger,
+          .signature_options = kTrainerOptions,
+          .sections = Dialect::Sections::synchronous,
+          // From 3.8 on its trainer state is like its parent's.
+          .disguise = {{.framework = "trl", .telltale_option = "rlhf_type"}}};
+}
 
 }  // namespace grposim::reading

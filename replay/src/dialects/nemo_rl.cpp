@@ -1,8 +1,12 @@
 // NeMo-RL. Its step timer covers validation and saving.
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "dialects/dialect.hpp"
+#include "formats/printed_dict.hpp"
+#include "formats/text.hpp"
 
 namespace grposim::reading {
 namespace {
@@ -31,8 +35,80 @@ void read_nemo_rl(RawLog& log, Recording& recording) {
   if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
 }
 
+class NemoRlConfigSyntax : public PrintedDictSyntax {
+ public:
+  using PrintedDictSyntax::PrintedDictSyntax;
+
+ private:
+  bool opens_dict(std::string_view text) override {
+    return std::exchange(announced_, text.starts_with("Final config:")) && text.starts_with("{'");
+  }
+
+  bool announced_ = false;
+};
+
+/// A `=== Step 10/50 ===` banner, then bullet lists. Values get the names that NeMo-RL gives them in W&B.
+class NemoRlSyntax : public ConsoleSyntax {
+ public:
+  using ConsoleSyntax::ConsoleSyntax;
+
+  bool read(const ConsoleLine& line) override {
+    std::string_view text = trimmed(line.text);
+    if (text.ends_with("=====")) {
+      if (const auto epoch = count_after(text, "= Epoch ")) {
+        // The step in the banner counts within the epoch.
+        earlier_steps_ = *epoch > epoch_ ? last_step_ : *epoch == 1 ? 0 : earlier_steps_;
+        epoch_ = *epoch;
+      }
+      const auto step = whole_number(number_after(text, "= Step "));
+      if (!step) return false;
+      finish();
+      last_step_ = earlier_steps_ + *step;
+      row_ = Row{.step = last_step_, .line = line.number};
+      return true;
+    }
+    text = row_.step ? text_after(text, "• ").value_or("") : "";
+    if (text.empty()) return false;
+    const std::string label = lower_case(take_until(text, ": "));
+    const std::string_view value = take_until(text, " ");
+    if (label == "total validation time") {
+      add_seconds("timing/validation/total_validation_time", value);
+    } else if (value.ends_with('s')) {
+      add_seconds("timing/train/" + snake_case(label), value);
+    } else {
+      log_.add_metric(row_, label == "mean generation length" ? "mean_gen_tokens_per_sample" : snake_case(label),
+                      value);
+    }
+    return true;
+  }
+
+  void finish() override { log_.add_row(std::exchange(row_, {})); }
+
+ private:
+  static std::string snake_case(std::string label) {
+    std::ranges::replace(label, ' ', '_');
+    return label;
+  }
+
+  void add_seconds(std::string_view key, std::string_view value) {
+    if (value.ends_with('s')) log_.add_metric(row_, key, value.substr(0, value.size() - 1));
+  }
+
+  Row row_;
+  std::int64_t last_step_ = 0;
+  std::int64_t earlier_steps_ = 0;
+  std::int64_t epoch_ = 0;
+};
+
 }  // namespace
 
-const Dialect kNemoRlDialect = {"nemo-rl", is_nemo_rl_step, read_nemo_rl, kNemoRlOptions};
+Dialect nemo_rl_dialect() {
+  return {.frameworks = {"nemo-rl"},
+          .recognises = is_nemo_rl_step,
+          .read = read_nemo_rl,
+          .console = {make_syntax<NemoRlConfigSyntax>, make_syntax<NemoRlSyntax>},
+          .signature_options = kNemoRlOptions,
+          .model_options = {"policy.model_name"}};
+}
 
 }  // namespace grposim::reading

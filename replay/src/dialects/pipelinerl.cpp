@@ -1,8 +1,11 @@
 // PipelineRL's trainer. Its metrics are rank 0's, and its `sec_per_step` omits the optimizer and the broadcast.
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "dialects/dialect.hpp"
+#include "formats/text.hpp"
 
 namespace grposim::reading {
 namespace {
@@ -68,8 +71,79 @@ void read_pipelinerl(RawLog& log, Recording& recording) {
   }
 }
 
+/// `Completed steps 153: {...}`, between timestamped lines that mark the phases which no metric covers.
+class PipelineRlSyntax : public ConsoleSyntax {
+ public:
+  using ConsoleSyntax::ConsoleSyntax;
+
+  bool read(const ConsoleLine& line) override {
+    const auto logged = text_after(line.text, "finetune_loop - ");
+    if (!logged) return false;
+    std::string_view message = *logged;
+    const auto now_s = line_timestamp(line.text);
+    if (consume(message, "Completed steps ")) {
+      finish();
+      row_ = Row{.step = take_count(message), .line = line.number};
+      if (!row_.step || !consume(message, ": ") || !read_dict(message, row_)) row_ = {};
+      add_interval("console/optimizer_s", optimizer_start_s_, now_s);
+    } else if (message.starts_with("All workers synchronized")) {
+      optimizer_start_s_ = now_s;
+    } else if (message.starts_with("Start gathering and sending") || message.starts_with("Gather all weights")) {
+      broadcast_start_s_ = now_s;
+    } else if (message.starts_with("Finished broadcasting weights")) {
+      add_interval("console/broadcast_s", std::exchange(broadcast_start_s_, std::nullopt), now_s);
+    } else if (message.starts_with("Start step at")) {
+      start_step(now_s);
+    }
+    return true;
+  }
+
+  void finish() override { log_.add_row(std::exchange(row_, {})); }
+
+ private:
+  void add_interval(std::string_view key, std::optional<double> from_s, std::optional<double> to_s) {
+    if (row_.step && from_s && to_s >= from_s) log_.add_metric(row_, key, *to_s - *from_s);
+  }
+
+  void start_step(std::optional<double> now_s) {
+    // An excerpt may lack the line that started the step. The logged duration runs from it up to the optimizer.
+    const auto passes_s = metric(row_.metrics, "throughput/sec_per_step");
+    if (!step_start_s_ && passes_s && optimizer_start_s_) step_start_s_ = *optimizer_start_s_ - *passes_s;
+    add_interval("console/period_s", step_start_s_, now_s);
+    finish();
+    step_start_s_ = now_s;
+    optimizer_start_s_.reset();
+  }
+
+  Row row_;
+  std::optional<double> step_start_s_;
+  std::optional<double> optimizer_start_s_;
+  std::optional<double> broadcast_start_s_;
+};
+
+logging::Logger pipelinerl_logger(const Scenario& /*scenario*/, const Plan& plan) {
+  using enum logging::Quantity;
+  const Policies& policies = plan.model.policies;
+  const auto samples_per_sync =
+      static_cast<double>(policies.consumption.samples_per_update * policies.sync.every_updates);
+  return {.rules = {{"throughput/sec_per_step", wait_and_compute_s},
+                    {"throughput/sec_per_pass", batch_compute_s},
+                    {"console/optimizer_s", optimizer_s},
+                    {"console/broadcast_s", sync_s},
+                    {"stats/lag", worst_staleness, samples_per_sync}},
+          .rewards_hold_slots = true,
+          .step_metric_omits = "the optimizer and the broadcast"};
+}
+
 }  // namespace
 
-const Dialect kPipelineRlDialect = {"pipelinerl", is_pipelinerl_step, read_pipelinerl, kPipelineRlOptions};
+Dialect pipelinerl_dialect() {
+  return {.frameworks = {"pipelinerl"},
+          .recognises = is_pipelinerl_step,
+          .read = read_pipelinerl,
+          .logger = pipelinerl_logger,
+          .console = {make_syntax<PipelineRlSyntax>},
+          .signature_options = kPipelineRlOptions};
+}
 
 }  // namespace grposim::reading

@@ -153,6 +153,14 @@ void derive_prompt_lengths(std::int64_t samples, Recording& recording) {
 
 }  // namespace
 
+logging::Logger rounds_logger(const Scenario& /*scenario*/, const Plan& /*plan*/) {
+  using enum logging::Quantity;
+  return {.rules = {{"completions/max_length", taken_longest},
+                    {"completions/clipped_ratio", taken_clipped},
+                    {"response_clip_ratio", taken_clipped}},
+          .equal_rewards = {"frac_reward_zero_std"}};
+}
+
 void infer_round_options(const RawLog& log, const TrainerRun& run, Recording& recording) {
   if (std::ranges::none_of(recording.steps, [](const RecordedStep& step) { return step.mean_completion_tokens > 0; })) {
     return;

@@ -1,8 +1,11 @@
 // slime and its forks. A step is one rollout, which may feed several updates.
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "dialects/dialect.hpp"
+#include "formats/text.hpp"
 
 namespace grposim::reading {
 namespace {
@@ -38,8 +41,56 @@ void read_slime(RawLog& log, Recording& recording) {
   infer_length_cap(recording, "rollout_max_response_len", "rollout/response_len/max", "rollout/truncated_ratio");
 }
 
+/// Megatron's table of arguments: `  rollout_batch_size .............. 8`
+class ArgumentTableSyntax : public ConsoleSyntax {
+ public:
+  using ConsoleSyntax::ConsoleSyntax;
+
+  bool read(const ConsoleLine& line) override {
+    if (line.text.starts_with("---") && contains(line.text, "- arguments -")) in_table_ = true;
+    if (!in_table_) return false;
+    if (contains(line.text, "end of arguments")) in_table_ = false;
+    std::string_view rest = trimmed(line.text);
+    const std::string_view key = take_until(rest, " ");
+    const std::string_view dots = take_until(rest, " ");
+    if (dots.empty() || dots.find_first_not_of('.') != kNowhere) return false;
+    log_.add_option(key, rest, line.number);
+    return true;
+  }
+
+ private:
+  bool in_table_ = false;
+};
+
+/// `perf 1: {...}` and `rollout 1: {...}`. Lines that start `step 1:` count optimizer updates and are left out.
+class SlimeSyntax : public ConsoleSyntax {
+ public:
+  using ConsoleSyntax::ConsoleSyntax;
+
+  bool read(const ConsoleLine& line) override {
+    const std::size_t brace = line.text.find('{');
+    if (brace == kNowhere || !line.text.substr(0, brace).ends_with(": ")) return false;
+    const std::string_view label = line.text.substr(0, brace - 2);
+    const std::size_t space = label.rfind(' ');
+    if (space == kNowhere) return false;
+    const std::string_view kind = label.substr(0, space);
+    std::string_view number = label.substr(space + 1);
+    Row row{.step = take_count(number), .line = line.number};
+    if (!row.step || !number.empty() || !(kind.ends_with("perf") || kind.ends_with("rollout"))) return false;
+    if (read_dict(line.text.substr(brace), row)) log_.add_row(std::move(row));
+    return true;
+  }
+};
+
 }  // namespace
 
-const Dialect kSlimeDialect = {"slime", is_slime_step, read_slime, kSlimeOptions};
+Dialect slime_dialect() {
+  return {.frameworks = {"slime"},
+          .recognises = is_slime_step,
+          .read = read_slime,
+          .console = {make_syntax<ArgumentTableSyntax>, make_syntax<SlimeSyntax>},
+          .signature_options = kSlimeOptions,
+          .model_options = {"hf_checkpoint"}};
+}
 
 }  // namespace grposim::reading

@@ -1,3 +1,4 @@
+// Steps, clocks and batch sizes in the logs of transformers' Trainer.
 #include "dialects/trainer.hpp"
 
 #include <fmt/core.h>

@@ -1,6 +1,5 @@
-#pragma once
-
 // What TRL's two trainers and ms-swift inherit from transformers' Trainer.
+#pragma once
 
 #include <array>
 
@@ -59,6 +58,12 @@ void infer_batch_options(Recording& recording, std::int64_t samples, std::string
 
 /// Takes the release from an option that states it, if that is set.
 void apply_stated_version(Recording& recording, std::string_view option);
+
+/// The start-up banner, and the printed dicts with their progress bars. They take every line, so they come last.
+std::vector<SyntaxMaker> trainer_console();
+
+/// The metrics of a trainer that generates in rounds.
+logging::Logger rounds_logger(const Scenario& scenario, const Plan& plan);
 
 /// The batch, group size, reuse and length cap of a trainer that generates in rounds (GRPOTrainer and ms-swift).
 void infer_round_options(const RawLog& log, const TrainerRun& run, Recording& recording);

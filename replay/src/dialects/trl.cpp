@@ -46,6 +46,14 @@ void read_trl(RawLog& log, Recording& recording) {
 
 }  // namespace
 
-const Dialect kTrlDialect = {"trl", is_trainer_step, read_trl, kTrainerOptions, true};
+Dialect trl_dialect() {
+  return {.frameworks = {"trl"},
+          .recognises = is_trainer_step,
+          .read = read_trl,
+          .logger = rounds_logger,
+          .console = trainer_console(),
+          .signature_options = kTrainerOptions,
+          .sections = Dialect::Sections::synchronous};
+}
 
 }  // namespace grposim::reading

@@ -182,8 +182,69 @@ void read_trl_async(RawLog& log, Recording& recording) {
   }
 }
 
+logging::Logger trl_async_logger(const Scenario& scenario, const Plan& /*plan*/) {
+  using enum logging::Quantity;
+  const Version version = Version::parse(scenario.framework_version);
+  logging::Logger logger{.startup_s = version >= Version{1, 6} ? 20.0 : 0.0,
+                         .tool_calls = {"tools/call_frequency"},
+                         .tool_s = {"tools/latency_s"},
+                         .reset_s = {"env/reset_s"},
+                         .equal_rewards = {"frac_zero_std_groups", "frac_reward_zero_std"}};
+  if (version < Version{1, 11}) {
+    logger.length = batch_length;
+    logger.carries_metrics = true;
+    logger.times_steps = false;
+    logger.wait_modulo_s = version >= Version{1, 6} && version < Version{1, 9, 1} ? 5 : 0;
+    logger.rules = {{"completions/mean_length", batch_length},
+                    {"train_seq_len", batch_longest},
+                    {"generation_tok_per_s", carried_rate},
+                    {"buffer_qsize", carried_depth},
+                    {"queue_wait_time_s", carried_take_wait_s},
+                    {"scoring_time_ms", carried_score_s, 1000},
+                    {"wait_scoring_ms", carried_score_wait_s, 1000},
+                    {"training_tok/s", batch_token_rate},
+                    {"forward_time_s", batch_forward_s},
+                    {"weight_sync_time_s", sync_s},
+                    {.name = "step_time", .quantity = compute_s, .is_optional = true},
+                    {.name = "recorder/compute_s", .quantity = train_s, .is_optional = true}};
+    return logger;
+  }
+  const bool renamed = version >= Version{1, 18};
+  logger.length = generated_length;
+  logger.rules = {{"perf/step_s", step_s},
+                  {"perf/rollout_wait_s", wait_s},
+                  {"perf/fwd_bwd_s", compute_s},
+                  {"perf/fwd_s", forward_s},
+                  {"perf/optimizer_s", optimizer_s},
+                  {"perf/weight_sync_s", sync_s},
+                  {"batch/samples_per_step", samples},
+                  {"completions/mean_length", generated_length},
+                  {"completions/max_length", generated_longest},
+                  {"completions/clipped_ratio", generated_clipped},
+                  {"sample/trained_tokens_mean", taken_length},
+                  {"sample/staleness_mean", taken_staleness},
+                  {"sample/time_in_queue_s", taken_queued_s},
+                  {renamed ? "sample/dropped_stale_count" : "sample/dropped_stale_total", dropped},
+                  {renamed ? "rollout/queue_size" : "sample/rollout_queue_size", taken_depth},
+                  {renamed ? "rollout/concurrency" : "rollout/inflight", in_flight},
+                  {renamed ? "rollout/generated_tokens_per_s" : "rollout/generated_tok_s", generated_rate},
+                  {"rollout/duration_s", generated_rollout_s},
+                  {"rollout/score_s", score_s},
+                  {"rollout/score_wait_s", score_wait_s}};
+  return logger;
+}
+
 }  // namespace
 
-const Dialect kTrlAsyncDialect = {"trl-async", is_trl_async_row, read_trl_async, kTrainerOptions, true};
+Dialect trl_async_dialect() {
+  return {.frameworks = {"trl-async"},
+          .recognises = is_trl_async_row,
+          .read = read_trl_async,
+          .logger = trl_async_logger,
+          .signature_options = kTrainerOptions,
+          .sections = Dialect::Sections::asynchronous,
+          // Most releases that log the keys of one of these also schedule as it does.
+          .typical_releases = {"1.5.1", "1.9.0"}};
+}
 
 }  // namespace grposim::reading

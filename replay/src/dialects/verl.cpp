@@ -2,10 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
+#include <utility>
 
 #include "dialects/dialect.hpp"
+#include "formats/printed_dict.hpp"
+#include "formats/text.hpp"
+#include "grposim/replay/log_limits.hpp"
 
 namespace grposim::reading {
 namespace {
@@ -129,8 +135,84 @@ void read_verl(RawLog& log, Recording& recording) {
   infer_verl_options(recording);
 }
 
+class VerlConfigSyntax : public PrintedDictSyntax {
+ public:
+  using PrintedDictSyntax::PrintedDictSyntax;
+
+ private:
+  bool opens_dict(std::string_view text) override { return text.starts_with("{'actor_rollout_ref':"); }
+};
+
+/// `step:3 - timing_s/gen:42.9 - timing_s/step:162.7`
+class VerlSyntax : public ConsoleSyntax {
+ public:
+  using ConsoleSyntax::ConsoleSyntax;
+
+  bool read(const ConsoleLine& line) override {
+    if (line.text.starts_with("[FullyAsyncTrainer] Loop collection completed")) {
+      queue_depth_ = number_after(line.text, "mq_len:");
+      return true;
+    }
+    std::string_view rest = text_after(line.text, "step:").value_or("");
+    Row row{.step = take_count(rest), .line = line.number};
+    if (!row.step || !consume(rest, " - ")) return false;
+    std::string_view key;
+    while (!rest.empty()) {
+      const std::string_view pair = take_until(rest, " - ");
+      const std::size_t colon = pair.rfind(':');
+      key = pair.substr(0, colon);
+      if (colon != kNowhere) log_.add_metric(row, key, pair.substr(colon + 1));
+    }
+    // Nothing marks the end of a line, so a cut one shows only by ending on a key that no other line ended on.
+    if (!line.terminated && !closing_keys_.empty() && !closing_keys_.contains(key)) {
+      log_.note(line.number, "skipped the last line, which is cut off");
+      return true;
+    }
+    if (!row.metrics.empty()) closing_keys_.emplace(key.substr(0, kMaxLogKeyBytes));
+    if (queue_depth_ && row.metrics.contains("timing_s/step")) log_.add_metric(row, "console/mq_len", *queue_depth_);
+    log_.add_row(std::move(row));
+    return true;
+  }
+
+ private:
+  std::set<std::string, std::less<>> closing_keys_;
+  std::optional<double> queue_depth_;
+};
+
+logging::Logger verl_logger(const Scenario& /*scenario*/, const Plan& plan) {
+  using enum logging::Quantity;
+  logging::Logger logger{
+      .rules = {{"response_length/mean", taken_length},
+                {"response_length/max", taken_longest},
+                {"response_length/clip_ratio", taken_clipped},
+                {"fully_async/processing_time/avg", taken_rollout_s},
+                {"fully_async/processing_time/max", taken_slowest_s},
+                {"timing_s/generate_async", taken_slowest_s},
+                {"dynamic_resource/mq_size", end_depth, 1 / static_cast<double>(plan.model.workload.group_size)},
+                {"training/off_policy/trajectory_staleness_worst/mean", taken_staleness}}};
+  const auto timers = [&](std::initializer_list<const char*> names, logging::Quantity quantity) {
+    for (const char* prefix : {"timing_s/", "timing/"}) {
+      for (const char* name : names) logger.rules.push_back({std::string(prefix) + name, quantity});
+    }
+  };
+  timers({"gen", "wait_prev_gen"}, wait_s);
+  timers({"update_actor", "update_critic"}, train_s);
+  timers({"old_log_prob", "ref", "values"}, extra_forward_s);
+  timers({"update_weights", "sync_rollout_weights", "param_sync", "timing_s/param_sync"}, sync_s);
+  if (plan.model.policies.scoring.place == Scoring::Place::trainer) timers({"reward", "adv"}, trainer_scoring_s);
+  return logger;
+}
+
 }  // namespace
 
-const Dialect kVerlDialect = {"verl", is_verl_step, read_verl, kVerlOptions};
+Dialect verl_dialect() {
+  return {.frameworks = {"verl", "verl-one-step-off", "verl-fully-async"},
+          .recognises = is_verl_step,
+          .read = read_verl,
+          .logger = verl_logger,
+          .console = {make_syntax<VerlConfigSyntax>, make_syntax<VerlSyntax>},
+          .signature_options = kVerlOptions,
+          .model_options = {"actor_rollout_ref.model.path"}};
+}
 
 }  // namespace grposim::reading

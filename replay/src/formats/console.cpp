@@ -1,6 +1,7 @@
+// Cleans each line of console output, and shows it to the syntaxes.
 #include "formats/console.hpp"
 
-#include <array>
+#include <algorithm>
 
 #include "formats/formats.hpp"
 #include "formats/text.hpp"
@@ -64,10 +65,19 @@ ConsoleLine without_prefixes(std::string_view text) {
   return line;
 }
 
+std::optional<double> line_timestamp(std::string_view text) {
+  constexpr std::size_t kSearchedBytes = 48;
+  for (std::size_t at = 0; at < std::min(text.size(), kSearchedBytes); ++at) {
+    if (!is_digit(text[at]) || (at > 0 && is_digit(text[at - 1]))) continue;
+    if (const auto seconds = parse_timestamp(text.substr(at))) return seconds;
+  }
+  return std::nullopt;
+}
+
 void read_console(Input& input, RawLog& log) {
-  const std::array syntaxes = {printed_config_syntax(log), verl_syntax(log),  pipelinerl_syntax(log),
-                               areal_syntax(log),          slime_syntax(log), nemo_rl_syntax(log),
-                               trainer_syntax(log)};
+  std::vector<std::unique_ptr<ConsoleSyntax>> syntaxes;
+  syntaxes.reserve(log.console_syntaxes.size());
+  for (const SyntaxMaker make : log.console_syntaxes) syntaxes.push_back(make(log));
   std::string scratch;
   while (const auto raw = input.next_line()) {
     if (raw->text.empty()) continue;

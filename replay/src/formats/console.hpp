@@ -1,3 +1,4 @@
+// Console output, and the interface for one way of printing.
 #pragma once
 
 #include <memory>
@@ -34,15 +35,13 @@ class ConsoleSyntax {
   RawLog& log_;
 };
 
-std::unique_ptr<ConsoleSyntax> verl_syntax(RawLog& log);
-std::unique_ptr<ConsoleSyntax> pipelinerl_syntax(RawLog& log);
-std::unique_ptr<ConsoleSyntax> areal_syntax(RawLog& log);
-std::unique_ptr<ConsoleSyntax> slime_syntax(RawLog& log);
-std::unique_ptr<ConsoleSyntax> nemo_rl_syntax(RawLog& log);
-/// The dicts and progress bars of transformers' Trainer, and so of TRL and ms-swift.
-std::unique_ptr<ConsoleSyntax> trainer_syntax(RawLog& log);
-/// Configurations printed as a Python dict, as Megatron's table of arguments, or in a start-up banner.
-std::unique_ptr<ConsoleSyntax> printed_config_syntax(RawLog& log);
+template <typename Syntax>
+std::unique_ptr<ConsoleSyntax> make_syntax(RawLog& log) {
+  return std::make_unique<Syntax>(log);
+}
+
+/// The first date and time near the start of a line.
+std::optional<double> line_timestamp(std::string_view text);
 
 /// `text` without terminal escape sequences or no-break spaces. The result may point into `scratch`.
 std::string_view without_escapes(std::string_view text, std::string& scratch);

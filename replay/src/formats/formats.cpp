@@ -1,3 +1,4 @@
+// Recognises a log's format, and refuses files that are no logs.
 #include "formats/formats.hpp"
 
 #include <fmt/core.h>

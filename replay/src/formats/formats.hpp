@@ -1,3 +1,4 @@
+// The readers of each file format.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// Reads lines and bytes within the limits.
 #include "formats/input.hpp"
 
 #include <fmt/core.h>

@@ -1,3 +1,4 @@
+// A buffered stream whose start can be looked at first.
 #pragma once
 
 #include <cstdint>

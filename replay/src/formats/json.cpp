@@ -132,7 +132,7 @@ void read_json_lines(Input& input, RawLog& log) {
       const bool cut = parsed.value.is_dict() && parsed.outcome == ParsedLiteral::Outcome::kCutOff;
       log.note(line->number, cut ? "skipped a line that is cut off" : "skipped a line that is not a JSON object");
     } else if (parsed.value.find("log_history") != nullptr) {
-      // ms-swift ends its file with all the rows once more.
+      // Some trainers end their file with all the rows once more.
       if (log.rows.empty()) add_trainer_state(parsed.value, line->number, log);
     } else if (is_run_header(parsed.value)) {
       add_run_header(parsed.value, line->number, log);

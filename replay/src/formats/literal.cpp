@@ -1,3 +1,4 @@
+// The tolerant parser of JSON and printed Python values.
 #include "formats/literal.hpp"
 
 #include <algorithm>

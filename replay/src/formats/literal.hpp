@@ -1,3 +1,4 @@
+// Values as logs print them.
 #pragma once
 
 #include <cstdint>

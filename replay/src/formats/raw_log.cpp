@@ -1,3 +1,4 @@
+// Stores metrics and options within the limits, and finds steps and clocks.
 #include "formats/raw_log.hpp"
 
 #include <fmt/core.h>

@@ -1,7 +1,9 @@
+// What a format's reader fills in.
 #pragma once
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,12 +26,18 @@ struct Row {
   std::size_t process = 0;  ///< Changes where the file shows that training was started again.
 };
 
+class ConsoleSyntax;
+class RawLog;
+using SyntaxMaker = std::unique_ptr<ConsoleSyntax> (*)(RawLog&);
+
 /// The rows and options of a log, before any framework gives them a meaning.
 class RawLog {
  public:
-  explicit RawLog(std::string log_name) : name(std::move(log_name)) {}
+  RawLog(std::string log_name, std::vector<SyntaxMaker> syntaxes)
+      : name(std::move(log_name)), console_syntaxes(std::move(syntaxes)) {}
 
   std::string name;
+  std::vector<SyntaxMaker> console_syntaxes;  ///< What console output is shown to, in this order.
   std::string format;
   std::vector<Row> rows;
   Options options;

@@ -1,3 +1,4 @@
+// Parses the numbers, dates and durations in logs.
 #include "formats/text.hpp"
 
 #include <algorithm>

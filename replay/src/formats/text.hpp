@@ -1,3 +1,4 @@
+// Small operations on the text of logs.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The link between a framework's metrics and a simulation.
 #pragma once
 
 #include <span>
@@ -16,14 +17,19 @@ struct MetricRule {
   std::string name;  ///< A leading `*` stands for any prefix.
   Quantity quantity;
   double scale = 1;
+  bool is_optional = false;  ///< Only some logs of the release have it.
 };
 
 /// How one release of one framework writes its log.
 struct Logger {
   std::vector<MetricRule> rules;
   Quantity length = Quantity::taken_length;  ///< What its mean completion length is a mean of.
-  double wait_modulo_s = 0;                  ///< Where its timer for one read of the queue starts again.
-  double startup_s = 0;  ///< About how much start-up its total runtime includes, give or take as much again.
+  bool carries_metrics = false;  ///< Figures travel with each sample, and are logged only if it is trained on.
+  bool times_steps = true;
+  bool rewards_hold_slots = false;  ///< A rollout computes its own reward, in no timer, before it frees its slot.
+  std::string step_metric_omits;    ///< What the metric that users take for the step time leaves out.
+  double wait_modulo_s = 0;         ///< Where its timer for one read of the queue starts again.
+  double startup_s = 0;             ///< About how much start-up its total runtime includes, give or take as much again.
 
   // Metrics that state a cost outright, by any of these names.
   std::vector<std::string> tool_calls;
@@ -31,8 +37,6 @@ struct Logger {
   std::vector<std::string> reset_s;
   std::vector<std::string> equal_rewards;
 };
-
-Logger logger_for(const Scenario& scenario, const Plan& plan);
 
 /// The value that a rule's name has in a row of a real log.
 std::optional<double> logged_value(const Metrics& metrics, const std::string& name);

@@ -1,3 +1,4 @@
+// What can be logged about a step.
 #pragma once
 
 #include <array>

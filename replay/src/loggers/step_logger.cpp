@@ -15,7 +15,7 @@ class StepLogger : public Observer {
       : group_size_(model.workload.group_size),
         switch_s_(model.policies.sync.shared_gpus ? model.training.switch_s : 0),
         wait_modulo_s_(logger.wait_modulo_s),
-        carries_(logger.length == batch_length) {}
+        carries_(logger.carries_metrics) {}
 
   std::vector<Row> rows;
 

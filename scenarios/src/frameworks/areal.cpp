@@ -19,19 +19,22 @@ std::vector<Option> areal_options() {
   return {
       integer(kOffPolicyness, 0.0, 0, "steps", "How far generation may run ahead"),
       integer(kConcurrentGroups, kNull, 1, "groups", "In flight. Default: the batch size"),
-      integer("train_dataset.batch_size", 1.0, 1, "groups", "Per step; rollout.consumer_batch_size follows it"),
-      integer("gconfig.n_samples", 1.0, 1, "samples", "Per prompt"),
+      as(Role::batch,
+         integer("train_dataset.batch_size", 1.0, 1, "groups", "Per step; rollout.consumer_batch_size follows it")),
+      as(Role::group_size, integer("gconfig.n_samples", 1.0, 1, "samples", "Per prompt")),
       integer("gconfig.max_new_tokens", 16384.0, 1, "tokens", "Cap on a completion"),
       integer("actor.ppo_n_minibatches", 4.0, 1, "updates", "Per step"),
       flag("actor.recompute_logprob", false, "Adds a forward pass"),
-      number("actor.kl_ctl", 0.1, "", "Above 0 adds a reference pass"),
-      flag("actor.gradient_checkpointing", true, "Changes the hardware estimate only"),
-      text("rollout.backend", std::string("sglang:d1"), "Data, pipeline and tensor parallelism, such as sglang:d4p1t1"),
+      as(Role::reference_pass, number("actor.kl_ctl", 0.1, "", "Above 0 adds a reference pass"), kSomeKlWeight),
+      as(Role::gradient_checkpointing,
+         flag("actor.gradient_checkpointing", true, "Changes the hardware estimate only")),
+      as(Role::generation_gpus, text("rollout.backend", std::string("sglang:d1"),
+                                     "Data, pipeline and tensor parallelism, such as sglang:d4p1t1")),
       text("actor.backend", std::string("fsdp:d1"), "Likewise for training"),
       text("allocation_mode", kNull, "Older releases: both, such as sglang.d4p1t1+d4p1t1"),
       integer("total_train_steps", kNull, 1, "steps", "Length of the run"),
-      integer("saver.freq_steps", kNull, 1, "steps", "Between saves"),
-      integer("evaluator.freq_steps", kNull, 1, "steps", "Between evaluations"),
+      as(Role::save_interval, integer("saver.freq_steps", kNull, 1, "steps", "Between saves")),
+      as(Role::evaluation_interval, integer("evaluator.freq_steps", kNull, 1, "steps", "Between evaluations")),
   };
 }
 
@@ -88,7 +91,7 @@ void configure_areal(const Config& config, Plan& plan) {
                 .credit = kOffPolicyness,
                 .length_cap = "gconfig.max_new_tokens",
                 .steps = "total_train_steps"};
-  set_basics(plan, config.integer("gconfig.n_samples"), config.integer("gconfig.max_new_tokens"),
+  set_basics(config, plan, config.integer("gconfig.n_samples"), config.integer("gconfig.max_new_tokens"),
              config.optional_integer("total_train_steps"));
   plan.model.schedule.save_every_steps = config.optional_integer("saver.freq_steps").value_or(0);
   plan.model.schedule.evaluate_every_steps = config.optional_integer("evaluator.freq_steps").value_or(0);
@@ -138,7 +141,7 @@ void adopt_areal(const BatchShape& shape, Scenario& scenario) {
   };
   put_layout("rollout.backend", shape.replicas, shape.tensor_parallel);
   put_layout("actor.backend", shape.training_gpus, 1);
-  scenario.settings.erase("hardware.tensor_parallel");
+  scenario.settings.erase(key_of(Cost::tensor_parallel));
   // With the default of 0 nothing would overlap; 2 is what AReaL's own examples use.
   if (!Config(scenario).is_set(kOffPolicyness)) put_config(scenario, kOffPolicyness, std::int64_t{2});
   if (shape.save_every_steps > 0) put_config(scenario, "saver.freq_steps", shape.save_every_steps);

@@ -10,11 +10,11 @@ namespace {
 std::vector<Option> custom_options() {
   using namespace define;
   return {
-      integer("group_size", 8.0, 1, "samples", "Rollouts per prompt"),
+      as(Role::group_size, integer("group_size", 8.0, 1, "samples", "Rollouts per prompt")),
       integer("max_completion_tokens", 2048.0, 1, "tokens", "Cap on one turn"),
       integer("steps", kNull, 1, "steps", "Length of the run"),
-      integer("save_steps", 0.0, 0, "steps", "Between saves; 0 for never"),
-      integer("eval_steps", 0.0, 0, "steps", "Between evaluations; 0 for never"),
+      as(Role::save_interval, integer("save_steps", 0.0, 0, "steps", "Between saves; 0 for never")),
+      as(Role::evaluation_interval, integer("eval_steps", 0.0, 0, "steps", "Between evaluations; 0 for never")),
       integer("training_gpus", 1.0, 1, "GPUs", "One row each"),
       flag("shared_gpus", false, "The servers are on the training GPUs, and sleep during training"),
       choice("routing", {"least_loaded", "round_robin", "group_affinity"}, "Of rollouts to replicas"),
@@ -33,7 +33,7 @@ std::vector<Option> custom_options() {
       integer("queue.capacity_samples", kNull, 1, "samples", "Unset: unbounded"),
       choice("queue.overflow", {"block", "stop_admitting", "drop_oldest"}, "When it is full"),
       integer("queue.committed_samples", kNull, 0, "samples", "A second stage that never drops"),
-      integer("batch.groups_per_update", 8.0, 1, "groups", "Per optimizer update"),
+      as(Role::batch, integer("batch.groups_per_update", 8.0, 1, "groups", "Per optimizer update")),
       integer("batch.updates_per_fetch", 1.0, 1, "updates", "Whose groups are awaited before work starts"),
       integer("batch.fetches_per_step", 1.0, 1, "fetches", "Per step"),
       integer("batch.fetches_ahead", 0.0, 0, "fetches", "Taken from the queue before they are needed"),
@@ -84,7 +84,7 @@ void configure_custom(const Config& config, Plan& plan) {
                 .staleness = "staleness.limit",
                 .length_cap = "max_completion_tokens",
                 .steps = "steps"};
-  set_basics(plan, config.integer("group_size"), config.integer("max_completion_tokens"),
+  set_basics(config, plan, config.integer("group_size"), config.integer("max_completion_tokens"),
              config.optional_integer("steps"));
   plan.model.schedule.save_every_steps = config.integer("save_steps");
   plan.model.schedule.evaluate_every_steps = config.integer("eval_steps");
@@ -142,7 +142,8 @@ Framework custom_framework() {
           .syntax = Framework::Syntax::yaml,
           .options = custom_options(),
           .configure = configure_custom,
-          .adopt = adopt_custom};
+          .adopt = adopt_custom,
+          .is_launchable = false};
 }
 
 }  // namespace grposim

@@ -1,3 +1,4 @@
+// The list of frameworks.
 #include "frameworks/frameworks.hpp"
 
 #include <fmt/format.h>
@@ -24,34 +25,23 @@ const Framework& framework_named(std::string_view name, const std::string& where
       fmt::format("{}: unknown framework '{:.60}'; choose one of: {}", where, name, fmt::join(names, ", ")));
 }
 
+std::vector<const Option*> options_with(const Framework& framework, Role role) {
+  std::vector<const Option*> found;
+  for (const Option& option : framework.options) {
+    if (option.role == role) found.push_back(&option);
+  }
+  return found;
+}
+
 void adopt_servers(const BatchShape& shape, Scenario& scenario) {
-  put_replicas(scenario, shape.replicas);
+  put(scenario, key_of(Cost::replicas), {.value = static_cast<double>(shape.replicas), .where = "the batch shape"});
   adopt_tensor_parallel(shape, scenario);
 }
 
 void adopt_tensor_parallel(const BatchShape& shape, Scenario& scenario) {
   if (shape.tensor_parallel == 1) return;
-  put(scenario, "hardware.tensor_parallel",
+  put(scenario, key_of(Cost::tensor_parallel),
       {.value = static_cast<double>(shape.tensor_parallel), .where = "the batch shape"});
-}
-
-std::string paste_text(const Framework& framework, std::string_view key, const Value& value) {
-  std::string text = to_text(value);
-  if (!key.starts_with("config.")) return fmt::format("{}: {}", key, text);
-  key.remove_prefix(std::string_view("config.").size());
-  switch (framework.syntax) {
-    case Framework::Syntax::python:
-      if (const auto* flag = std::get_if<bool>(&value)) text = *flag ? "True" : "False";
-      if (const auto* word = std::get_if<std::string>(&value)) text = fmt::format("\"{}\"", *word);
-      return fmt::format("{}={}", key, value.index() == 0 ? "None" : text);
-    case Framework::Syntax::flags:
-      return fmt::format("--{} {}", key, text);
-    case Framework::Syntax::hydra:
-      return fmt::format("{}={}", key, text);
-    case Framework::Syntax::yaml:
-      break;
-  }
-  return fmt::format("{}: {}", key, text);
 }
 
 }  // namespace grposim

@@ -1,9 +1,11 @@
+// Each framework's definition, and the parts that several share.
 #pragma once
 
 #include <vector>
 
-#include "config.hpp"
-#include "option_builders.hpp"
+#include "frameworks/config.hpp"
+#include "grposim/scenarios/costs.hpp"
+#include "support/option_builders.hpp"
 
 namespace grposim {
 
@@ -16,6 +18,9 @@ Framework verl_one_step_off_framework();
 Framework verl_fully_async_framework();
 Framework areal_framework();
 Framework custom_framework();
+
+/// Turns on a reference pass. Only its being above 0 matters here.
+inline constexpr double kSomeKlWeight = 0.04;
 
 /// For a framework whose own options do not say how the servers are laid out.
 void adopt_servers(const BatchShape& shape, Scenario& scenario);

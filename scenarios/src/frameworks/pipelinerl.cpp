@@ -19,16 +19,17 @@ std::vector<Option> pipelinerl_options() {
       flag("pop_old_data", true, "Whether a full ring drops; not with max_lag"),
       integer("preprocess.ring_buffer_size", 128.0, 1, "samples", "The stage that drops"),
       integer(kReadySamples, 64.0, 0, "samples", "Per training GPU, in the stage that never drops"),
-      integer("finetune.train_batch_size", 1.0, 1, "samples", "Times the passes: samples per step"),
+      as(Role::batch, integer("finetune.train_batch_size", 1.0, 1, "samples", "Times the passes: samples per step")),
       integer("finetune.gradient_accumulation_passes", 1024.0, 1, "passes", "Rounded up to a multiple of the GPUs"),
-      integer("finetune.attempts", 8.0, 1, "samples", "Rollouts per problem"),
+      as(Role::group_size, integer("finetune.attempts", 8.0, 1, "samples", "Rollouts per problem")),
       integer("finetune.seq_length", 12000.0, 1, "tokens", "Of a packed row"),
       integer("finetune.seq_parallel", 1.0, 1, "GPUs", "That share one row"),
       integer("finetune.weight_update_interval", 1.0, 1, "samples", "Between syncs, rounded up to steps"),
       integer("finetune.max_train_steps", kNull, 1, "steps", "Length of the run"),
-      integer("finetune.save_checkpoint_steps", 100.0, 1, "steps", "Between saves"),
+      as(Role::save_interval, integer("finetune.save_checkpoint_steps", 100.0, 1, "steps", "Between saves")),
       integer("llm.parameters.max_tokens", 8192.0, 1, "tokens", "Cap on a completion"),
-      integer("world.actor_fraction", 4.0, 1, "GPUs", "For generation; write the count, not a reduced ratio"),
+      as(Role::generation_gpus,
+         integer("world.actor_fraction", 4.0, 1, "GPUs", "For generation; write the count, not a reduced ratio")),
       integer("world.finetune_fraction", 4.0, 1, "GPUs", "For training; likewise"),
   };
 }
@@ -43,7 +44,7 @@ void configure_pipelinerl(const Config& config, Plan& plan) {
                 .length_cap = "llm.parameters.max_tokens",
                 .steps = "finetune.max_train_steps"};
   const std::int64_t attempts = config.integer("finetune.attempts");
-  set_basics(plan, attempts, config.integer("llm.parameters.max_tokens"),
+  set_basics(config, plan, attempts, config.integer("llm.parameters.max_tokens"),
              config.optional_integer("finetune.max_train_steps"));
   plan.model.schedule.save_every_steps = config.integer("finetune.save_checkpoint_steps");
   Deployment& deployment = plan.deployment;

@@ -1,3 +1,4 @@
+// The options of transformers' Trainer.
 #include <algorithm>
 #include <cmath>
 
@@ -18,24 +19,28 @@ std::int64_t interval_steps(const Config& config, const char* strategy, const ch
 std::vector<Option> transformers_options(double batch_size, Value length_cap) {
   using namespace define;
   return {
-      integer("num_generations", 8.0, 1, "samples", "Rollouts per prompt"),
-      integer("per_device_train_batch_size", batch_size, 1, "samples", "Per micro-batch and process"),
+      as(Role::group_size, integer("num_generations", 8.0, 1, "samples", "Rollouts per prompt")),
+      as(Role::batch, integer("per_device_train_batch_size", batch_size, 1, "samples", "Per micro-batch and process")),
       integer("gradient_accumulation_steps", 1.0, 1, "micro-batches", "Per step"),
-      integer("num_processes", 1.0, 1, "GPUs", "Training processes, as given to the launcher"),
+      as(Role::processes, integer("num_processes", 1.0, 1, "GPUs", "Training processes, as given to the launcher")),
       integer("max_completion_length", std::move(length_cap), 1, "tokens", "Cap on one turn"),
       integer("max_steps", -1.0, -1, "steps", "Length of the run"),
-      choice("save_strategy", {"steps", "no", "epoch", "best"}, "Only saves by steps are simulated"),
-      number("save_steps", 500.0, "steps", "Between saves"),
-      choice("eval_strategy", {"no", "steps", "epoch"}, "Only evaluations by steps are simulated"),
-      number("eval_steps", kNull, "steps", "Between evaluations"),
-      flag("gradient_checkpointing", true, "Changes the hardware estimate only"),
+      as(Role::save_switch,
+         choice("save_strategy", {"steps", "no", "epoch", "best"}, "Only saves by steps are simulated"),
+         std::string("steps")),
+      as(Role::save_interval, number("save_steps", 500.0, "steps", "Between saves")),
+      as(Role::evaluation_switch,
+         choice("eval_strategy", {"no", "steps", "epoch"}, "Only evaluations by steps are simulated"),
+         std::string("steps")),
+      as(Role::evaluation_interval, number("eval_steps", kNull, "steps", "Between evaluations")),
+      as(Role::gradient_checkpointing, flag("gradient_checkpointing", true, "Changes the hardware estimate only")),
   };
 }
 
 void configure_transformers(const Config& config, Plan& plan, std::int64_t default_length_cap) {
   plan.names.length_cap = "max_completion_length";
   plan.names.steps = "max_steps";
-  set_basics(plan, config.integer("num_generations"),
+  set_basics(config, plan, config.integer("num_generations"),
              config.optional_integer("max_completion_length").value_or(default_length_cap),
              config.integer("max_steps"));
   Schedule& schedule = plan.model.schedule;

@@ -31,8 +31,10 @@ std::vector<Option> round_options(double batch_size) {
       {
           integer("num_iterations", 1.0, 1, "passes", "Times that each round is trained on"),
           integer("steps_per_generation", kNull, 1, "micro-batches", "Per round. Default: gradient_accumulation_steps"),
-          integer("generation_batch_size", kNull, 1, "samples", "Per round, in place of steps_per_generation"),
-          number("beta", kNull, "", "Above 0 adds a reference pass. Default: the release's"),
+          as(Role::batch,
+             integer("generation_batch_size", kNull, 1, "samples", "Per round, in place of steps_per_generation")),
+          as(Role::reference_pass, number("beta", kNull, "", "Above 0 adds a reference pass. Default: the release's"),
+             kSomeKlWeight),
           flag("use_vllm", false, "Otherwise transformers generates, on the training GPUs"),
           choice("vllm_mode", {"default", "colocate", "server"}, "On the training GPUs, or on their own"),
           integer("vllm_tensor_parallel_size", kNull, 1, "GPUs", "Per colocated engine"),
@@ -60,6 +62,7 @@ void place_engines(const Config& config, Plan& plan, const Cycle& cycle, std::in
   const bool has_engines = vllm || cycle.one_ahead;
   const bool colocates = mode == "default" ? !cycle.one_ahead && cycle.colocates_by_default : mode == "colocate";
   deployment.colocated = !has_engines || colocates;
+  deployment.has_engine = has_engines;
   deployment.prefix_caching = vllm;
   plan.model.policies.client.routing = Client::Routing::group_affinity;
   if (!deployment.colocated) return;
@@ -103,7 +106,7 @@ void configure_rounds(const Config& config, Plan& plan, const Cycle& cycle) {
   if (cycle.round != Round::configured) return;
   const auto step = static_cast<double>(per_step);
   plan.levers.push_back(
-      {"steps_per_generation", {step, 2 * step, 4 * step, 8 * step}, static_cast<double>(per_round), step});
+      {"steps_per_generation", {step, 2 * step, 4 * step, 8 * step}, static_cast<double>(per_round), step, true});
 }
 
 void configure_trl(const Config& config, Plan& plan) {

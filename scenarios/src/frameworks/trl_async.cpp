@@ -50,17 +50,19 @@ void configure_async_batching(const Config& config, Plan& plan) {
 
   std::optional<std::int64_t> budget = config.optional_integer("token_budget");
   if (version < Version{1, 8}) {
-    if (budget > 0) plan.warnings.emplace_back("token_budget has no effect before TRL 1.8");
+    if (budget > 0) plan.warnings.add(WarningKind::ignored_option, "token_budget has no effect before TRL 1.8");
     return;
   }
   if (!budget) budget = model.generation.max_model_len;
   if (!budget) {
     const double longest = model.workload.prompt_tokens.mean() + model.workload.completion_tokens.max;
     budget = static_cast<std::int64_t>(std::exp2(std::ceil(std::log2(std::max(4096.0, longest)))));
-    plan.warnings.push_back(fmt::format(
-        "token_budget defaults to the server's max_model_len, which is not given: {} is assumed. It sets the batch "
-        "size, so set token_budget or generation.max_model_len",
-        *budget));
+    plan.warnings.add(
+        WarningKind::assumed_option,
+        fmt::format(
+            "token_budget defaults to the server's max_model_len, which is not given: {} is assumed. It sets the batch "
+            "size, so set token_budget or {}",
+            *budget, key_of(Cost::max_model_len)));
   }
   if (*budget > 0) {
     batching.token_budget = *budget;
@@ -91,7 +93,8 @@ void configure_async_admission(const Config& config, Plan& plan, std::int64_t no
                       config.version_text()));
     }
     if (config.is_set("max_concurrent_rollouts")) {
-      plan.warnings.emplace_back("max_concurrent_rollouts has no effect before TRL 1.18; use max_inflight_tasks");
+      plan.warnings.add(WarningKind::ignored_option,
+                        "max_concurrent_rollouts has no effect before TRL 1.18; use max_inflight_tasks");
     }
     if (config.integer("queue_maxsize") > 0) policies.queue.capacity_samples = config.integer("queue_maxsize");
     plan.names.queue = "queue_maxsize";
@@ -100,10 +103,12 @@ void configure_async_admission(const Config& config, Plan& plan, std::int64_t no
   const bool by_old_name = tasks >= 0 && !config.is_set("max_concurrent_rollouts");
   policies.slots.limit = by_old_name ? tasks : config.integer("max_concurrent_rollouts");
   if (config.is_set("max_inflight_tasks")) {
-    plan.warnings.push_back(fmt::format("TRL {} has no max_inflight_tasks; max_concurrent_rollouts={} is simulated",
-                                        config.version_text(), *policies.slots.limit));
+    plan.warnings.add(WarningKind::ignored_option,
+                      fmt::format("TRL {} has no max_inflight_tasks; max_concurrent_rollouts={} is simulated",
+                                  config.version_text(), *policies.slots.limit));
   }
-  if (config.is_set("queue_maxsize")) plan.warnings.emplace_back("queue_maxsize has no effect from TRL 1.18 on");
+  if (config.is_set("queue_maxsize"))
+    plan.warnings.add(WarningKind::ignored_option, "queue_maxsize has no effect from TRL 1.18 on");
   // 1.18's source is not published on PyPI. Its logs show concurrency rising with the drops, which 1.20's cannot.
   policies.allowance = TokenAllowance{.steps = static_cast<double>(std::max<std::int64_t>(1, staleness)),
                                       .counts_dropped = version < Version{1, 20}};
@@ -137,7 +142,7 @@ void add_async_levers(const Config& config, Plan& plan, std::int64_t nominal_sam
   const double automatic = has_allowance ? 512 : std::max(1.0, staleness) * static_cast<double>(nominal_samples);
   // Beyond what the trainer takes in max_staleness + 1 syncs, more rollouts can only go stale.
   const double most = std::max({2 * (staleness + 1) * sync_steps * samples, 1.5 * current, 16.0});
-  plan.levers = {{plan.names.slots, ladder(std::min(samples, current) / 8, most), current, automatic},
+  plan.levers = {{plan.names.slots, ladder(std::min(samples, current) / 8, most), current, automatic, has_allowance},
                  {"max_staleness", {1, 2, 4, 8, 16}, staleness},
                  {"weight_sync_steps", {1, 2, 4, 8}, sync_steps}};
   if (!has_allowance) {
@@ -173,8 +178,8 @@ void configure_trl_async(const Config& config, Plan& plan) {
   plan.names.token_budget = "token_budget";
   add_async_levers(config, plan, nominal_samples);
   if (version >= kAllowanceRelease && version < Version{1, 20}) {
-    plan.warnings.emplace_back(
-        "the rules of TRL 1.18 and 1.19 are inferred from logs and from the source of 1.17 and 1.20");
+    plan.warnings.add(WarningKind::release,
+                      "the rules of TRL 1.18 and 1.19 are inferred from logs and from the source of 1.17 and 1.20");
   }
 }
 

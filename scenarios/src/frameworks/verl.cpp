@@ -39,35 +39,37 @@ std::int64_t gpus_in(const Config& config, Pool pool) {
 std::vector<Option> verl_options(bool bypass_mode) {
   using namespace define;
   return {
-      integer("data.train_batch_size", 1024.0, 0, "groups", "Per step; not used when fully async"),
+      as(Role::batch, integer("data.train_batch_size", 1024.0, 0, "groups", "Per step; not used when fully async")),
       integer("data.max_response_length", 512.0, 1, "tokens", "Cap on a response"),
-      integer(kMiniBatch, 256.0, 1, "groups", "Per optimizer update"),
+      as(Role::batch, integer(kMiniBatch, 256.0, 1, "groups", "Per optimizer update")),
       integer("actor_rollout_ref.actor.ppo_epochs", 1.0, 1, "passes", "Over each batch"),
-      flag("actor_rollout_ref.actor.use_kl_loss", false, "Adds a reference pass"),
+      as(Role::reference_pass, flag("actor_rollout_ref.actor.use_kl_loss", false, "Adds a reference pass"), true),
       integer("actor_rollout_ref.actor.ulysses_sequence_parallel_size", 1.0, 1, "GPUs", "That share one row"),
-      flag("actor_rollout_ref.model.enable_gradient_checkpointing", true, "Changes the hardware estimate only"),
+      as(Role::gradient_checkpointing,
+         flag("actor_rollout_ref.model.enable_gradient_checkpointing", true, "Changes the hardware estimate only")),
       integer("actor_rollout_ref.model.lora_rank", 0.0, 0, "", "Changes the hardware estimate only"),
-      integer("actor_rollout_ref.rollout.n", 1.0, 1, "samples", "Responses per prompt"),
+      as(Role::group_size, integer("actor_rollout_ref.rollout.n", 1.0, 1, "samples", "Responses per prompt")),
       integer("actor_rollout_ref.rollout.tensor_model_parallel_size", 2.0, 1, "GPUs", "Per replica"),
       number("actor_rollout_ref.rollout.gpu_memory_utilization", 0.5, "", "Sets the estimate of the KV cache", 1),
       integer(kMaxNumSeqs, 256.0, 1, "sequences", "Per replica"),
       integer("actor_rollout_ref.rollout.max_num_batched_tokens", 8192.0, 1, "tokens", "Per iteration"),
       flag("actor_rollout_ref.rollout.enable_prefix_caching", true, "Share a group's prompt"),
-      flag("algorithm.use_kl_in_reward", false, "Adds a reference pass"),
+      as(Role::reference_pass, flag("algorithm.use_kl_in_reward", false, "Adds a reference pass"), true),
       flag("algorithm.rollout_correction.bypass_mode", bypass_mode, "Skips the pass for the old log-probabilities"),
       integer("trainer.nnodes", 1.0, 1, "nodes", "For training"),
       integer("trainer.n_gpus_per_node", 8.0, 1, "GPUs", "For training"),
       integer(kSteps, kNull, 1, "steps", "Length of the run"),
-      integer("trainer.save_freq", -1.0, -1, "steps", "Between saves"),
-      integer("trainer.test_freq", -1.0, -1, "steps", "Between validations"),
+      as(Role::save_interval, integer("trainer.save_freq", -1.0, -1, "steps", "Between saves")),
+      as(Role::evaluation_interval, integer("trainer.test_freq", -1.0, -1, "steps", "Between validations")),
   };
 }
 
 /// For the two experimental trainers, whose servers always have their own GPUs.
 std::vector<Option> separate_options() {
   using namespace define;
-  return joined(verl_options(true), {integer(kRolloutPool.nodes, 1.0, 0, "nodes", "For generation"),
-                                     integer(kRolloutPool.gpus_per_node, 8.0, 0, "GPUs", "For generation")});
+  return joined(verl_options(true),
+                {integer(kRolloutPool.nodes, 1.0, 0, "nodes", "For generation"),
+                 as(Role::generation_gpus, integer(kRolloutPool.gpus_per_node, 8.0, 0, "GPUs", "For generation"))});
 }
 
 std::vector<Option> v1_options() {
@@ -80,7 +82,8 @@ std::vector<Option> v1_options() {
                  integer("trainer.v1.sampler.max_off_policy_threshold", 8.0, 1, "steps", "Of the async modes"),
                  choice("trainer.v1.sampler.max_off_policy_strategy", {"drop", "wait"}, "At that threshold"),
                  integer(kV1RolloutPool.nodes, 0.0, 0, "nodes", "For generation, with separate_async"),
-                 integer(kV1RolloutPool.gpus_per_node, 8.0, 0, "GPUs", "For generation, with separate_async")});
+                 as(Role::generation_gpus,
+                    integer(kV1RolloutPool.gpus_per_node, 8.0, 0, "GPUs", "For generation, with separate_async"))});
 }
 
 /// Fully async counts the length of its run in groups.
@@ -96,7 +99,8 @@ void configure_verl_fetch(const Config& config, Plan& plan, std::int64_t groups,
                           std::optional<std::int64_t> steps) {
   plan.names.length_cap = "data.max_response_length";
   plan.names.steps = kSteps;
-  set_basics(plan, config.integer("actor_rollout_ref.rollout.n"), config.integer("data.max_response_length"), steps);
+  set_basics(config, plan, config.integer("actor_rollout_ref.rollout.n"), config.integer("data.max_response_length"),
+             steps);
   plan.model.schedule.save_every_steps = std::max<std::int64_t>(0, config.integer("trainer.save_freq"));
   plan.model.schedule.evaluate_every_steps = std::max<std::int64_t>(0, config.integer("trainer.test_freq"));
 
@@ -227,7 +231,7 @@ void adopt_verl(const BatchShape& shape, Scenario& scenario) {
   put_config(scenario, kSteps, shape.steps);
   put_config(scenario, "trainer.save_freq", shape.save_every_steps > 0 ? shape.save_every_steps : -1);
   put_config(scenario, "trainer.test_freq", shape.evaluate_every_steps > 0 ? shape.evaluate_every_steps : -1);
-  scenario.settings.erase("hardware.tensor_parallel");
+  scenario.settings.erase(key_of(Cost::tensor_parallel));
   const Config config(scenario);
   const bool v1 = scenario.framework == "verl";
   if (v1 && config.text(kMode) != "separate_async") {

@@ -1,3 +1,4 @@
+// Reads the fields of a data sheet, with errors that name their line.
 #include "hardware/fields.hpp"
 
 #include <fmt/core.h>

@@ -1,3 +1,4 @@
+// The fields of one GPU or model.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Finds a GPU by name or in a file.
 #include "hardware/gpu.hpp"
 
 #include <fmt/format.h>

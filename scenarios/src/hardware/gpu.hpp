@@ -1,3 +1,4 @@
+// A GPU's data sheet.
 #pragma once
 
 #include <string>

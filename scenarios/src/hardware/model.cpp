@@ -1,3 +1,4 @@
+// Counts a model's parameters and cache from its configuration.
 #include "hardware/model.hpp"
 
 #include <fmt/core.h>

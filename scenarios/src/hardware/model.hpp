@@ -1,3 +1,4 @@
+// A model's shape.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// Efficiencies and checks that the server's and the trainer's estimates share.
 #include "hardware/roofline.hpp"
 
 #include <fmt/core.h>

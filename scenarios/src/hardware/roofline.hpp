@@ -1,3 +1,4 @@
+// What the estimates have in common.
 #pragma once
 
 #include "grposim/scenarios/hardware.hpp"

@@ -1,3 +1,4 @@
+// Each framework's log gives its steps and options.
 #include <fmt/core.h>
 
 #include <cmath>

@@ -18,14 +18,6 @@ std::filesystem::path write_nested(const Scratch& scratch, const std::string& na
   return scratch.write(name, content);
 }
 
-/// The folder of public and recorded runs, which is not part of the checkout.
-std::optional<std::filesystem::path> shared_folder() {
-  auto folder = source_path("../shared");
-  if (std::filesystem::is_directory(folder / "logs")) return folder;
-  WARN("skipped: ../shared is not beside the checkout");
-  return std::nullopt;
-}
-
 TEST_CASE("a named file outranks the log's options, which outrank the files beside it", "[reading]") {
   const Scratch scratch;
   const auto log = scratch.write("trainer_state.json", async_state(2));
@@ -125,10 +117,9 @@ TEST_CASE("a folder of no run or of several is refused", "[reading]") {
   CHECK_THROWS_WITH(read_run(scratch.path()), Mentions("several runs (a, b)"));
 }
 
-TEST_CASE("the five pasted logs give the batch shapes and step times worked out for them", "[reading][shared]") {
-  const auto shared = shared_folder();
-  if (!shared) return;
-  const auto pasted = [&](const std::string& name) { return read_run(*shared / "logs/pasted" / name); };
+TEST_CASE("the five pasted logs give the batch shapes and step times worked out for them", "[.shared]") {
+  const auto shared = source_path("../shared");
+  const auto pasted = [&](const std::string& name) { return read_run(shared / "logs/pasted" / name); };
 
   const Recording summary = pasted("trl-async-summary");
   CHECK(summary.samples_per_step == 2);
@@ -150,13 +141,12 @@ TEST_CASE("the five pasted logs give the batch shapes and step times worked out 
   CHECK(*pasted("pipelinerl-step").seconds_per_step == Approx(0.977).margin(0.001));
 }
 
-TEST_CASE("a real run gives one answer in all of its forms", "[reading][shared]") {
-  const auto shared = shared_folder();
-  if (!shared) return;
+TEST_CASE("a real run gives one answer in all of its forms", "[.shared]") {
+  const auto shared = source_path("../shared");
   const std::string folder =
       GENERATE("runs/slow_sync/base", "runs/generation_bound/base", "logs/verl/npu-separate-async");
-  const Recording best = read_run(*shared / folder);
-  for (const auto& entry : std::filesystem::directory_iterator(*shared / folder)) {
+  const Recording best = read_run(shared / folder);
+  for (const auto& entry : std::filesystem::directory_iterator(shared / folder)) {
     const std::string name = entry.path().filename().string();
     if (name != "trainer_state.json" && !name.starts_with("events") && !name.ends_with(".log") &&
         !name.ends_with(".wandb")) {

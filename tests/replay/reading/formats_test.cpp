@@ -1,3 +1,4 @@
+// Each file format, clean and damaged.
 #include <fmt/core.h>
 
 #include <iostream>

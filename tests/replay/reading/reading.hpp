@@ -1,3 +1,4 @@
+// Helpers for the tests of reading.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,5 @@
+"""Types of the compiled module."""
+
 from collections.abc import Mapping, Sequence
 from enum import Enum
 

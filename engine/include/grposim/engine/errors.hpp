@@ -1,3 +1,4 @@
+// The errors that every layer throws.
 #pragma once
 
 #include <stdexcept>

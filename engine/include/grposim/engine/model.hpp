@@ -1,3 +1,4 @@
+// The workload, costs and schedule of one simulation.
 #pragma once
 
 #include <cstdint>

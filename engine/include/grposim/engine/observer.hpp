@@ -1,3 +1,4 @@
+// The events that a simulation shows to whoever watches it.
 #pragma once
 
 #include <cstdint>

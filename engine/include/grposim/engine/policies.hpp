@@ -1,3 +1,4 @@
+// The choices that make up a scheduler, as plain data.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Random streams that derive from one seed, and the distributions drawn from them.
 #pragma once
 
 #include <cstdint>

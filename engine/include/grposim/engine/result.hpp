@@ -1,3 +1,4 @@
+// What a simulation counted.
 #pragma once
 
 #include <array>

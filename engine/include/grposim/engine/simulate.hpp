@@ -1,3 +1,4 @@
+// The engine's entry point and its limits.
 #pragma once
 
 #include <atomic>

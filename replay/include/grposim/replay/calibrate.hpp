@@ -1,3 +1,4 @@
+// Fitting costs to recorded runs.
 #pragma once
 
 #include <cstdint>

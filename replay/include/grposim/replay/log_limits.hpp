@@ -1,3 +1,4 @@
+// The largest logs that are read.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// A recorded run, and how to read one.
 #pragma once
 
 #include <cstdint>

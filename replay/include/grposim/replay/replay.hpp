@@ -1,3 +1,4 @@
+// Holding the simulator against recorded runs.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// An inference server's log, and how to read one.
 #pragma once
 
 #include <cstdint>

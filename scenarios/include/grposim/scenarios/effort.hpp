@@ -1,3 +1,4 @@
+// Seeds, threads and cancellation.
 #pragma once
 
 #include <atomic>

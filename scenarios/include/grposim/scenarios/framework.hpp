@@ -1,3 +1,4 @@
+// What a framework declares, and the plan that it makes of its options.
 #pragma once
 
 #include <cstdint>
@@ -8,25 +9,10 @@
 #include <vector>
 
 #include "grposim/engine/model.hpp"
+#include "grposim/scenarios/deployment.hpp"
 #include "grposim/scenarios/scenario.hpp"
 
 namespace grposim {
-
-/// Where the run's work goes. Unset server limits fall to the `generation` block, the hardware or vLLM's defaults.
-struct Deployment {
-  std::int64_t training_gpus = 1;
-  std::int64_t generation_gpus = 0;  ///< 0: `generation.replicas` says.
-  bool colocated = false;
-  std::optional<std::int64_t> tensor_parallel;
-  std::optional<double> gpu_memory_utilization;
-  std::optional<std::int64_t> max_num_seqs;
-  std::optional<std::int64_t> max_num_batched_tokens;
-  bool prefix_caching = true;
-  bool lora = false;
-  bool gradient_checkpointing = true;
-
-  std::int64_t gpus() const { return colocated ? training_gpus : training_gpus + generation_gpus; }
-};
 
 /// What the framework calls each limit, for messages. Empty where it has no such option.
 struct LimitNames {
@@ -46,6 +32,7 @@ struct Lever {
   std::vector<double> values;
   double current = 0;               ///< With "automatic" worked out.
   std::optional<double> automatic;  ///< What the framework would choose by itself.
+  bool follows_others = false;      ///< Where a run does not state it, that is no gap in what is known of the run.
 };
 
 /// A scenario as the engine needs it.
@@ -54,7 +41,7 @@ struct Plan {
   Deployment deployment;
   LimitNames names;
   std::vector<Lever> levers;  ///< The first is what `tune` searches by default.
-  std::vector<std::string> warnings;
+  Warnings warnings;
 };
 
 /// What stays the same when a run moves to another framework or GPU split.
@@ -100,9 +87,14 @@ struct Framework {
   void (*adopt)(const BatchShape& shape, Scenario& scenario) = nullptr;
   /// For a scenario that names no release. Null: the newest.
   std::string (*default_version)(const Config& config) = nullptr;
+  /// False for policies that no program implements as such, which are never offered as an alternative.
+  bool is_launchable = true;
 };
 
 std::span<const Framework> frameworks();
+
+/// The framework's options that play this role, with keys as in `Framework::options`.
+std::vector<const Option*> options_with(const Framework& framework, Role role);
 
 /// Throws InputError with the known names.
 const Framework& framework_named(std::string_view name, const std::string& where = "framework");

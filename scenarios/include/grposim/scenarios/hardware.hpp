@@ -1,12 +1,11 @@
+// Costs from a GPU's data sheet and a model's shape, for use before any log exists (docs/hardware.md).
+// Every function here is cheap and thread-safe. An unknown name or a value out of range throws InputError.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
-
-// Costs from a GPU's data sheet and a model's shape, for use before any log exists (docs/hardware.md).
-// Every function here is cheap and thread-safe. An unknown name or a value out of range throws InputError.
 
 namespace grposim {
 

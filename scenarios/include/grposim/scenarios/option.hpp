@@ -1,3 +1,4 @@
+// The definition of one key of a scenario.
 #pragma once
 
 #include <span>
@@ -10,6 +11,21 @@ namespace grposim {
 
 /// Nothing (`null`), a flag, a number, text or a list of numbers.
 using Value = std::variant<std::monostate, bool, double, std::string, std::vector<double>>;
+
+/// What an option means to code outside its framework's file, which never knows its name.
+enum class Role {
+  none,
+  group_size,
+  batch,            ///< One of the sizes that make up a step's samples.
+  processes,        ///< Training processes, which the launcher sets and not the configuration.
+  generation_gpus,  ///< Says how many GPUs generate.
+  save_interval,
+  save_switch,  ///< Must be `on` for the interval to count.
+  evaluation_interval,
+  evaluation_switch,
+  reference_pass,  ///< Adds a pass of the reference model. The first of several is the one to turn on.
+  gradient_checkpointing,
+};
 
 /// One key of a scenario. The loader, `--set`, the option listing and the JSON Schema are all made from these.
 struct Option {
@@ -24,6 +40,8 @@ struct Option {
   double min = 0;
   double max = 1e12;
   std::vector<std::string> choices;
+  Role role = Role::none;
+  Value on;  ///< For a role that is a switch, a value that turns it on.
 };
 
 /// The keys outside `config`, which every framework shares.

@@ -1,3 +1,4 @@
+// From a scenario to the engine's model.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Predictions with intervals.
 #pragma once
 
 #include <array>
@@ -9,19 +10,15 @@
 #include <vector>
 
 #include "grposim/engine/result.hpp"
+#include "grposim/scenarios/costs.hpp"
 #include "grposim/scenarios/effort.hpp"
 #include "grposim/scenarios/plan.hpp"
 #include "grposim/scenarios/statistics.hpp"
 
 namespace grposim {
 
-enum class Stage { generation, tools, scoring, training, weight_sync, overhead };
-
-inline constexpr std::size_t kStageCount = 6;
 /// In one call: configurations times repeats.
 inline constexpr std::size_t kMaxSimulations = 100'000;
-
-std::string_view name_of(Stage stage);
 
 /// One key of `Prediction::summary`.
 struct Figure {
@@ -30,6 +27,7 @@ struct Figure {
   const char* key;
   double Summary::* member;
   Kind kind;
+  const char* name = nullptr;  ///< In a table for people; null to leave it out of those.
 };
 
 std::span<const Figure> figures();
@@ -58,9 +56,10 @@ struct Prediction {
   std::array<double, kStageCount> gain_if_twice_as_fast{};  ///< In trained tokens per second; 0.1 is 10%.
   std::string limit;                                        ///< What binds, with the option or cap that sets it.
   std::optional<Doubt> doubt;
-  std::vector<std::string> warnings;
+  Warnings warnings;
 
-  const Interval& operator[](std::string_view key) const { return summary.find(key)->second; }
+  /// Throws std::out_of_range for a key that is no figure, and for every key of a run that would fail.
+  const Interval& operator[](std::string_view key) const;
 };
 
 /// Simulates each scenario over its cost sets and seeds. With `diagnose`, also finds each one's bottleneck.

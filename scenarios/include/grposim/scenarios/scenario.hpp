@@ -1,3 +1,4 @@
+// A scenario, and changes to it.
 #pragma once
 
 #include <compare>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "grposim/scenarios/option.hpp"
+#include "grposim/scenarios/warnings.hpp"
 
 namespace grposim {
 
@@ -33,8 +35,18 @@ struct Scenario {
   std::string framework_version;
   std::map<std::string, Setting, std::less<>> settings;  ///< By dotted key.
   std::vector<std::string> calibrated_on;
-  std::vector<std::string> warnings;
+  Warnings warnings;
 };
+
+/// Starts the full key of each of a framework's options.
+inline constexpr std::string_view kConfigPrefix = "config.";
+
+inline bool is_option_key(std::string_view key) { return key.starts_with(kConfigPrefix); }
+inline std::string option_key(std::string_view name) { return std::string(kConfigPrefix).append(name); }
+/// A full key as its users know it: an option's own name, or the path of a cost.
+inline std::string bare_key(std::string_view key) {
+  return std::string(key.substr(is_option_key(key) ? kConfigPrefix.size() : 0));
+}
 
 /// The size of every `Setting::range`. With 40, the second and the second to last bound 90%.
 inline constexpr std::size_t kCostSets = 40;

@@ -1,3 +1,4 @@
+// Scenarios as YAML.
 #pragma once
 
 #include <filesystem>
@@ -16,5 +17,8 @@ Scenario parse_scenario(const std::string& text, const std::string& name, std::s
 
 /// Commented YAML that reads back as the same scenario. With `explain`, each key carries its help.
 std::string write_scenario(const Scenario& scenario, bool explain = false);
+
+/// The JSON Schema of scenario files, for editors.
+std::string scenario_schema();
 
 }  // namespace grposim

@@ -1,3 +1,4 @@
+// Sweeps, tuning and advice.
 #pragma once
 
 #include <cstdint>

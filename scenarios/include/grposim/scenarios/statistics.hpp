@@ -1,3 +1,4 @@
+// Intervals, and the statistics behind them.
 #pragma once
 
 #include <span>

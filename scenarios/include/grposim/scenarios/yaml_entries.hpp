@@ -1,3 +1,4 @@
+// YAML as a list of dotted keys.
 #pragma once
 
 #include <cstddef>

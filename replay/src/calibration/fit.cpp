@@ -1,0 +1,139 @@
+// Solves for the costs, and says of each where it came from.
+#include "calibration/fit.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "grposim/scenarios/plan.hpp"
+#include "grposim/scenarios/statistics.hpp"
+
+namespace grposim::fitting {
+namespace {
+
+/// A cost whose range is still this much of its prior's was not learned from the logs.
+constexpr double kUnlearnedShare = 0.7;
+
+double tidy(CostKey key, double value) {
+  const bool is_count = option_of(key).type == Option::Type::integer || key.part == Part::mean_at_cap;
+  return is_count ? value : rounded(value, kDigits);
+}
+
+void mark_measured(CostKey key, const Measurement& measurement, Setting& setting) {
+  setting.origin = key.is_spread() ? Origin::assumed : Origin::measured;
+  const std::vector<double> normals = spread_normals(key_of(key));
+  for (std::size_t i = 0; i < kCostSets; ++i) {
+    setting.range[i] = rounded(
+        std::clamp(measurement.value + measurement.standard_error * normals[i], 0.0, option_of(key).max), kDigits);
+  }
+}
+
+}  // namespace
+
+Fit::Fit(std::span<const Evidence> runs, std::span<const ServerLog> server_logs, const Effort& effort)
+    : runs_(runs),
+      effort_(effort),
+      space_(runs, effort),
+      curve_(servers::curve_of(server_logs, space_.clues().load.context_tokens)) {
+  InverseProblem problem{
+      .least_steps = space_.least_steps(),
+      .simulate = [this](const Vector& unknowns, std::uint64_t seed) { return measure(unknowns, seed); }};
+  for (const servers::CurvePoint& point : curve_) problem.targets.push_back({std::log(point.iteration_s), point.sigma});
+  for (const Evidence& run : runs) {
+    const std::vector<Target>& targets = features_.emplace_back(run).targets();
+    problem.targets.insert(problem.targets.end(), targets.begin(), targets.end());
+  }
+  const std::optional<Posterior> posterior = solve(problem, kCostSets, effort);
+  if (!posterior) {
+    throw InputError(runs[0].recording->name +
+                     ": the run's options cannot be simulated with costs like those in the log; "
+                     "check that they belong to this run (grposim inspect shows them)");
+  }
+  posterior_ = *posterior;
+}
+
+std::map<CostKey, Setting> Fit::settings() const {
+  std::map<CostKey, Setting> settings;
+  std::map<CostKey, std::vector<double>> prior_logs;
+  for (const auto& [key, value] : space_.costs(posterior_.best))
+    settings[key] = {.value = tidy(key, value), .where = "the calibration"};
+  Random random;
+  for (const Vector& draw : posterior_.draws) {
+    for (const auto& [key, value] : space_.costs(draw)) settings[key].range.push_back(tidy(key, value));
+    Vector from_prior(draw.size());
+    for (double& unknown : from_prior) unknown = random.normal();
+    for (const auto& [key, value] : space_.costs(from_prior)) prior_logs[key].push_back(std::log(value + 1e-300));
+  }
+  for (auto& [key, setting] : settings) {
+    std::vector<double> logs;
+    logs.reserve(setting.range.size());
+    for (const double value : setting.range) logs.push_back(std::log(value + 1e-300));
+    setting.origin =
+        deviation_of(logs) < kUnlearnedShare * deviation_of(prior_logs[key]) - 1e-9 ? Origin::fitted : Origin::assumed;
+    if (space_.clues().is_measured(key)) mark_measured(key, space_.clues().measured.costs.at(key), setting);
+    if (key.part == Part::mean_at_cap) setting.origin = Origin::given;
+    if (std::ranges::count(setting.range, setting.range[0]) == std::ssize(setting.range)) setting.range.clear();
+    if (key.part == Part::whole) setting.estimate = rounded(space_.clues().estimate(key.cost).value_or(0), kDigits);
+  }
+  return settings;
+}
+
+Warnings Fit::warnings() const {
+  Warnings warnings;
+  if (!posterior_.has_draws) {
+    warnings.add(WarningKind::misfit,
+                 "no second set of costs could be fitted to the log, so the intervals leave out the doubt about the "
+                 "costs and are too narrow");
+  }
+  std::size_t target = curve_.size();
+  const auto is_off = [](double misfit) { return std::abs(misfit) > 4; };
+  if (std::any_of(posterior_.misfits.begin(), posterior_.misfits.begin() + static_cast<std::ptrdiff_t>(target),
+                  is_off)) {
+    warnings.add(WarningKind::misfit,
+                 "the server log disagrees with the run and was given less weight; is it from the same model and GPU?");
+  }
+  for (std::size_t run = 0; run < runs_.size(); ++run) {
+    std::string names;
+    for (std::size_t i = 0; i < features_[run].targets().size(); ++i) {
+      const std::optional<Quantity> quantity = features_[run].level_of(i);
+      if (is_off(posterior_.misfits[target++]) && quantity)
+        names += (names.empty() ? "" : ", ") + logging::name_in(*runs_[run].recording, runs_[run].logger, *quantity);
+    }
+    if (!names.empty()) {
+      warnings.add(
+          WarningKind::misfit,
+          fmt::format("{}: the model does not reproduce {}; trust what depends on that less than the intervals say",
+                      runs_[run].recording->name, names));
+    }
+  }
+  return warnings;
+}
+
+std::optional<Vector> Fit::measure(const Vector& unknowns, std::uint64_t seed) const {
+  const Costs costs = space_.costs(unknowns);
+  Vector values;
+  try {
+    for (std::size_t i = 0; i < runs_.size(); ++i) {
+      const Evidence& run = runs_[i];
+      Model model = make_plan(with_costs(run.scenario, costs)).model;
+      for (std::size_t point = 0; i == 0 && point < curve_.size(); ++point) {
+        values.push_back(std::log(curve_[point].modelled_s(model.generation.iteration)));
+      }
+      model.schedule.steps = run.horizon_steps;
+      // Costs under which nearly all that is generated goes to waste would take for ever, and are surely wrong.
+      const double samples = run.samples_per_step * static_cast<double>(run.horizon_steps);
+      const auto max_work =
+          static_cast<std::int64_t>(std::min(4e7, 1e6 + 100 * samples * (1 + model.workload.tool_calls.mean())));
+      const RunOptions options{.seed = Random(seed).derive(i)(), .stop = effort_.stop, .max_work = max_work};
+      features_[i].measure(logging::simulate_logged(model, run.logger, options), values);
+    }
+  } catch (const WouldFail&) {
+    return std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return values;
+}
+
+}  // namespace grposim::fitting

@@ -1,0 +1,25 @@
+// The costs that logs state outright, and that need no fit.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "calibration/evidence.hpp"
+#include "grposim/scenarios/costs.hpp"
+
+namespace grposim::fitting {
+
+struct Measurement {
+  double value = 0;
+  double standard_error = 0;
+};
+
+struct Measurements {
+  std::map<CostKey, Measurement> costs;
+  double tool_calls = 0;                 ///< Per rollout, whether logged or given.
+  std::optional<double> outside_tokens;  ///< Of a sample, that the model did not generate: prompt and tool output.
+};
+
+Measurements measure_costs(std::span<const Evidence> runs);
+
+}  // namespace grposim::fitting

@@ -1,0 +1,73 @@
+// The unknowns of a calibration, and what is believed of each before the fit.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+
+#include "calibration/clues.hpp"
+
+namespace grposim::fitting {
+
+/// Chosen so that what a log pins down (an iteration's time at the run's own load) is apart from what it cannot (how
+/// that time divides into terms). The fit is then nearly linear, and the doubt stays where it belongs.
+enum class Unknown {
+  length,           ///< Mean tokens of a turn.
+  length_sigma,     ///< Of its log, over all samples.
+  group_odds,       ///< Variance between groups over variance within.
+  outside_tokens,   ///< Prompt and tool output.
+  tool_token_odds,  ///< Tool output over prompt.
+  tool_s,
+  reset_s,
+  iteration_s,       ///< At the run's own load.
+  knee,              ///< The running sequences that together cost as much as an iteration's fixed part.
+  crossover_tokens,  ///< The context that costs as much as a sequence's fixed part.
+  prefill_share,     ///< A prefilled token's cost over an iteration's fixed part.
+  kv_tokens,
+  server_startup_s,
+  score_s,     ///< Of a group.
+  score_odds,  ///< The part that grows with the samples over the fixed part.
+  score_sigma,
+  forward_s,     ///< Of a micro-batch.
+  forward_odds,  ///< Its fixed part over the part that grows with the tokens.
+  backward_ratio,
+  optimizer_s,
+  other_s,
+  warmup_s,
+  checkpoint_s,
+  sync_s,
+  switch_s,
+};
+
+inline constexpr std::size_t kUnknownCount = static_cast<std::size_t>(Unknown::switch_s) + 1;
+
+/// A log-normal prior. An unknown may have several rows, of which the first that has a centre holds. With none, the
+/// run does not have that cost.
+struct PriorRow {
+  using Centre = std::optional<double>;
+
+  Unknown unknown;
+  Centre (*centre)(const Clues&);
+  double sigma;       ///< Of the log; 0 fixes the unknown.
+  double least_step;  ///< In the log: how far the fit must move it to see an effect above the noise.
+  const char* reason;
+};
+
+std::span<const PriorRow> workload_priors();
+std::span<const PriorRow> generation_priors();
+std::span<const PriorRow> trainer_priors();
+
+struct Prior {
+  double centre = 0;
+  double sigma = 0;
+  double least_step = 0;
+};
+
+/// Rows may ask for each other's centres, so their order between unknowns does not matter.
+std::optional<Prior> prior_of(Unknown unknown, const Clues& clues);
+double centre_of(Unknown unknown, const Clues& clues);
+
+/// For a row that holds only under a condition.
+inline PriorRow::Centre when(bool holds, PriorRow::Centre centre) { return holds ? centre : std::nullopt; }
+
+}  // namespace grposim::fitting

@@ -1,0 +1,137 @@
+// Sets a recorded run beside its simulation, and predicts runs that were held out.
+#include "grposim/replay/replay.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "dialects/dialect.hpp"
+#include "grposim/scenarios/search.hpp"
+
+namespace grposim {
+namespace {
+
+using logging::Quantity;
+using logging::Row;
+
+/// Trained samples in all the simulated logs of one comparison.
+constexpr double kComparedSamples = 2e6;
+
+/// The run's scenario for exactly the steps that were recorded.
+Scenario as_recorded(const Scenario& scenario, const Recording& recording) {
+  return with_lever(scenario, make_plan(scenario).names.steps, static_cast<double>(recording.steps.back().number));
+}
+
+std::vector<logging::SimulatedLog> simulate_logs(const Scenario& scenario, const logging::Logger& logger,
+                                                 const std::map<std::int64_t, double>& stalls_s, const Effort& effort) {
+  const Model central = make_plan(scenario).model;
+  const std::int64_t steps = horizon_steps(central, kComparedSamples / 5, 16);
+  const double affordable = kComparedSamples / (expected_samples_per_step(central) * static_cast<double>(steps));
+  const double kept_rows = 2e5 / static_cast<double>(steps);
+  std::vector<logging::SimulatedLog> logs(
+      static_cast<std::size_t>(std::clamp(std::min(affordable, kept_rows), 5.0, double{kCostSets})));
+  parallel_for(logs.size(), effort, [&](std::size_t i) {
+    Model model = make_plan(scenario, i).model;
+    model.schedule.steps = steps;
+    model.training.stalls_s = stalls_s;
+    model.policies.client.timeout.reset();  // The recorded run lived.
+    logs[i] = logging::simulate_logged(model, logger, {.seed = repeat_seed(effort, i), .stop = effort.stop});
+  });
+  return logs;
+}
+
+std::vector<MetricComparison> compare_metrics(const Recording& recording, const Scenario& scenario,
+                                              const std::map<std::int64_t, double>& stalls_s, const Effort& effort) {
+  const logging::Logger logger = reading::logger_for(scenario, make_plan(scenario));
+  const std::vector<logging::SimulatedLog> logs = simulate_logs(scenario, logger, stalls_s, effort);
+  std::map<Quantity, MetricComparison> by_quantity;
+  for (const RecordedStep& step : recording.steps) {
+    if (step.number < 1 || step.number > std::ssize(logs.front().steps)) continue;
+    const Row recorded = logging::row_of(step, logger);
+    std::vector<Row> simulated;
+    simulated.reserve(logs.size());
+    for (const logging::SimulatedLog& log : logs) simulated.push_back(log.row(step.number, step.span));
+    for (std::size_t index = 0; index < logging::kQuantityCount; ++index) {
+      const auto quantity = static_cast<Quantity>(index);
+      if (!recorded.has(quantity)) continue;
+      const auto rule = std::ranges::find(logger.rules, quantity, &logging::MetricRule::quantity);
+      const double scale = rule != logger.rules.end() ? rule->scale : 1;
+      std::vector<double> values;
+      for (const Row& row : simulated) {
+        if (row.has(quantity)) values.push_back(scale * row[quantity]);
+      }
+      if (values.empty()) continue;
+      MetricComparison& metric = by_quantity[quantity];
+      metric.steps.push_back(step.step);
+      metric.recorded.push_back(scale * recorded[quantity]);
+      Interval band = interval_of(values);
+      band.low = std::max(0.0, band.low);
+      metric.simulated.push_back(band);
+      metric.simulated_mean += mean_of(values);
+    }
+  }
+  std::vector<MetricComparison> metrics;
+  for (auto& [quantity, metric] : by_quantity) {
+    metric.name = logging::name_in(recording, logger, quantity);
+    metric.simulated_mean /= static_cast<double>(metric.steps.size());
+    const double recorded_mean = mean_of(metric.recorded);
+    metric.error = recorded_mean > 0 ? metric.simulated_mean / recorded_mean - 1 : metric.simulated_mean > 0 ? 1 : 0;
+    metrics.push_back(std::move(metric));
+  }
+  return metrics;
+}
+
+/// The steady step time, evaluation included, where the log times its steps.
+std::optional<double> recorded_pace_s(const Recording& recording) {
+  double seconds = 0;
+  double steps = 0;
+  for (const RecordedStep& step : recording.steps) {
+    if (!step.seconds || step.number <= recording.steps.back().number / 4) continue;
+    seconds += *step.seconds * static_cast<double>(step.span) + step.eval_s.value_or(0);
+    steps += static_cast<double>(step.span);
+  }
+  return steps > 0 ? std::optional(seconds / steps) : std::nullopt;
+}
+
+}  // namespace
+
+Replay replay(const Recording& recording, const CalibrationRequest& request, const Effort& effort) {
+  Replay result{.calibration = calibrate({&recording, 1}, request, effort)};
+  if (!result.calibration.timed) return result;
+  const std::map<std::int64_t, double>& stalls_s = result.calibration.runs.front().stalls_s;
+  Prediction& prediction = result.prediction = predict(as_recorded(result.calibration.scenario, recording), effort);
+  Interval& wall = prediction.summary["wall_time_s"];
+  for (const auto& [step, stall_s] : stalls_s) wall = {wall.value + stall_s, wall.low + stall_s, wall.high + stall_s};
+  result.metrics = compare_metrics(recording, prediction.scenario, stalls_s, effort);
+  return result;
+}
+
+std::vector<HeldOut> validate(std::span<const Recording> recordings, const CalibrationRequest& request,
+                              const Effort& effort) {
+  if (recordings.size() < 2)
+    throw InputError("validate predicts each run from the others, so it needs at least two runs");
+  std::vector<HeldOut> results;
+  for (std::size_t i = 0; i < recordings.size(); ++i) {
+    const Recording& held_out = recordings[i];
+    std::vector<Recording> others(recordings.begin(), recordings.end());
+    others.erase(others.begin() + static_cast<std::ptrdiff_t>(i));
+    const Scenario fitted = calibrate(others, request, effort).scenario;
+    Scenario scenario = scenario_of(held_out, request.given);
+    scenario.calibrated_on = fitted.calibrated_on;
+    for (const auto& [key, setting] : fitted.settings) {
+      if (!is_option_key(key)) scenario.settings.try_emplace(key, setting);
+    }
+    const Prediction prediction = predict(as_recorded(scenario, held_out), effort);
+    HeldOut& result = results.emplace_back(HeldOut{.name = held_out.name, .predicted = prediction["seconds_per_step"]});
+    result.metrics = compare_metrics(held_out, prediction.scenario, {}, effort);
+    const std::optional<double> pace_s = recorded_pace_s(held_out);
+    result.measured = pace_s.has_value();
+    result.seconds_per_step = pace_s
+                                  ? *pace_s
+                                  : predict(as_recorded(calibrate({&held_out, 1}, request, effort).scenario, held_out),
+                                            effort)["seconds_per_step"]
+                                        .value;
+  }
+  return results;
+}
+
+}  // namespace grposim

@@ -1,0 +1,113 @@
+// Searches a folder for logs, and ranks them.
+#include "runs/run_folder.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "formats/text.hpp"
+#include "grposim/engine/errors.hpp"
+#include "grposim/replay/log_limits.hpp"
+
+namespace grposim::reading {
+namespace {
+
+/// From the most to the least likely to say everything about a run.
+enum class LogKind { kRecorder, kJsonLines, kTrainerState, kWandb, kEvents, kTrackio, kConsole, kTable, kOtherJson };
+
+constexpr int kDeepestFolder = 3;
+constexpr std::size_t kMostLogsOfAKind = 4;
+
+std::optional<LogKind> log_kind(const std::string& name) {
+  if (name == "grposim_run.jsonl") return LogKind::kRecorder;
+  if (contains(name, "tfevents")) return LogKind::kEvents;
+  if (name.ends_with(".jsonl"))
+    return contains(name, "completions") ? std::nullopt : std::optional(LogKind::kJsonLines);
+  if (name.ends_with("trainer_state.json")) return LogKind::kTrainerState;
+  if (name.ends_with(".wandb")) return LogKind::kWandb;
+  if (name.ends_with(".db")) return LogKind::kTrackio;
+  if (name.ends_with(".csv") || name.ends_with(".tsv")) return LogKind::kTable;
+  if (name.starts_with("debug") || name == "merges.txt" || name == "requirements.txt") return std::nullopt;
+  if (name.ends_with(".log") || name.ends_with(".out") || name.ends_with(".txt")) return LogKind::kConsole;
+  const bool holds_metrics =
+      std::ranges::any_of(std::initializer_list<std::string_view>{"log", "metrics", "history", "summary"},
+                          [&](std::string_view word) { return contains(name, word); });
+  return name.ends_with(".json") && holds_metrics ? std::optional(LogKind::kOtherJson) : std::nullopt;
+}
+
+/// The files of one kind, by the folder that holds them.
+using FilesByFolder = std::map<std::filesystem::path, LogFiles>;
+
+std::map<LogKind, FilesByFolder> list_logs(const std::filesystem::path& folder) {
+  namespace fs = std::filesystem;
+  std::map<LogKind, FilesByFolder> logs;
+  std::error_code error;
+  std::size_t seen = 0;
+  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error), end;
+       !error && entry != end; entry.increment(error)) {
+    if (++seen > kMaxFolderEntries) {
+      throw InputError(fmt::format("{}: holds more than the limit of {} files; pass the log itself",
+                                   printable(folder.string()), kMaxFolderEntries));
+    }
+    const std::string name = entry->path().filename().string();
+    if (entry.depth() >= kDeepestFolder || name.starts_with('.')) entry.disable_recursion_pending();
+    std::error_code status_error;
+    const auto kind = log_kind(name);
+    if (!kind || name.starts_with('.') || !entry->is_regular_file(status_error)) continue;
+    logs[*kind][entry->path().parent_path().lexically_relative(folder)].push_back(entry->path());
+  }
+  return logs;
+}
+
+/// Each checkpoint repeats the history so far, so only a run's last one counts.
+void keep_last_checkpoints(FilesByFolder& folders) {
+  const auto checkpoint_step = [](const std::filesystem::path& folder) {
+    return count_after(folder.filename().string(), "checkpoint-");
+  };
+  std::map<std::filesystem::path, std::int64_t> last_by_run;
+  for (const auto& [folder, files] : folders) {
+    std::int64_t& last = last_by_run[folder.parent_path()];
+    last = std::max(last, checkpoint_step(folder).value_or(0));
+  }
+  std::erase_if(folders, [&](const auto& entry) {
+    const auto step = checkpoint_step(entry.first);
+    return step && *step < last_by_run[entry.first.parent_path()];
+  });
+}
+
+}  // namespace
+
+std::vector<LogFiles> find_logs(const std::filesystem::path& folder) {
+  std::vector<LogFiles> found;
+  for (auto& [kind, folders] : list_logs(folder)) {
+    keep_last_checkpoints(folders);
+    const auto own = folders.find(".");
+    if (own == folders.end() && folders.size() > 1) {
+      if (!found.empty() || kind >= LogKind::kConsole) continue;
+      throw InputError(fmt::format("{}: holds several runs ({}, {}{}); pass one of them", printable(folder.string()),
+                                   printable(folders.begin()->first.string()),
+                                   printable(std::next(folders.begin())->first.string()),
+                                   folders.size() > 2 ? ", ..." : ""));
+    }
+    LogFiles& files = (own == folders.end() ? folders.begin() : own)->second;
+    std::ranges::sort(files);
+    if (kind == LogKind::kEvents) {
+      found.push_back(std::move(files));
+      continue;
+    }
+    // Names with a job number or a date sort the latest last.
+    for (std::size_t i = 0; i < std::min(files.size(), kMostLogsOfAKind); ++i)
+      found.push_back({files[files.size() - 1 - i]});
+  }
+  if (found.empty()) {
+    throw InputError(
+        fmt::format("{}: found no log in this folder; pass the file itself, such as trainer_state.json "
+                    "or the job's output",
+                    printable(folder.string())));
+  }
+  return found;
+}
+
+}  // namespace grposim::reading

@@ -1,0 +1,209 @@
+// Moves a run to another framework or GPU split, keeping what it learns from.
+#include "changes/move.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "frameworks/config.hpp"
+#include "grposim/engine/errors.hpp"
+#include "grposim/scenarios/costs.hpp"
+#include "grposim/scenarios/plan.hpp"
+
+namespace grposim {
+namespace {
+
+/// A smaller change of the batch is rounding, not worth a warning.
+constexpr double kNotableChange = 0.05;
+
+void put_reference_pass(Scenario& scenario, bool wanted) {
+  for (const Option* option : options_with(framework_named(scenario.framework), Role::reference_pass)) {
+    const std::string key = option_key(option->key);
+    const Value value = wanted ? option->on : option->type == Option::Type::flag ? Value(false) : Value(0.0);
+    const auto* weight = std::get_if<double>(&value_of(scenario, key));
+    const bool already_on = wanted && weight != nullptr && *weight > 0;
+    if (!already_on && value_of(scenario, key) != value) put(scenario, key, {.value = value, .where = "the move"});
+    wanted = false;
+  }
+}
+
+bool has_reference_pass(Scenario scenario) {
+  const int passes = make_plan(scenario).model.policies.consumption.extra_forwards;
+  put_reference_pass(scenario, false);
+  return make_plan(scenario).model.policies.consumption.extra_forwards < passes;
+}
+
+/// What is trained, and how, belongs to the run and not to the scheduler.
+void keep_training_method(Scenario& scenario, const Departure& departure) {
+  const Deployment& before = departure.plan.deployment;
+  put_reference_pass(scenario, departure.has_reference_pass);
+  if (before.lora) put(scenario, key_of(Cost::lora), {.value = true, .where = "the move"});
+  for (const Option* option : options_with(framework_named(scenario.framework), Role::gradient_checkpointing)) {
+    if (!before.gradient_checkpointing) put_config(scenario, option->key, Value(false));
+  }
+}
+
+/// New samples in a step. A row under a budget holds a shared prompt once, and closes about half a sample short.
+double samples_per_step(const Model& model) {
+  const Batching& batching = model.policies.batching;
+  const Consumption& consumption = model.policies.consumption;
+  if (batching.samples > 0 || consumption.samples_per_update > 0) return expected_samples_per_step(model);
+  const auto group = static_cast<double>(model.workload.group_size);
+  const double shared_tokens = batching.share_prompts ? model.workload.prompt_tokens.mean() : 0;
+  const double tokens = std::max(1.0, expected_sample_tokens(model.workload) - shared_tokens * (group - 1) / group);
+  const double per_row = std::max(1.0, (static_cast<double>(batching.token_budget) - shared_tokens) / tokens - 0.5);
+  return per_row *
+         static_cast<double>(batching.rows * consumption.micro_batches_per_update * consumption.updates_per_step) /
+         static_cast<double>(consumption.passes);
+}
+
+double samples_per_update(const Model& model) {
+  const Consumption& consumption = model.policies.consumption;
+  return samples_per_step(model) * static_cast<double>(consumption.passes) /
+         static_cast<double>(consumption.updates_per_step);
+}
+
+/// A count for a batch that had none: whole groups, and equal shares for the processes where that is about as near.
+std::int64_t whole_batch(double samples, std::int64_t group_size, std::int64_t training_gpus) {
+  const std::int64_t common = std::lcm(group_size, training_gpus);
+  const std::int64_t unit = static_cast<double>(common) <= samples ? common : group_size;
+  return unit * std::max<std::int64_t>(1, std::llround(samples / static_cast<double>(unit)));
+}
+
+/// Steps differ in size where one framework counts every pass over a batch and the other does not.
+void keep_run_length(BatchShape& shape, const Model& before, const Model& after) {
+  const auto samples = [](const Model& model) {
+    return samples_per_step(model) / samples_per_update(model) * static_cast<double>(model.schedule.steps);
+  };
+  const double factor = samples(before) / samples(after);
+  for (std::int64_t* steps : {&shape.steps, &shape.save_every_steps, &shape.evaluate_every_steps}) {
+    if (*steps > 0) *steps = std::max<std::int64_t>(1, std::llround(static_cast<double>(*steps) * factor));
+  }
+}
+
+void warn_of_other_batch(Scenario& scenario, const Model& before, const Model& after) {
+  if (std::abs(samples_per_update(after) / samples_per_update(before) - 1) > kNotableChange) {
+    scenario.warnings.add(WarningKind::changed_batch,
+                          fmt::format("on {} an update takes about {:.0f} samples, where it took {:.0f}",
+                                      scenario.framework, samples_per_update(after), samples_per_update(before)));
+  }
+  if (after.policies.consumption.passes < before.policies.consumption.passes) {
+    scenario.warnings.add(WarningKind::changed_batch,
+                          fmt::format("on {} each sample is trained on {} time(s), not {}", scenario.framework,
+                                      after.policies.consumption.passes, before.policies.consumption.passes));
+  }
+}
+
+/// Frameworks that hand every process the same number of samples cannot take a batch that does not divide.
+bool divides_evenly(const Batching& batching) { return batching.samples % batching.rows == 0; }
+
+}  // namespace
+
+std::optional<Plan> plan_if_it_runs(const Scenario& scenario) {
+  try {
+    return make_plan(scenario);
+  } catch (const WouldFail&) {
+    return std::nullopt;
+  }
+}
+
+Departure leave_framework(Scenario& scenario, const Framework& next) {
+  const Scenario before = scenario;
+  Departure departure{make_plan(before), has_reference_pass(before)};
+  scenario.framework = next.name;
+  std::erase_if(scenario.settings, [&](const auto& entry) {
+    if (!is_option_key(entry.first)) return false;
+    const Option* kept = find_option(scenario, entry.first);
+    return kept == nullptr || kept->fallback != find_option(before, entry.first)->fallback;
+  });
+  // These describe the old framework's servers and syncs, not the hardware.
+  scenario.settings.erase(key_of(Cost::replicas));
+  scenario.settings.erase(key_of(Cost::sync_kv_cache));
+  scenario.warnings.remove(WarningKind::release);
+  return departure;
+}
+
+void finish_move(Scenario& scenario, const Departure& departure, const std::function<void(Scenario&)>& own_changes) {
+  const Model& before = departure.plan.model;
+  keep_training_method(scenario, departure);
+  // The user's changes come first too, since a mode that they choose decides which options carry the shape.
+  own_changes(scenario);
+  BatchShape shape = shape_of(departure.plan);
+  shape.token_budget = 0;
+  const auto adopted = [&] {
+    Scenario moved = scenario;
+    framework_named(moved.framework).adopt(shape, moved);
+    return moved;
+  };
+  if (const std::optional<Plan> plan = plan_if_it_runs(adopted())) keep_run_length(shape, before, plan->model);
+
+  // Where the user sets the number of processes, the batch is spread over those and does not grow with them.
+  Scenario moved = adopted();
+  own_changes(moved);
+  if (const std::optional<Plan> plan = plan_if_it_runs(moved)) shape.training_gpus = plan->deployment.training_gpus;
+  scenario = adopted();
+  own_changes(scenario);
+
+  scenario.warnings.add(
+      WarningKind::moved,
+      "the run was moved to another framework with the same costs and batch; each side keeps its GPUs "
+      "unless you set them, and that framework's own overheads and sync time may differ");
+  if (const std::optional<Plan> plan = plan_if_it_runs(scenario)) warn_of_other_batch(scenario, before, plan->model);
+}
+
+BatchShape shape_of(const Plan& plan) {
+  const Model& model = plan.model;
+  const Batching& batching = model.policies.batching;
+  const Consumption& consumption = model.policies.consumption;
+  // Where a step repeats its own fetch, the repeats are epochs and not more data.
+  const bool repeats_within_step = consumption.updates_per_step % consumption.passes == 0;
+  const double per_update = samples_per_update(model);
+  const double sample_tokens = expected_sample_tokens(model.workload);
+  const bool counted = batching.samples > 0 || consumption.samples_per_update > 0;
+  // A whole mini-batch stands for many real micro-batches; 32k tokens is a row that fits most GPUs.
+  const double row_tokens = batching.token_budget > 0 ? static_cast<double>(batching.token_budget) : 32768;
+  const std::int64_t fitting = std::max<std::int64_t>(1, std::llround(row_tokens / std::max(1.0, sample_tokens)));
+  const bool real_rows =
+      batching.samples > 0 && (batching.layout != Batching::Layout::packed || consumption.micro_batches_ahead == 1);
+  return {.group_size = model.workload.group_size,
+          .samples_per_update = counted
+                                    ? std::llround(per_update)
+                                    : whole_batch(per_update, model.workload.group_size, plan.deployment.training_gpus),
+          .samples_per_row = real_rows ? std::max<std::int64_t>(1, batching.samples / batching.rows) : fitting,
+          .token_budget = counted ? 0 : batching.token_budget,
+          .rows_per_update = batching.rows * consumption.micro_batches_per_update,
+          .updates_per_step = consumption.updates_per_step / (repeats_within_step ? consumption.passes : 1),
+          .passes = consumption.passes,
+          .length_cap = static_cast<std::int64_t>(model.workload.completion_tokens.max),
+          .steps = model.schedule.steps,
+          .save_every_steps = model.schedule.save_every_steps,
+          .evaluate_every_steps = model.schedule.evaluate_every_steps,
+          .training_gpus = plan.deployment.training_gpus,
+          .replicas = model.generation.replicas,
+          .tensor_parallel = plan.deployment.tensor_parallel.value_or(1),
+          .prompt_tokens = model.workload.prompt_tokens.mean(),
+          .sample_tokens = sample_tokens};
+}
+
+std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t training_gpus,
+                                       std::int64_t generation_gpus) {
+  const Plan before = make_plan(scenario);
+  BatchShape shape = shape_of(before);
+  if (generation_gpus % shape.tensor_parallel != 0) return std::nullopt;
+  shape.training_gpus = training_gpus;
+  shape.replicas = generation_gpus / shape.tensor_parallel;
+  Scenario split = scenario;
+  split.settings.erase(key_of(Cost::replicas));
+  framework_named(scenario.framework).adopt(shape, split);
+  const std::optional<Plan> after = plan_if_it_runs(split);
+  if (!after || after->deployment.training_gpus != training_gpus) return std::nullopt;
+  if (divides_evenly(before.model.policies.batching) && !divides_evenly(after->model.policies.batching)) {
+    return std::nullopt;
+  }
+  const bool same_batch = std::abs(samples_per_step(after->model) / samples_per_step(before.model) - 1) < 1e-9;
+  return same_batch ? std::optional(std::move(split)) : std::nullopt;
+}
+
+}  // namespace grposim

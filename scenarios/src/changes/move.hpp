@@ -1,0 +1,25 @@
+// The two halves of a move to another framework.
+#pragma once
+
+#include <functional>
+
+#include "grposim/scenarios/framework.hpp"
+
+namespace grposim {
+
+/// Nothing for a run that would fail; its prediction will say why.
+std::optional<Plan> plan_if_it_runs(const Scenario& scenario);
+
+/// What a run takes with it from its old framework.
+struct Departure {
+  Plan plan;
+  bool has_reference_pass = false;
+};
+
+/// Keeps the costs, and the options that mean the same in both frameworks.
+Departure leave_framework(Scenario& scenario, const Framework& next);
+
+/// Sets the options that give the old batch and run. `own_changes` makes the user's, which win over those.
+void finish_move(Scenario& scenario, const Departure& departure, const std::function<void(Scenario&)>& own_changes);
+
+}  // namespace grposim

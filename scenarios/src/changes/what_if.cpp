@@ -1,0 +1,125 @@
+// Changes to a scenario, from --set and --vary.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "changes/move.hpp"
+#include "costs/scaling.hpp"
+#include "frameworks/config.hpp"
+#include "frameworks/keys.hpp"
+#include "grposim/engine/errors.hpp"
+#include "grposim/scenarios/plan.hpp"
+
+namespace grposim {
+namespace {
+
+/// Some options change what things cost, which only a hardware block can follow.
+void warn_of_fixed_costs(const Scenario& before, Scenario& after) {
+  if (!states_server_speed(after) || states_hardware(after)) return;
+  const std::optional<Plan> from = plan_if_it_runs(before);
+  const std::optional<Plan> to = plan_if_it_runs(after);
+  if (!from || !to) return;
+  for (const std::string& difference : cost_differences(from->deployment, to->deployment)) {
+    after.warnings.add(
+        WarningKind::moved_costs,
+        difference + " changes what things cost, but without a hardware block the costs stay as they were");
+  }
+}
+
+void assign(Scenario& scenario, const Assignment& assignment) {
+  const std::string key = full_key(scenario, assignment.key, assignment.where);
+  if (!assignment.text.starts_with('{') && !assignment.text.starts_with('[')) {
+    put_entry(scenario, {.key = key, .text = assignment.text, .where = assignment.where});
+    return;
+  }
+  for (YamlEntry& entry : parse_yaml_entries(key + ": " + assignment.text, assignment.where)) {
+    entry.where = assignment.where;
+    put_entry(scenario, entry);
+  }
+}
+
+bool is_header(const Assignment& assignment) {
+  return assignment.key == "framework" || assignment.key == "framework_version";
+}
+
+void assign_all(Scenario& scenario, std::span<const Assignment> assignments) {
+  for (const Assignment& assignment : assignments) {
+    if (!is_header(assignment)) assign(scenario, assignment);
+  }
+}
+
+const Assignment* last_of(std::span<const Assignment> assignments, std::string_view key) {
+  const auto found =
+      std::find_if(assignments.rbegin(), assignments.rend(), [&](const Assignment& one) { return one.key == key; });
+  return found == assignments.rend() ? nullptr : &*found;
+}
+
+/// The newest release that takes the options which the scenario will have once the assignments are made.
+void choose_version(Scenario& scenario, std::span<const Assignment> assignments) {
+  const Framework& framework = framework_named(scenario.framework);
+  scenario.framework_version = framework.newest_version;
+  if (framework.default_version == nullptr) return;
+  Scenario finished = scenario;
+  assign_all(finished, assignments);
+  scenario.framework_version = framework.default_version(Config(finished));
+  if (scenario.framework_version != framework.newest_version) {
+    scenario.warnings.add(
+        WarningKind::release,
+        fmt::format("framework_version is not given; {} is assumed, the newest that has these options",
+                    scenario.framework_version));
+  }
+}
+
+const CostKey kMeanLength(Cost::completion_tokens, Part::mean);
+const CostKey kCapOfMean(Cost::completion_tokens, Part::mean_at_cap);
+
+/// The cap under which a mean length holds, where only the framework's options say so.
+std::optional<double> implied_cap(const Scenario& scenario) {
+  if (find_cost(scenario, kMeanLength) == nullptr || find_cost(scenario, kCapOfMean) != nullptr) return std::nullopt;
+  const std::optional<Plan> plan = plan_if_it_runs(scenario);
+  return plan ? std::optional(plan->model.workload.completion_tokens.max) : std::nullopt;
+}
+
+}  // namespace
+
+Assignment parse_assignment(const std::string& word, const std::string& flag) {
+  const std::size_t equals = word.find('=');
+  if (equals == std::string::npos || equals == 0) {
+    throw InputError(fmt::format("{} {:.80}: write it as KEY=VALUE", flag, word));
+  }
+  std::string text = word.substr(equals + 1);
+  if (text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'')) {
+    text = text.substr(1, text.size() - 2);
+  }
+  return {word.substr(0, equals), text, flag};
+}
+
+void apply_changes(Scenario& scenario, std::span<const Assignment> assignments) {
+  const Assignment* framework = last_of(assignments, "framework");
+  const Assignment* version = last_of(assignments, "framework_version");
+  const bool moves = framework != nullptr && framework->text != scenario.framework;
+  if (scenario.framework_version.empty()) choose_version(scenario, moves ? std::span<const Assignment>() : assignments);
+  if (assignments.empty()) return;
+  const std::optional<double> cap =
+      last_of(assignments, key_of(kMeanLength)) == nullptr ? implied_cap(scenario) : std::nullopt;
+
+  std::optional<Departure> departure;
+  if (moves) {
+    departure = leave_framework(scenario, framework_named(framework->text, framework->where));
+    choose_version(scenario, assignments);
+  }
+  if (version != nullptr) set_version(scenario, version->text, version->where);
+  if (departure) {
+    finish_move(scenario, *departure, [&](Scenario& moved) { assign_all(moved, assignments); });
+  } else {
+    const Scenario before = scenario;
+    assign_all(scenario, assignments);
+    warn_of_fixed_costs(before, scenario);
+  }
+  // A mean length was seen under some cap. It must keep that meaning when a what-if moves the cap.
+  if (cap && cap != implied_cap(scenario) && find_cost(scenario, kMeanLength) != nullptr) {
+    scenario.settings.try_emplace(key_of(kCapOfMean), Setting{.value = *cap});
+  }
+}
+
+}  // namespace grposim

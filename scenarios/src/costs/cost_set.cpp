@@ -1,0 +1,92 @@
+// Puts costs in their places in the engine's model.
+#include "costs/cost_set.hpp"
+
+#include <algorithm>
+
+#include "grposim/scenarios/plan.hpp"
+
+namespace grposim {
+namespace {
+
+template <typename Member>
+Member* place_in(Model& model, const CostRow& row) {
+  const auto* place = std::get_if<Member* (*)(Model&)>(&row.place);
+  return place != nullptr ? (*place)(model) : nullptr;
+}
+
+}  // namespace
+
+std::optional<double> CostSet::given(CostKey key) const {
+  const Setting* setting = find_cost(scenario_, key);
+  if (setting == nullptr) return std::nullopt;
+  if (index_ && !setting->range.empty()) return setting->range[*index_ % setting->range.size()];
+  const auto* number = std::get_if<double>(&setting->value);
+  return number != nullptr ? std::optional(*number) : std::nullopt;
+}
+
+std::optional<std::int64_t> CostSet::count(Cost cost) const {
+  const std::optional<double> number = given(cost);
+  return number ? std::optional(std::max<std::int64_t>(1, std::llround(*number))) : std::nullopt;
+}
+
+double CostSet::number(Cost cost) const {
+  if (const std::optional<double> number = given(cost)) return *number;
+  const auto* fallback = std::get_if<double>(&cost_value(scenario_, cost));
+  return fallback != nullptr ? *fallback : 0;
+}
+
+Distribution CostSet::distribution(Cost cost, double cap) const {
+  Distribution result{.median = number(cost)};
+  if (!states(scenario_, cost)) return result;
+  for (const Part part : {Part::whole, Part::values}) {
+    if (const auto* values = std::get_if<std::vector<double>>(&cost_value(scenario_, {cost, part}))) {
+      result.values = *values;
+    }
+  }
+  result.median = given({cost, Part::median}).value_or(result.median);
+  result.sigma = given({cost, Part::sigma}).value_or(0);
+  result.prompt_sigma = given({cost, Part::prompt_sigma}).value_or(0);
+  result.min = given({cost, Part::min}).value_or(0);
+  const double max = given({cost, Part::max}).value_or(HUGE_VAL);
+  if (const std::optional<double> mean = given({cost, Part::mean})) {
+    result.max = std::min(max, given({cost, Part::mean_at_cap}).value_or(cap));
+    result.set_mean(*mean);
+  }
+  result.max = std::min(max, cap);
+  return result;
+}
+
+Model CostSet::model() const {
+  Model model;
+  for (const CostRow& row : cost_table()) {
+    // The lengths' mean holds under a cap that only the framework knows, so `make_plan` reads them.
+    if (row.cost == Cost::completion_tokens) continue;
+    if (auto* place = place_in<double>(model, row)) *place = number(row.cost);
+    if (auto* place = place_in<Distribution>(model, row)) *place = distribution(row.cost);
+    if (auto* place = place_in<std::optional<std::int64_t>>(model, row)) *place = count(row.cost);
+  }
+  return model;
+}
+
+void scale_stage(Model& model, Stage stage, double factor) {
+  for (const CostRow& row : cost_table()) {
+    if (row.stage != stage) continue;
+    if (auto* place = place_in<double>(model, row)) *place *= factor;
+    if (auto* place = place_in<Distribution>(model, row)) place->scale(factor);
+  }
+}
+
+std::vector<double> spread_normals(std::string_view name) {
+  static const std::vector<double> quantiles = [] {
+    std::vector<double> values(kCostSets);
+    for (std::size_t i = 0; i < kCostSets; ++i) values[i] = normal_quantile((static_cast<double>(i) + 0.5) / kCostSets);
+    return values;
+  }();
+  // Not std::shuffle, whose result differs between standard libraries.
+  std::vector<double> normals = quantiles;
+  Random random = Random().derive(name);
+  for (std::size_t i = kCostSets - 1; i > 0; --i) std::swap(normals[i], normals[random() % (i + 1)]);
+  return normals;
+}
+
+}  // namespace grposim

@@ -1,0 +1,174 @@
+// One row for each cost. This is the only file that spells their keys.
+#include <cmath>
+
+#include "grposim/scenarios/costs.hpp"
+#include "support/option_builders.hpp"
+
+// A pointer to a member cannot reach into a nested one.
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define IN_MODEL(member) +[](Model& model) { return &model.member; }
+#define ESTIMATED(member) [](const HardwareEstimate& all) { return std::optional(all.member); }
+// NOLINTEND(bugprone-macro-parentheses)
+
+namespace grposim {
+namespace {
+
+constexpr std::monostate kSettled;
+constexpr std::nullopt_t kNoStage = std::nullopt;
+
+/// The server's own default holds only where the framework passes no limit.
+std::optional<Estimate> unless_chosen(std::optional<std::int64_t> chosen, std::int64_t fallback) {
+  return chosen ? std::nullopt : std::optional(Estimate{static_cast<double>(fallback)});
+}
+
+std::optional<Estimate> default_seats(const HardwareEstimate& all) {
+  return unless_chosen(all.deployment.max_num_seqs, all.server.max_num_seqs);
+}
+
+std::optional<Estimate> default_batched_tokens(const HardwareEstimate& all) {
+  return unless_chosen(all.deployment.max_num_batched_tokens, all.server.max_num_batched_tokens);
+}
+
+std::optional<Estimate> whole_cache_tokens(const HardwareEstimate& all) {
+  return Estimate{std::round(all.server.kv_cache_tokens.value), all.server.kv_cache_tokens.sigma};
+}
+
+}  // namespace
+
+std::span<const CostRow> cost_table() {
+  using namespace define;
+  using Kind = CostRow::Kind;
+  static const std::vector<CostRow> rows = {
+      {Cost::prompt_tokens, distribution("workload.prompt_tokens", 128.0, "tokens", "A group's prompt"), Kind::workload,
+       "the length of prompts", IN_MODEL(workload.prompt_tokens)},
+      {Cost::completion_tokens,
+       distribution("workload.completion_tokens", kNull, "tokens", "Generated per turn, up to the framework's cap"),
+       Kind::workload, "the length of completions", IN_MODEL(workload.completion_tokens)},
+      {Cost::tool_calls,
+       distribution("workload.tools.calls", 0.0, "calls", "Tool calls per rollout, each followed by another turn"),
+       Kind::workload, "the number of tool calls", IN_MODEL(workload.tool_calls)},
+      {Cost::tool_s, distribution("workload.tools.seconds", 0.0, "seconds", "One tool call"), Kind::time,
+       "the time of a tool call", IN_MODEL(workload.tool_s), Stage::tools},
+      {Cost::tool_result_tokens,
+       distribution("workload.tools.result_tokens", 0.0, "tokens", "What one call adds to the context"), Kind::workload,
+       "the length of a tool's result", IN_MODEL(workload.tool_result_tokens)},
+      {Cost::reset_s,
+       distribution("workload.reset_s", 0.0, "seconds", "A rollout's time outside the server, such as reset()"),
+       Kind::time, "a rollout's time outside the server", IN_MODEL(workload.reset_s), Stage::tools},
+      {Cost::zero_variance_fraction,
+       number("workload.zero_variance_fraction", 0.0, "", "Share of groups whose rewards are all equal", 1),
+       Kind::workload, "the share of groups with equal rewards", IN_MODEL(workload.equal_reward_fraction)},
+      {Cost::replicas,
+       integer("generation.replicas", kNull, 1, "servers", "Default: from the framework's GPU options, or 1"),
+       Kind::setup, "the number of servers", kSettled},
+      {Cost::iteration_base_s,
+       number("generation.iteration.base_s", kNull, "seconds", "Fixed part of a server iteration"), Kind::time,
+       "the servers' speed under a light load", IN_MODEL(generation.iteration.base_s), Stage::generation,
+       ESTIMATED(server.base_s)},
+      {Cost::per_sequence_s,
+       number("generation.iteration.per_sequence_s", kNull, "seconds", "Added per running sequence"), Kind::time,
+       "how much each further request slows a server", IN_MODEL(generation.iteration.per_sequence_s), Stage::generation,
+       ESTIMATED(server.per_sequence_s)},
+      {Cost::per_context_token_s,
+       number("generation.iteration.per_context_token_s", kNull, "seconds", "Added per token of running context"),
+       Kind::time, "how much long contexts slow a server", IN_MODEL(generation.iteration.per_context_token_s),
+       Stage::generation, ESTIMATED(server.per_context_token_s)},
+      {Cost::per_prefill_token_s,
+       number("generation.iteration.per_prefill_token_s", kNull, "seconds", "Added per prefilled token"), Kind::time,
+       "the servers' prefill speed", IN_MODEL(generation.iteration.per_prefill_token_s), Stage::generation,
+       ESTIMATED(server.per_prefill_token_s)},
+      {Cost::max_num_seqs,
+       integer("generation.max_num_seqs", kNull, 1, "sequences", "Per replica. Default: the framework's, or 1024"),
+       Kind::setup, "the requests that a server runs at once", kSettled, kNoStage, default_seats},
+      {Cost::max_num_batched_tokens,
+       integer("generation.max_num_batched_tokens", kNull, 1, "tokens",
+               "Per iteration. Default: the framework's, or 8192"),
+       Kind::setup, "the tokens in a server's iteration", kSettled, kNoStage, default_batched_tokens},
+      {Cost::max_model_len,
+       integer("generation.max_model_len", kNull, 2, "tokens", "Longest context. Default: no limit"), Kind::setup,
+       "the servers' longest context", IN_MODEL(generation.max_model_len)},
+      {Cost::kv_cache_tokens,
+       integer("generation.kv_cache_tokens", kNull, 2, "tokens", "Per replica. Default: no limit"), Kind::setup,
+       "the size of the servers' KV cache", IN_MODEL(generation.kv_cache_tokens), kNoStage, whole_cache_tokens},
+      {Cost::prefix_caching, flag("generation.prefix_caching", kNull, "Default: the framework's"), Kind::setup,
+       "whether the servers cache prompts", kSettled},
+      {Cost::server_startup_s, number("generation.startup_s", 0.0, "seconds", "Until the servers first answer"),
+       Kind::time, "the servers' start-up", IN_MODEL(generation.startup_s)},
+      {Cost::score_per_group_s, number("scoring.per_group_s", 0.0, "seconds", "Fixed part of scoring a group"),
+       Kind::time, "the reward's time for each group", IN_MODEL(scoring.per_group_s), Stage::scoring},
+      {Cost::score_per_sample_s, number("scoring.per_sample_s", 0.0, "seconds", "Added per sample of the group"),
+       Kind::time, "the reward's time for each sample", IN_MODEL(scoring.per_sample_s), Stage::scoring},
+      {Cost::score_sigma, number("scoring.sigma", 0.0, "", "Spread of the log of the scoring time", 5), Kind::ratio,
+       "how much the reward's time varies", IN_MODEL(scoring.sigma)},
+      {Cost::forward_base_s,
+       number("training.forward.base_s", kNull, "seconds", "Fixed part of a forward pass over a micro-batch"),
+       Kind::time, "the trainer's fixed time for a micro-batch", IN_MODEL(training.forward_base_s), Stage::training,
+       ESTIMATED(trainer.forward_base_s)},
+      {Cost::forward_per_token_s,
+       number("training.forward.per_token_s", kNull, "seconds", "Added per token of the slowest process"), Kind::time,
+       "the trainer's speed", IN_MODEL(training.forward_per_token_s), Stage::training,
+       ESTIMATED(trainer.forward_per_token_s)},
+      {Cost::backward_ratio, number("training.backward_ratio", 2.0, "", "Backward time over forward time", 1000),
+       Kind::ratio, "the cost of the backward pass", IN_MODEL(training.backward_ratio), kNoStage,
+       ESTIMATED(trainer.backward_ratio)},
+      {Cost::optimizer_s, distribution("training.optimizer_s", 0.0, "seconds", "One optimizer update"), Kind::time,
+       "the optimizer's time", IN_MODEL(training.optimizer_s), Stage::training, ESTIMATED(trainer.optimizer_s)},
+      {Cost::checkpoint_s, distribution("training.checkpoint_s", 0.0, "seconds", "One save"), Kind::time,
+       "the time of a save", IN_MODEL(training.checkpoint_s), Stage::overhead, ESTIMATED(trainer.checkpoint_s)},
+      {Cost::evaluation_s, distribution("training.evaluation_s", 0.0, "seconds", "One evaluation"), Kind::time,
+       "the time of an evaluation", IN_MODEL(training.evaluation_s), Stage::overhead},
+      {Cost::other_s, distribution("training.other_s", 0.0, "seconds", "Per step, after the sync, and in no metric"),
+       Kind::time, "the time that the log does not explain", IN_MODEL(training.other_s), Stage::overhead},
+      {Cost::switch_s, number("training.switch_s", 0.0, "seconds", "Handing shared GPUs to the trainer and back"),
+       Kind::time, "the time to wake the engines and put them to sleep", IN_MODEL(training.switch_s),
+       Stage::weight_sync},
+      {Cost::startup_s, number("training.startup_s", 0.0, "seconds", "Before generation starts"), Kind::time,
+       "the trainer's start-up", IN_MODEL(training.startup_s)},
+      {Cost::warmup_s, number("training.warmup_s", 0.0, "seconds", "Extra in the first micro-batch"), Kind::time,
+       "the trainer's warm-up", IN_MODEL(training.warmup_s)},
+      {Cost::sync_s, distribution("weight_sync.seconds", 0.0, "seconds", "One weight sync"), Kind::time,
+       "the time of a weight sync", IN_MODEL(weight_sync.seconds), Stage::weight_sync, ESTIMATED(trainer.sync_s)},
+      {Cost::sync_paused_fraction,
+       number("weight_sync.paused_fraction", 1.0, "", "Share of a sync for which the servers stand still", 1),
+       Kind::ratio, "how much of a sync stops the servers", IN_MODEL(weight_sync.paused_fraction)},
+      {Cost::sync_kv_cache,
+       choice("weight_sync.kv_cache", {"default", "recompute", "keep", "drain"},
+              "What a sync does to running requests"),
+       Kind::setup, "what a sync does to running requests", kSettled},
+      {Cost::gpu, text("hardware.gpu", kNull, "A known GPU, or a YAML file that describes one"), Kind::setup, "the GPU",
+       kSettled},
+      {Cost::model, text("hardware.model", kNull, "A known model, or the path of a config.json"), Kind::setup,
+       "the model", kSettled},
+      {Cost::dtype, text("hardware.dtype", std::string("bf16"), "Of the served weights"), Kind::setup,
+       "the format of the served weights", kSettled},
+      {Cost::tensor_parallel,
+       integer("hardware.tensor_parallel", kNull, 1, "GPUs", "Per replica. Default: the framework's, or 1"),
+       Kind::setup, "the GPUs of one server", kSettled},
+      {Cost::gpu_memory_utilization,
+       number("hardware.gpu_memory_utilization", kNull, "", "Default: the framework's, or the server's", 1),
+       Kind::setup, "a server's share of the GPU's memory", kSettled},
+      {Cost::lora, flag("hardware.lora", kNull, "Train and sync an adapter. Default: the framework's options say"),
+       Kind::setup, "whether an adapter is trained", kSettled},
+  };
+  return rows;
+}
+
+std::span<const Option> distribution_parts() {
+  using namespace define;
+  static const std::vector<Option> parts = {
+      number("median", kNull, "", "Before the bounds", 1e8),
+      number("mean", kNull, "", "After the bounds, as a log shows it", 1e8),
+      number("mean_at_cap", kNull, "", "The length cap under which the mean was seen. Default: the scenario's", 1e9),
+      number("prompt_sigma", kNull, "", "Spread of the log between groups", 5),
+      number("sigma", kNull, "", "Spread of the log within a group", 5),
+      number("min", kNull, "", "Lower bound", 1e8),
+      number("max", kNull, "", "Upper bound", 1e9),
+      list("values", "", "Recorded values to draw from"),
+  };
+  return parts;
+}
+
+}  // namespace grposim
+
+#undef IN_MODEL
+#undef ESTIMATED

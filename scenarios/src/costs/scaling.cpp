@@ -1,0 +1,75 @@
+// Moves costs with the hardware estimate, and compares deployments.
+#include "costs/scaling.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "grposim/scenarios/plan.hpp"
+
+namespace grposim {
+namespace {
+
+/// A calibrated cost follows the estimate to new hardware. The further it moves, the less the log still says.
+bool follow(Setting& setting, const std::string& key, Estimate estimate) {
+  const double factor = estimate.value / setting.estimate;
+  if (std::abs(std::log(factor)) < 0.02) return false;
+  const double sigma = std::min(estimate.sigma, 0.05 + 0.25 * std::abs(std::log(factor)));
+  const double value = std::get<double>(setting.value);
+  const std::vector<double> normals = spread_normals("moved " + key);
+  setting.range.resize(kCostSets, value);
+  for (std::size_t i = 0; i < kCostSets; ++i) setting.range[i] *= factor * std::exp(sigma * normals[i]);
+  setting.value = value * factor;
+  setting.estimate = estimate.value;
+  setting.origin = Origin::assumed;
+  return true;
+}
+
+}  // namespace
+
+void assume_cost(Scenario& scenario, CostKey key, Estimate estimate) {
+  const std::string name = key_of(key);
+  Setting setting{.value = estimate.value, .origin = Origin::assumed, .where = "the hardware estimate"};
+  if (estimate.sigma > 0) {
+    for (const double z : spread_normals(name)) setting.range.push_back(estimate.value * std::exp(estimate.sigma * z));
+  }
+  scenario.settings[name] = std::move(setting);
+}
+
+void apply_estimate(Scenario& scenario, const HardwareEstimate& all) {
+  bool moved = false;
+  for (const CostRow& row : cost_table()) {
+    const std::optional<Estimate> estimate = row.estimate != nullptr ? row.estimate(all) : std::nullopt;
+    if (!estimate) continue;
+    const std::string& key = row.option.key;
+    const Setting* stated = find_cost(scenario, row.cost);
+    if (stated != nullptr && stated->estimate > 0 && estimate->value > 0) {
+      moved |= follow(scenario.settings[key], key, *estimate);
+    } else if (!states(scenario, row.cost)) {
+      assume_cost(scenario, row.cost, *estimate);
+      scenario.settings[key].estimate = estimate->value;
+    }
+  }
+  if (moved) {
+    scenario.warnings.add(WarningKind::moved_costs,
+                          "calibrated costs were scaled by the hardware estimate, with wider intervals");
+  }
+  scenario.warnings.add(WarningKind::hardware, all.server.warnings);
+  scenario.warnings.add(WarningKind::hardware, all.trainer.warnings);
+}
+
+std::vector<std::string> cost_differences(const Deployment& before, const Deployment& after) {
+  std::vector<std::string> found;
+  const auto compare = [&](auto member, const char* words) {
+    if (before.*member != after.*member) found.emplace_back(words);
+  };
+  compare(&Deployment::tensor_parallel, "the servers' tensor parallelism");
+  compare(&Deployment::gpu_memory_utilization, "the servers' share of the memory");
+  compare(&Deployment::dtype, "the format of the served weights");
+  compare(&Deployment::has_engine, "the engine that generates");
+  compare(&Deployment::gpus_per_row, "the trainer's sequence or model parallelism");
+  compare(&Deployment::gradient_checkpointing, "gradient checkpointing");
+  compare(&Deployment::lora, "LoRA");
+  return found;
+}
+
+}  // namespace grposim

@@ -1,0 +1,95 @@
+// Writes a scenario as commented YAML.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/split.hpp>
+
+#include "grposim/scenarios/framework.hpp"
+#include "grposim/scenarios/scenario_file.hpp"
+
+namespace grposim {
+namespace {
+
+/// The keys that are set, in the order of the option tables, with each block's keys together.
+std::vector<std::string> keys_in_order(const Scenario& scenario) {
+  std::vector<std::string> keys;
+  const auto add = [&](const std::string& key) {
+    if (!scenario.settings.contains(key)) return;
+    const auto shared = [&](const std::string& other) {
+      return std::count(key.begin(), std::ranges::mismatch(key, other).in1, '.');
+    };
+    const auto closest = std::max_element(keys.rbegin(), keys.rend(),
+                                          [&](const auto& a, const auto& b) { return shared(a) < shared(b); });
+    keys.insert(closest.base(), key);
+  };
+  for (const Option& option : framework_named(scenario.framework).options) add(option_key(option.key));
+  for (const Option& option : cost_options()) {
+    add(option.key);
+    for (const Option& part : distribution_parts()) add(option.key + "." + part.key);
+  }
+  return keys;
+}
+
+std::string remark(const Scenario& scenario, const std::string& key, bool explain) {
+  const Setting& setting = scenario.settings.find(key)->second;
+  if (explain) {
+    const Option& option = *find_option(scenario, key);
+    return option.unit.empty() ? option.help : fmt::format("{} ({})", option.help, option.unit);
+  }
+  if (is_option_key(key) && setting.origin == Origin::given) return "";
+  if (setting.range.size() < 4) return std::string(name_of(setting.origin));
+  std::vector<double> sorted = setting.range;
+  std::ranges::sort(sorted);
+  return fmt::format("{}, {:.3g} to {:.3g}", name_of(setting.origin), sorted[1], sorted[sorted.size() - 2]);
+}
+
+std::string calibration_block(const Scenario& scenario, const std::vector<std::string>& keys) {
+  std::vector<std::string> runs;
+  runs.reserve(scenario.calibrated_on.size());
+  for (const std::string& run : scenario.calibrated_on) runs.push_back(to_text(run));
+  std::string text;
+  for (const std::string& key : keys) {
+    const Setting& setting = scenario.settings.find(key)->second;
+    if (setting.origin == Origin::given && setting.range.empty()) continue;
+    text += fmt::format("    {}: {{source: {}, value: {}", key, name_of(setting.origin), to_text(setting.value));
+    if (setting.estimate > 0) text += fmt::format(", estimate: {}", setting.estimate);
+    if (!setting.range.empty()) text += ", range: " + to_text(setting.range);
+    text += "}\n";
+  }
+  if (runs.empty() && text.empty()) return "";
+  return fmt::format(
+      "\n# The cost sets that explain the logs equally well; every interval is taken over them. No need to edit this:\n"
+      "# a cost that you change above is used as you wrote it.\ncalibration:\n  runs: [{}]\n  costs:\n{}",
+      fmt::join(runs, ", "), text);
+}
+
+}  // namespace
+
+std::string write_scenario(const Scenario& scenario, bool explain) {
+  std::string text = fmt::format("version: {}\nframework: {}\n", kScenarioFormat, scenario.framework);
+  if (!scenario.framework_version.empty())
+    text += fmt::format("framework_version: {}\n", to_text(scenario.framework_version));
+  const std::vector<std::string> keys = keys_in_order(scenario);
+  std::vector<std::string> open;
+  for (const std::string& key : keys) {
+    std::vector<std::string> path;
+    boost::split(path, key, [](char letter) { return letter == '.'; });
+    // A plain number that has gained a spread is that distribution's median.
+    if (std::ranges::any_of(keys, [&](const std::string& other) { return other.starts_with(key + "."); })) {
+      path.emplace_back(std::holds_alternative<double>(value_of(scenario, key)) ? "median" : "values");
+    }
+    const std::string leaf = path.back();
+    path.pop_back();
+    for (auto depth = static_cast<std::size_t>(std::ranges::mismatch(path, open).in1 - path.begin());
+         depth < path.size(); ++depth) {
+      text += fmt::format("{:{}}{}:\n", "", 2 * depth, path[depth]);
+    }
+    open = path;
+    const std::string line = fmt::format("{:{}}{}: {}", "", 2 * path.size(), leaf, to_text(value_of(scenario, key)));
+    const std::string comment = remark(scenario, key, explain);
+    text += comment.empty() ? line + "\n" : fmt::format("{:38} # {}\n", line, comment);
+  }
+  return text + calibration_block(scenario, keys);
+}
+
+}  // namespace grposim

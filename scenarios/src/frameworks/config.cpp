@@ -1,0 +1,101 @@
+// Typed access to options, and the arithmetic that frameworks share.
+#include "frameworks/config.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "grposim/engine/errors.hpp"
+
+namespace grposim {
+
+const Value& Config::value(std::string_view key) const { return value_of(scenario_, option_key(key)); }
+
+bool Config::is_set(std::string_view key) const {
+  const auto setting = scenario_.settings.find(option_key(key));
+  return setting != scenario_.settings.end() && setting->second.value.index() != 0;
+}
+
+std::optional<double> Config::optional_number(std::string_view key) const {
+  const auto* number = std::get_if<double>(&value(key));
+  return number != nullptr ? std::optional(*number) : std::nullopt;
+}
+
+std::optional<std::int64_t> Config::optional_integer(std::string_view key) const {
+  const std::optional<double> number = optional_number(key);
+  return number ? std::optional(static_cast<std::int64_t>(*number)) : std::nullopt;
+}
+
+std::string Config::text(std::string_view key) const {
+  const auto* text = std::get_if<std::string>(&value(key));
+  return text != nullptr ? *text : "";
+}
+
+std::size_t Config::choice_index(std::string_view key) const {
+  const std::vector<std::string>& choices = find_option(scenario_, option_key(key))->choices;
+  return static_cast<std::size_t>(std::ranges::find(choices, text(key)) - choices.begin());
+}
+
+std::string Config::where(std::string_view key) const {
+  return is_set(key) ? scenario_.settings.find(option_key(key))->second.where : scenario_.name;
+}
+
+void set_basics(const Config& config, Plan& plan, std::int64_t group_size, std::int64_t length_cap,
+                std::optional<std::int64_t> steps) {
+  plan.model.workload.group_size = group_size;
+  const auto cap = static_cast<double>(length_cap);
+  Distribution& lengths = plan.model.workload.completion_tokens = config.lengths_under(cap);
+  lengths.max = std::min(lengths.max, cap);
+  plan.model.schedule.steps = steps.value_or(0) > 0 ? *steps : kAssumedSteps;
+  if (steps.value_or(0) <= 0) {
+    plan.warnings.add(WarningKind::assumed_option,
+                      fmt::format("{} is not set, so a run of {} steps is assumed", plan.names.steps, kAssumedSteps));
+  }
+}
+
+std::int64_t product(std::initializer_list<std::int64_t> factors) {
+  double result = 1;
+  for (const std::int64_t factor : factors) result *= static_cast<double>(factor);
+  if (std::abs(result) > 1e9) {
+    throw InputError("the batch sizes and GPU counts multiply to more than the limit of 1e9; check them");
+  }
+  return static_cast<std::int64_t>(result);
+}
+
+std::int64_t exact_quotient(std::int64_t total, std::int64_t divisor, const std::string& what) {
+  if (total < divisor || total % divisor != 0) {
+    throw WouldFail(
+        fmt::format("the run would stop at start-up: {}, and {} is no multiple of {}", what, total, divisor));
+  }
+  return total / divisor;
+}
+
+std::vector<double> ladder(double low, double high) {
+  std::vector<double> values;
+  for (int exponent = 0; exponent < 20; ++exponent) {
+    for (const double multiple : {1.0, 1.5}) {
+      const double value = std::ldexp(multiple, exponent);
+      if (value >= low && value <= high && value == std::floor(value)) values.push_back(value);
+    }
+  }
+  return values;
+}
+
+void use_whole_batches(Policies& policies, std::int64_t groups, bool one_ahead) {
+  policies.credit = Credit{.groups = static_cast<double>(groups),
+                           .release = one_ahead ? Credit::Release::fetch_end : Credit::Release::fetch_start};
+  policies.sync.point = one_ahead ? Sync::Point::after_fetch : Sync::Point::before_fetch;
+  policies.sync.running = Sync::Running::recompute;
+  policies.scoring.place = Scoring::Place::trainer;
+}
+
+void put_config(Scenario& scenario, const std::string& key, Value value) {
+  put(scenario, option_key(key), {.value = std::move(value), .where = "the batch shape"});
+}
+
+void put_config(Scenario& scenario, const std::string& key, std::int64_t value) {
+  put_config(scenario, key, Value(static_cast<double>(value)));
+}
+
+}  // namespace grposim

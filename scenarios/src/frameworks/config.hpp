@@ -1,0 +1,71 @@
+// What a framework's file has to work with.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "grposim/scenarios/framework.hpp"
+
+namespace grposim {
+
+/// A scenario's `config` block with its defaults, for the frameworks to read.
+class Config {
+ public:
+  /// The lengths of completions under a cap. Their mean was seen under one, so they wait for the framework to name it.
+  using Lengths = std::function<Distribution(double cap)>;
+
+  explicit Config(const Scenario& scenario, Lengths lengths = {}) : scenario_(scenario), lengths_(std::move(lengths)) {}
+
+  Distribution lengths_under(double cap) const { return lengths_(cap); }
+  Version version() const { return Version::parse(scenario_.framework_version); }
+  const std::string& version_text() const { return scenario_.framework_version; }
+  /// Whether the scenario sets it to something other than `null`.
+  bool is_set(std::string_view key) const;
+  double number(std::string_view key) const { return std::get<double>(value(key)); }
+  std::int64_t integer(std::string_view key) const { return static_cast<std::int64_t>(number(key)); }
+  std::optional<double> optional_number(std::string_view key) const;
+  std::optional<std::int64_t> optional_integer(std::string_view key) const;
+  bool flag(std::string_view key) const { return std::get<bool>(value(key)); }
+  std::string text(std::string_view key) const;
+  /// A choice as an enumerator: the choices must be listed in the enumeration's order.
+  template <typename Enum>
+  Enum choice(std::string_view key) const {
+    return static_cast<Enum>(choice_index(key));
+  }
+  std::string where(std::string_view key) const;
+
+ private:
+  const Value& value(std::string_view key) const;
+  std::size_t choice_index(std::string_view key) const;
+
+  const Scenario& scenario_;
+  Lengths lengths_;
+};
+
+/// Simulated where the configuration does not say how long the run is.
+inline constexpr std::int64_t kAssumedSteps = 100;
+
+/// Sets the run's length and what follows from the options that every framework has under some name.
+void set_basics(const Config& config, Plan& plan, std::int64_t group_size, std::int64_t length_cap,
+                std::optional<std::int64_t> steps);
+
+/// A product of options, refused where it passes what the engine can hold.
+std::int64_t product(std::initializer_list<std::int64_t> factors);
+
+/// Throws WouldFail, as the framework itself would stop, unless `divisor` divides `total`.
+std::int64_t exact_quotient(std::int64_t total, std::int64_t divisor, const std::string& what);
+
+/// Round numbers from `low` to `high`, each about 1.4 times the one before.
+std::vector<double> ladder(double low, double high);
+
+/// Generation in whole batches: one is released at a time, and the trainer takes it complete.
+void use_whole_batches(Policies& policies, std::int64_t groups, bool one_ahead);
+
+void put_config(Scenario& scenario, const std::string& key, Value value);
+void put_config(Scenario& scenario, const std::string& key, std::int64_t value);
+
+}  // namespace grposim

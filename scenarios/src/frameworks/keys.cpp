@@ -1,0 +1,123 @@
+// Finds the option that a key names, and suggests one for a key that names none.
+#include "frameworks/keys.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "grposim/engine/errors.hpp"
+#include "grposim/scenarios/costs.hpp"
+#include "grposim/scenarios/framework.hpp"
+
+namespace grposim {
+namespace {
+
+const Option* option_in(std::span<const Option> options, std::string_view key) {
+  const auto found = std::ranges::find(options, key, &Option::key);
+  return found == options.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+Version Version::parse(std::string_view text, const std::string& where) {
+  std::array<int, 3> parts{};
+  const char* at = text.data() + (text.starts_with('v') ? 1 : 0);
+  const char* end = text.data() + text.size();
+  for (int& part : parts) {
+    const auto parsed = std::from_chars(at, end, part);
+    if (parsed.ec != std::errc() && &part == parts.data()) {
+      throw InputError(fmt::format("{}: '{:.40}' is not a release; write it like 1.9.0", where, text));
+    }
+    if (parsed.ptr == end || *parsed.ptr != '.') break;
+    at = parsed.ptr + 1;
+  }
+  return {parts[0], parts[1], parts[2]};
+}
+
+const Option* find_option(const Scenario& scenario, std::string_view key) {
+  if (is_option_key(key)) {
+    return option_in(framework_named(scenario.framework).options, key.substr(kConfigPrefix.size()));
+  }
+  const std::optional<CostKey> cost = cost_key(key);
+  return cost ? &option_of(*cost) : nullptr;
+}
+
+const Value& value_of(const Scenario& scenario, std::string_view key) {
+  const auto setting = scenario.settings.find(key);
+  if (setting != scenario.settings.end()) return setting->second.value;
+  const Option* option = find_option(scenario, key);
+  if (option == nullptr) throw InputError(fmt::format("{} has no option {}", scenario.framework, key));
+  return option->fallback;
+}
+
+void refuse_unknown_key(const Scenario& scenario, const std::string& key, const std::string& where) {
+  std::vector<std::string> known = {"version", "framework", "framework_version"};
+  for (const Option& option : framework_named(scenario.framework).options) known.push_back(option_key(option.key));
+  for (const Option& option : cost_options()) known.push_back(option.key);
+  const std::string block = key.substr(0, key.rfind('.'));
+  if (const auto whole = cost_key(block);
+      block != key && whole && option_of(*whole).type == Option::Type::distribution) {
+    for (const Option& part : distribution_parts()) known.push_back(block + "." + part.key);
+  }
+  const auto child = std::ranges::find_if(known, [&](const std::string& name) { return name.starts_with(key + "."); });
+  if (child != known.end() && find_option(scenario, key) == nullptr) {
+    throw InputError(fmt::format("{}: '{}' is a block, not a value; it holds keys such as '{}'", where, key, *child));
+  }
+  // A right name in the wrong block is likelier than a misspelling of some other key.
+  const std::string leaf = key.substr(std::min(key.rfind('.'), key.size()));
+  const auto same_leaf = std::ranges::find_if(
+      known, [&](const std::string& name) { return name.ends_with(leaf.empty() ? "." + key : leaf); });
+  const std::string misplaced = same_leaf != known.end() ? *same_leaf : "";
+  if (leaf.empty()) {
+    for (const Option& option : framework_named(scenario.framework).options) known.push_back(option.key);
+  }
+  const std::string nearest = misplaced.empty() ? nearest_name(key, known) : misplaced;
+  throw InputError(fmt::format("{}: unknown key '{:.100}'; did you mean '{}'? (grposim options {} lists them)", where,
+                               key, nearest, scenario.framework));
+}
+
+std::string full_key(const Scenario& scenario, const std::string& key, const std::string& where) {
+  if (key == "framework" || key == "framework_version" || find_option(scenario, key) != nullptr) return key;
+  if (std::string prefixed = option_key(key); find_option(scenario, prefixed) != nullptr) return prefixed;
+  std::vector<std::string> matches;
+  for (const Option& option : framework_named(scenario.framework).options) {
+    if (option.key.ends_with("." + key)) matches.push_back(option_key(option.key));
+  }
+  if (matches.empty()) refuse_unknown_key(scenario, key, where);
+  if (matches.size() > 1) {
+    throw InputError(fmt::format("{}: '{}' could be {} or {}; write it in full", where, key, matches[0], matches[1]));
+  }
+  return matches[0];
+}
+
+void put_entry(Scenario& scenario, const YamlEntry& entry) {
+  const Option* known = find_option(scenario, entry.key);
+  if (known == nullptr) refuse_unknown_key(scenario, entry.key, entry.where);
+  Option option = *known;
+  option.key = entry.key;
+  put(scenario, entry.key,
+      {.value = parse_value(option, entry.text, entry.is_list ? &entry.items : nullptr, entry.where),
+       .where = entry.where});
+}
+
+void set_version(Scenario& scenario, const std::string& text, const std::string& where) {
+  const Framework& framework = framework_named(scenario.framework);
+  const Version version = Version::parse(text, where);
+  scenario.framework_version = text;
+  scenario.warnings.remove(WarningKind::release);
+  if (framework.newest_version.empty()) return;
+  if (version < Version::parse(framework.oldest_version)) {
+    throw InputError(fmt::format("{}: {} begins with release {}, so it cannot be {}", where, framework.name,
+                                 framework.oldest_version, text));
+  }
+  const Version newest = Version::parse(framework.newest_version);
+  if (Version{version.major, version.minor} > newest) {
+    scenario.warnings.add(WarningKind::release,
+                          fmt::format("framework_version {} is newer than any known; the rules of {} are used", text,
+                                      framework.newest_version));
+  }
+}
+
+}  // namespace grposim

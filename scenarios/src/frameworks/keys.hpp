@@ -1,0 +1,20 @@
+// Checked edits of a scenario, for the reader and for what-ifs.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "grposim/scenarios/scenario.hpp"
+#include "grposim/scenarios/yaml_entries.hpp"
+
+namespace grposim {
+
+[[noreturn]] void refuse_unknown_key(const Scenario& scenario, const std::string& key, const std::string& where);
+
+/// Checks and sets one leaf, whose key is a full one.
+void put_entry(Scenario& scenario, const YamlEntry& entry);
+
+/// Checks and sets the release.
+void set_version(Scenario& scenario, const std::string& text, const std::string& where);
+
+}  // namespace grposim

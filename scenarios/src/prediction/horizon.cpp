@@ -1,0 +1,54 @@
+// How much of a run a prediction simulates, and with which seeds.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "prediction/horizon.hpp"
+
+namespace grposim {
+namespace {
+
+/// Steps' worth of samples that can be under way at once.
+double pipeline_steps(const Model& model) {
+  const Policies& policies = model.policies;
+  const auto group = static_cast<double>(model.workload.group_size);
+  double samples =
+      static_cast<double>(policies.slots.limit.value_or(0)) * (policies.slots.unit == Slots::Unit::group ? group : 1) +
+      static_cast<double>(policies.queue.capacity_samples.value_or(0) + policies.queue.committed_samples.value_or(0));
+  if (policies.credit) samples = (policies.credit->run_ahead + 1) * policies.credit->groups * group;
+  return samples / expected_samples_per_step(model);
+}
+
+}  // namespace
+
+std::uint64_t repeat_seed(const Effort& effort, std::size_t repeat) { return Random(effort.seed).derive(repeat)(); }
+
+std::int64_t horizon_steps(const Model& model, double samples, std::int64_t least_steps) {
+  const Consumption& consumption = model.policies.consumption;
+  const double cycle_steps = static_cast<double>(std::max(model.policies.sync.every_updates, consumption.passes)) /
+                             static_cast<double>(consumption.updates_per_step);
+  const auto least = static_cast<double>(least_steps);
+  const double enough = std::max({samples / expected_samples_per_step(model), least * std::max(1.0, cycle_steps),
+                                  std::min(least / 4 * pipeline_steps(model), 400.0)});
+  // A multiple of the least, so that the steady window holds whole cycles of a few steps.
+  return static_cast<std::int64_t>(
+      std::min(static_cast<double>(model.schedule.steps), least * std::ceil(enough / least)));
+}
+
+Model with_horizon(Model model) {
+  Schedule& schedule = model.schedule;
+  const std::int64_t steps = horizon_steps(model, kHorizonSamples, 16);
+  if (std::exchange(schedule.steps, steps) == steps) return model;
+  // What recurs too seldom for the horizon to sample is spread over the steps.
+  const auto spread = [&](std::int64_t& every_steps, const Distribution& seconds) {
+    if (4 * every_steps <= schedule.steps) return;
+    model.training.other_s = {.median =
+                                  model.training.other_s.mean() + seconds.mean() / static_cast<double>(every_steps)};
+    every_steps = 0;
+  };
+  spread(schedule.save_every_steps, model.training.checkpoint_s);
+  spread(schedule.evaluate_every_steps, model.training.evaluation_s);
+  return model;
+}
+
+}  // namespace grposim

@@ -1,0 +1,91 @@
+// Completes a scenario's costs from its hardware block.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "costs/scaling.hpp"
+#include "grposim/engine/errors.hpp"
+#include "grposim/scenarios/plan.hpp"
+
+namespace grposim {
+namespace {
+
+Hardware hardware_of(const Scenario& scenario, const Plan& plan) {
+  const Deployment& deployment = plan.deployment;
+  const Model& model = plan.model;
+  const Slots& slots = model.policies.slots;
+  const auto replicas = static_cast<double>(model.generation.replicas);
+  double in_flight = expected_samples_per_step(model);
+  if (slots.limit) {
+    in_flight = static_cast<double>(*slots.limit) * (slots.scope == Slots::Scope::per_server ? replicas : 1) *
+                static_cast<double>(slots.unit == Slots::Unit::group ? model.workload.group_size : 1);
+  }
+  return {
+      .gpu = std::get<std::string>(cost_value(scenario, Cost::gpu)),
+      .model = std::get<std::string>(cost_value(scenario, Cost::model)),
+      .dtype = deployment.dtype,
+      .tensor_parallel = static_cast<int>(*deployment.tensor_parallel),
+      .gpu_memory_utilization = deployment.gpu_memory_utilization,
+      .training_gpus = static_cast<int>(deployment.training_gpus),
+      .training_rows = static_cast<int>(model.policies.batching.rows),
+      .generation_gpus = static_cast<int>(deployment.generation_gpus),
+      .colocated = deployment.colocated,
+      .lora = deployment.lora,
+      .gradient_checkpointing = deployment.gradient_checkpointing,
+      .mean_sequence_tokens = std::max(2.0, expected_sample_tokens(model.workload)),
+      .mean_prompt_tokens = std::max(1.0, model.workload.prompt_tokens.mean()),
+      .typical_concurrency = std::clamp(in_flight / replicas, 1.0, static_cast<double>(model.generation.max_num_seqs))};
+}
+
+void estimate_costs(Scenario& scenario) {
+  const Plan plan = make_plan(scenario);
+  const Hardware hardware = hardware_of(scenario, plan);
+  apply_estimate(scenario, {plan.deployment, estimate_server(hardware), estimate_trainer(hardware)});
+}
+
+void assume_length_spread(Scenario& scenario) {
+  constexpr Estimate kTypicalSpread{0.4, 0.4};
+  const auto has = [&](Part part) { return cost_value(scenario, {Cost::completion_tokens, part}).index() != 0; };
+  if (!has(Part::mean) || has(Part::sigma) || has(Part::prompt_sigma)) return;
+  for (const Part part : {Part::sigma, Part::prompt_sigma}) {
+    assume_cost(scenario, {Cost::completion_tokens, part}, kTypicalSpread);
+  }
+  scenario.warnings.add(
+      WarningKind::assumed_cost,
+      key_of(Cost::completion_tokens) + " gives only a mean, so a typical spread is assumed; set sigma if you know it");
+}
+
+void require_stated(bool stated, const Scenario& scenario, const std::string& key, const char* remedy) {
+  if (!stated) throw InputError(fmt::format("{}:1: {} is missing; {}", scenario.name, key, remedy));
+}
+
+}  // namespace
+
+Scenario resolve(Scenario scenario) {
+  require_stated(states_centre(scenario, Cost::completion_tokens), scenario,
+                 key_of({Cost::completion_tokens, Part::median}),
+                 "give the lengths, for example completion_tokens: {mean: 800}");
+  assume_length_spread(scenario);
+  if (states_hardware(scenario)) {
+    for (const Cost cost : {Cost::gpu, Cost::model}) {
+      require_stated(states(scenario, cost), scenario, key_of(cost), "an estimate needs both the GPU and the model");
+    }
+    const bool calibrated_blind =
+        !scenario.calibrated_on.empty() &&
+        std::ranges::none_of(scenario.settings, [](const auto& entry) { return entry.second.estimate > 0; });
+    if (calibrated_blind) {
+      throw InputError(
+          fmt::format("{}: these costs were calibrated on unnamed hardware, so they cannot be moved to "
+                      "other hardware; calibrate with --set {}=... --set {}=...",
+                      scenario.name, key_of(Cost::gpu), key_of(Cost::model)));
+    }
+    estimate_costs(scenario);
+  }
+  const char* remedy = "give its costs, or a hardware block with gpu and model";
+  require_stated(states_server_speed(scenario), scenario, block_of(Cost::iteration_base_s), remedy);
+  require_stated(states_trainer_speed(scenario), scenario, block_of(Cost::forward_base_s), remedy);
+  return scenario;
+}
+
+}  // namespace grposim

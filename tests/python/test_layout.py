@@ -1,0 +1,39 @@
+"""The layout's rules: folders depend one way, files say what they are for, and saved scenarios open."""
+
+import graphlib
+import re
+
+import pytest
+from command_line import ROOT
+from program import document_of
+
+LAYERS = ["engine", "scenarios", "replay", "tools/cli"]
+SOURCES = [file for layer in LAYERS for file in (ROOT / layer).rglob("*.[ch]pp")]
+
+
+@pytest.mark.parametrize("layer", LAYERS[1:])
+def test_no_two_folders_include_each_other(layer):
+    uses = {}
+    for file in (ROOT / layer / "src").glob("*/*.[ch]pp"):
+        folders = set(re.findall(r'#include "(\w+)/', file.read_text())) - {"grposim", file.parent.name}
+        uses.setdefault(file.parent.name, set()).update(folders)
+    assert len(list(graphlib.TopologicalSorter(uses).static_order())) > 1
+
+
+def test_every_source_file_starts_with_its_purpose():
+    assert [file.name for file in SOURCES if not file.read_text().startswith("// ")] == []
+
+
+def test_cost_keys_are_spelt_in_few_files():
+    keys = re.findall(r'\w+\("(\w+\.[\w.]+)"', (ROOT / "scenarios/src/costs/cost_table.cpp").read_text())
+    assert len(keys) > 30
+    key = re.compile(rf"\b({'|'.join(map(re.escape, keys))})\b")
+    texts = {file.name: " ".join(re.findall(r'"[^"\n]*"', file.read_text())) for file in SOURCES}
+    spelt = [name for name, text in texts.items() if key.search(text)]
+    assert "cost_table.cpp" in spelt
+    assert len(spelt) <= 4, spelt
+
+
+@pytest.mark.parametrize("saved", sorted((ROOT / "tests/data/scenarios").iterdir()), ids=lambda file: file.stem)
+def test_a_scenario_that_a_release_saved_runs(saved):
+    assert document_of("run", saved, "--repeats", "2")["summary"]["seconds_per_step"]["value"] > 0

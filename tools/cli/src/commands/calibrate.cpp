@@ -1,0 +1,42 @@
+// calibrate: from recorded runs to a scenario.
+#include "commands/documents.hpp"
+#include "commands/inputs.hpp"
+#include "grposim/scenarios/scenario_file.hpp"
+
+namespace grposim {
+namespace {
+
+void run_calibrate(Call& call, Json& document) {
+  const std::vector<Recording> recordings = read_runs(call, call.operands());
+  const CalibrationRequest request = calibration_request(call, {"set", "given"});
+  if (call.has("output")) call.check_output(call.text("output"));
+  const Calibration calibration = calibrate(recordings, request, call.effort());
+  const Scenario& scenario = calibration.scenario;
+  add_warnings(document, scenario.warnings);
+  document.update({{"framework", scenario.framework},
+                   {"framework_version", scenario.framework_version},
+                   {"runs", scenario.calibrated_on},
+                   {"costs", costs_json(scenario)},
+                   {"findings", findings_json(calibration.findings)},
+                   {"scenario", write_scenario(scenario)}});
+  if (!call.has("output")) return;
+  call.write(call.text("output"), document["scenario"]);
+  document["output"] = call.text("output");
+}
+
+}  // namespace
+
+Command calibrate_command() {
+  return {"calibrate",
+          "RUN...",
+          "Which costs explain these runs? The options are taken from the first.",
+          "grposim calibrate replay/examples/heavy_tail -o mine.yaml --set framework_version=1.5.1",
+          flags({{{"output,o", "SCENARIO", "write the scenario here, and not to standard output"},
+                  {"set", "KEY=VALUE", "state a known fact, which is then given and not fitted", true},
+                  {"given", "KEY=VALUE", "the same as --set", true}},
+                 calibration_flags(),
+                 effort_flags()}),
+          run_calibrate};
+}
+
+}  // namespace grposim

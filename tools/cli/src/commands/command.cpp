@@ -1,0 +1,110 @@
+// The list of commands, their shared flags, and safe writing of files.
+#include "commands/command.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "grposim/engine/errors.hpp"
+#include "grposim/scenarios/option.hpp"
+
+namespace grposim {
+
+std::span<const Command> commands() {
+  static const std::vector<Command> all = {tune_command(),    replay_command(),    run_scenario_command(),
+                                           inspect_command(), calibrate_command(), validate_command(),
+                                           sweep_command(),   compare_command(),   estimate_command(),
+                                           init_command(),    options_command(),   schema_command()};
+  return all;
+}
+
+std::vector<Flag> flags(std::initializer_list<std::vector<Flag>> groups) {
+  std::vector<Flag> all;
+  for (const std::vector<Flag>& group : groups) all.insert(all.end(), group.begin(), group.end());
+  return all;
+}
+
+std::vector<Flag> effort_flags() {
+  return {{"seed", "N", "one seed gives one result (default 0)"},
+          {"repeats", "N", "simulations per configuration (default: up to 40)"},
+          {"jobs", "N", "threads (default: all cores)"}};
+}
+
+std::vector<Flag> log_flags() {
+  return {{"config", "FILE", "the run's configuration, where it does not lie beside the log"},
+          {"format", "NAME", "the log's format, where it is not recognised"},
+          {"framework", "NAME", "the log's framework, where it is not recognised"}};
+}
+
+std::vector<Flag> calibration_flags() {
+  return flags({{{"server-log", "FILE", "a vLLM or SGLang log from the same hardware", true},
+                 {"steps", "FIRST:LAST", "calibrate on these steps only; either end may be left out"}},
+                log_flags()});
+}
+
+std::vector<std::string> Call::all(const std::string& flag) const {
+  return has(flag) ? values_.at(flag) : std::vector<std::string>();
+}
+
+std::string Call::text(const std::string& flag, const std::string& fallback) const {
+  return has(flag) ? values_.at(flag).back() : fallback;
+}
+
+std::string Call::required(const std::string& flag) const {
+  if (!has(flag)) throw InputError(fmt::format("--{} is needed; --help has an example", flag));
+  return text(flag);
+}
+
+std::optional<double> Call::number(const std::string& flag, double min, double max) const {
+  if (!has(flag)) return std::nullopt;
+  const Option option{.key = "its value", .fallback = 0.0, .min = min, .max = max};
+  return std::get<double>(parse_value(option, text(flag), nullptr, "--" + flag));
+}
+
+std::optional<std::int64_t> Call::integer(const std::string& flag, double min, double max) const {
+  if (!has(flag)) return std::nullopt;
+  const Option option{.key = "its value", .type = Option::Type::integer, .fallback = 0.0, .min = min, .max = max};
+  return static_cast<std::int64_t>(std::get<double>(parse_value(option, text(flag), nullptr, "--" + flag)));
+}
+
+Effort Call::effort() const {
+  return {.seed = static_cast<std::uint64_t>(integer("seed", 0, 9e15).value_or(0)),
+          .repeats = static_cast<int>(integer("repeats", 1, kMaxRepeats).value_or(0)),
+          .jobs = static_cast<int>(integer("jobs", 1, kMaxJobs).value_or(0)),
+          .stop = context_.stop,
+          .progress = context_.progress};
+}
+
+void Call::check_output(const std::filesystem::path& file) const {
+  std::error_code missing;
+  for (const std::filesystem::path& input : inputs_) {
+    if (std::filesystem::equivalent(file, input, missing)) {
+      throw InputError(file.string() + ": this command reads or already writes that file; choose another name");
+    }
+  }
+  if (file.empty() || (std::filesystem::exists(file, missing) && !std::filesystem::is_regular_file(file, missing))) {
+    throw InputError(file.string() + ": that is not a plain file; name a file to write");
+  }
+  if (!std::filesystem::is_directory(std::filesystem::absolute(file).parent_path(), missing)) {
+    throw InputError(file.string() + ": its folder does not exist");
+  }
+}
+
+void Call::write(const std::filesystem::path& file, const std::string& content) {
+  check_output(file);
+  const std::filesystem::path target = std::filesystem::weakly_canonical(file);
+  const std::filesystem::path draft = fmt::format("{}.{}.tmp", target.string(), getpid());
+  std::ofstream stream(draft, std::ios::binary);
+  stream << content;
+  stream.close();
+  std::error_code error;
+  if (stream) std::filesystem::rename(draft, target, error);
+  if (!stream || error) {
+    std::filesystem::remove(draft, error);
+    throw InputError(file.string() + ": cannot write this file; check the folder's permissions and free space");
+  }
+  protect(file);
+}
+
+}  // namespace grposim

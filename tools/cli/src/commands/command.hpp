@@ -1,0 +1,101 @@
+// What a command is, and what one call of it holds.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "grposim/engine/model.hpp"
+#include "grposim/scenarios/effort.hpp"
+#include "grposim/tools/program.hpp"
+
+namespace grposim {
+
+using Json = nlohmann::ordered_json;
+
+struct Flag {
+  const char* name;        ///< With a one-letter form after a comma.
+  const char* value_name;  ///< Null for a switch.
+  const char* help;
+  bool repeatable = false;
+};
+
+/// One call of a command: its arguments, and what it reads and writes.
+class Call {
+ public:
+  Call(std::map<std::string, std::vector<std::string>> values, std::vector<std::string> operands,
+       const Context& context)
+      : values_(std::move(values)), operands_(std::move(operands)), context_(context) {}
+
+  const std::vector<std::string>& operands() const { return operands_; }
+  const Context& context() const { return context_; }
+  bool has(const std::string& flag) const { return values_.contains(flag); }
+  std::vector<std::string> all(const std::string& flag) const;
+  std::string text(const std::string& flag, const std::string& fallback = "") const;
+  /// These throw InputError for a value that is missing, no number, or out of range.
+  std::string required(const std::string& flag) const;
+  std::optional<double> number(const std::string& flag, double min, double max) const;
+  std::optional<std::int64_t> integer(const std::string& flag, double min, double max) const;
+  Effort effort() const;
+
+  /// Remembers a file that was read, so that no output replaces it.
+  void protect(const std::filesystem::path& input) { inputs_.push_back(input); }
+  /// Throws InputError if the file is an input, or cannot be where it is meant to go.
+  void check_output(const std::filesystem::path& file) const;
+  /// Writes the file whole or not at all.
+  void write(const std::filesystem::path& file, const std::string& content);
+
+  std::optional<Model> traced;  ///< What `--trace` shows.
+
+ private:
+  std::map<std::string, std::vector<std::string>> values_;
+  std::vector<std::string> operands_;
+  const Context& context_;
+  std::vector<std::filesystem::path> inputs_;
+};
+
+struct Command {
+  const char* name;
+  const char* operands;  ///< As the usage line shows them: `[X]` is optional, and `X...` one or more.
+  const char* summary;
+  const char* example;
+  std::vector<Flag> flags;
+  /// Fills in the document, which already has `schema`, `command` and an empty `warnings`.
+  void (*run)(Call& call, Json& document);
+};
+
+std::span<const Command> commands();
+
+Command run_scenario_command();
+Command inspect_command();
+Command replay_command();
+Command calibrate_command();
+Command validate_command();
+Command sweep_command();
+Command tune_command();
+Command compare_command();
+Command estimate_command();
+Command init_command();
+Command options_command();
+Command schema_command();
+
+// Flags that several commands share.
+std::vector<Flag> flags(std::initializer_list<std::vector<Flag>> groups);
+std::vector<Flag> effort_flags();
+std::vector<Flag> log_flags();
+std::vector<Flag> calibration_flags();
+inline constexpr Flag kSetFlag{"set", "KEY=VALUE", "change an option or a cost; KEY is a dotted path or a config name",
+                               true};
+inline constexpr Flag kGivenFlag{"given", "KEY=VALUE", "state a known fact about a recorded run", true};
+inline constexpr Flag kVaryFlag{"vary", "KEY=a,b,c", "values to try; repeat it for more axes", true};
+inline constexpr Flag kPriceFlag{"price-per-gpu-hour", "PRICE", "also show what the run would cost"};
+inline constexpr Flag kCsvFlag{"csv", nullptr, "print CSV"};
+inline constexpr Flag kReportFlag{"report", "FILE.html", "write a self-contained page with charts"};
+inline constexpr Flag kTraceFlag{"trace", "FILE.json", "write one simulated run's timeline, for Perfetto"};
+
+}  // namespace grposim

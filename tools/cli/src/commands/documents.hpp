@@ -1,0 +1,46 @@
+// The parts of the JSON documents that several commands share. docs/json.md describes them.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "commands/command.hpp"
+#include "grposim/replay/replay.hpp"
+#include "grposim/scenarios/search.hpp"
+
+namespace grposim {
+
+template <typename Item>
+Json or_null(const std::optional<Item>& item) {
+  return item ? Json(*item) : Json();
+}
+
+Json json_of(const Interval& interval);
+Json json_of(const Value& value);
+
+/// A point of a sweep, or any other prediction in brief. Its `changes` and `gain` are against `base`.
+Json point_json(const Prediction& point, const Prediction* base, const Call& call);
+
+/// Adds the point's keys, and its time, waste, histograms, series and costs. Sets what `--trace` shows.
+void add_details(Json& document, const Prediction& prediction, Call& call);
+
+/// Simulates changes to the prediction, and adds those that help.
+void add_advice(Json& document, const Prediction& prediction, const Call& call);
+
+/// Adds `axes`, and to each of `points` its `index` in the whole sweep and its value on every axis.
+void add_points(Json& document, std::span<const Prediction> points, std::span<const std::size_t> indices,
+                std::span<const Axis> axes, const Prediction& base, const Call& call);
+
+Json costs_json(const Scenario& scenario);
+Json recording_json(const Recording& recording);
+Json findings_json(std::span<const Finding> findings);
+Json metrics_json(std::span<const MetricComparison> metrics);
+
+/// Each warning stands once.
+void add_warnings(Json& document, std::span<const std::string> warnings);
+/// Those that hold at every point; the others stay with their points.
+void add_shared_warnings(Json& document, std::span<const Prediction> points);
+
+}  // namespace grposim

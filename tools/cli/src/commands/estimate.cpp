@@ -1,0 +1,50 @@
+// estimate: one server's speed from data sheets.
+#include "commands/documents.hpp"
+#include "grposim/scenarios/hardware.hpp"
+
+namespace grposim {
+namespace {
+
+void run_estimate(Call& call, Json& document) {
+  const Hardware hardware{.gpu = call.required("gpu"),
+                          .model = call.required("model"),
+                          .dtype = call.text("dtype", "bf16"),
+                          .tensor_parallel = static_cast<int>(call.integer("tensor-parallel", 1, 1024).value_or(1)),
+                          .gpu_memory_utilization = call.number("gpu-memory-utilization", 0.01, 1)};
+  const ServingLoad load{.concurrency = static_cast<int>(call.integer("concurrency", 1, 1e6).value_or(64)),
+                         .input_tokens = call.number("input-tokens", 1, 1e8).value_or(256),
+                         .output_tokens = call.number("output-tokens", 1, 1e8).value_or(1024)};
+  const ServingEstimate estimate = estimate_serving(hardware, load);
+  const auto interval = [](const Estimate& figure) {
+    return json_of(Interval{figure.value, figure.low(), figure.high()});
+  };
+  add_warnings(document, estimate.warnings);
+  document.update({{"server", describe_server(hardware)},
+                   {"concurrency", load.concurrency},
+                   {"input_tokens", load.input_tokens},
+                   {"output_tokens", load.output_tokens},
+                   {"seconds_per_output_token", interval(estimate.seconds_per_output_token)},
+                   {"output_tokens_per_second", interval(estimate.output_tokens_per_second)},
+                   {"kv_cache_tokens", interval(estimate.kv_cache_tokens)}});
+}
+
+}  // namespace
+
+Command estimate_command() {
+  return {"estimate",
+          "",
+          "How fast will one server be? From data sheets, with no log.",
+          "grposim estimate --gpu H100 --model Qwen/Qwen3-8B --concurrency 128",
+          {{"gpu", "NAME", "a known GPU, or a YAML file that describes one"},
+           {"model", "NAME", "a known model, or the path of a config.json"},
+           {"dtype", "TYPE", "of the served weights (default bf16)"},
+           {"tensor-parallel", "N", "GPUs per server (default 1)"},
+           {"gpu-memory-utilization", "SHARE", "default: the server's"},
+           {"concurrency", "N", "requests in flight (default 64)"},
+           {"input-tokens", "N", "per request (default 256)"},
+           {"output-tokens", "N", "per request (default 1024)"},
+           kCsvFlag},
+          run_estimate};
+}
+
+}  // namespace grposim

@@ -1,0 +1,315 @@
+// Lays a page out for a terminal of 100 columns.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <numeric>
+
+#include "views/page.hpp"
+#include "views/views.hpp"
+#include "views/words.hpp"
+
+namespace grposim {
+namespace views {
+namespace {
+
+constexpr std::size_t kPageColumns = 100;
+constexpr std::size_t kGapColumns = 2;
+
+struct Character {
+  char32_t code = 0;
+  std::size_t bytes = 0;  ///< 0 where the text is not UTF-8.
+};
+
+Character first_character(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return {lead, 1};
+  const std::size_t bytes = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < bytes) return {};
+  char32_t code = lead & (0x7FU >> bytes);
+  for (const char next : text.substr(1, bytes - 1)) {
+    if ((static_cast<unsigned char>(next) & 0xC0U) != 0x80) return {};
+    code = code << 6U | (static_cast<unsigned char>(next) & 0x3FU);
+  }
+  const bool overlong = (bytes == 3 && code < 0x800) || (bytes == 4 && code < 0x10000);
+  if (overlong || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return {};
+  return {code, bytes};
+}
+
+/// Control characters, and those that reorder or break the text around them.
+bool steers_terminal(char32_t code) {
+  return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
+/// East Asian scripts and emoji take two. wcwidth would need the process's locale set, which a library must not do.
+std::size_t columns_of(char32_t code) {
+  const bool wide = (code >= 0x2E80 && code <= 0xD7A3) || (code >= 0xF900 && code <= 0xFF60) || code >= 0x1F300;
+  return wide ? 2 : 1;
+}
+
+/// The text must be printable, and so valid.
+std::size_t columns_of(std::string_view text) {
+  std::size_t columns = 0;
+  for (Character character; !text.empty(); text.remove_prefix(character.bytes)) {
+    character = first_character(text);
+    columns += columns_of(character.code);
+  }
+  return columns;
+}
+
+std::string one_line(std::string text) {
+  std::ranges::replace(text, '\n', ' ');
+  return printable(text);
+}
+
+/// Breaks at a space; a word too long for the line, after its punctuation; failing that, anywhere.
+std::vector<std::string> wrapped(std::string_view text, std::size_t width) {
+  std::vector<std::string> lines;
+  while (true) {
+    std::size_t fits = 0;
+    for (std::size_t columns = 0; fits < text.size();) {
+      const Character character = first_character(text.substr(fits));
+      columns += columns_of(character.code);
+      if (columns > width && fits > 0) break;
+      fits += character.bytes;
+    }
+    if (fits == text.size()) break;
+    std::size_t end = text.rfind(' ', fits);
+    if (end == std::string_view::npos || end == 0) {
+      const std::size_t mark = text.find_last_of("./_=-", fits - 1);
+      end = mark == std::string_view::npos ? fits : mark + 1;
+    }
+    lines.emplace_back(text.substr(0, end));
+    text.remove_prefix(std::min(text.size(), text.find_first_not_of(' ', end)));
+  }
+  if (!text.empty() || lines.empty()) lines.emplace_back(text);
+  return lines;
+}
+
+/// The least width at which a title breaks only between words, into two lines at most.
+std::size_t title_columns(const std::string& title) {
+  std::size_t least = columns_of(title);
+  for (std::size_t space = title.find(' '); space != std::string::npos; space = title.find(' ', space + 1)) {
+    least = std::min(least, std::max(columns_of(title.substr(0, space)), columns_of(title.substr(space + 1))));
+  }
+  return least;
+}
+
+std::size_t longest_word_columns(std::string_view text) {
+  std::size_t longest = 0;
+  while (!text.empty()) {
+    const std::string_view word = text.substr(0, text.find(' '));
+    longest = std::max(longest, columns_of(word));
+    text.remove_prefix(std::min(text.size(), word.size() + 1));
+  }
+  return longest;
+}
+
+/// Narrows the widest columns until the table fits, prose before names. Returns nothing if that would cramp the text
+/// to keep the plots.
+std::vector<std::size_t> fitted_widths(const Table& table) {
+  constexpr std::size_t kCrampedColumns = 18;
+  constexpr std::size_t kProseColumns = 26;
+  std::vector<std::size_t> widths;
+  std::vector<std::size_t> unbroken;
+  bool has_plot = false;
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    widths.push_back(title_columns(table.columns[i].title));
+    unbroken.push_back(std::max(kProseColumns, widths[i]));
+    for (const Row& row : table.rows) {
+      widths[i] = std::min(kPageColumns, std::max(widths[i], columns_of(row.cells[i])));
+      unbroken[i] = std::max(unbroken[i], longest_word_columns(row.cells[i]));
+    }
+    has_plot = has_plot || table.columns[i].kind == Column::Kind::plot;
+  }
+  const auto slack = [&](std::size_t i) {
+    const std::size_t width = table.columns[i].kind == Column::Kind::plot ? 0 : widths[i];
+    return std::pair(width > unbroken[i], width);
+  };
+  while (std::accumulate(widths.begin(), widths.end(), kGapColumns * widths.size()) > kPageColumns) {
+    std::size_t widest = 0;
+    for (std::size_t i = 1; i < widths.size(); ++i) widest = slack(i) >= slack(widest) ? i : widest;
+    if (has_plot && slack(widest).second <= kCrampedColumns) return {};
+    --widths[widest];
+  }
+  return widths;
+}
+
+class TerminalLayout {
+ public:
+  explicit TerminalLayout(const TextStyle& style) : style_(style) {}
+
+  std::string lay_out(const Page& page) {
+    if (!page.title.empty()) paragraph(page.title, 0, kBold);
+    std::size_t label_columns = 0;
+    for (const Section& section : page.sections) {
+      for (const Fact& fact : section.facts) {
+        if (!section.id.empty()) label_columns = std::max(label_columns, columns_of(one_line(fact.label)));
+      }
+    }
+    for (const Section& section : page.sections) add(section, section.id.empty() ? 0 : label_columns);
+    return text_;
+  }
+
+ private:
+  static constexpr std::string_view kBold = "1";
+  static constexpr std::string_view kFaint = "2";
+  static constexpr std::string_view kMarked = "1;32";
+  static constexpr std::string_view kAlert = "33";
+  static constexpr std::string_view kAccent = "36";
+
+  std::string painted(const std::string& text, std::string_view paint) const {
+    return style_.colour && !paint.empty() && !text.empty() ? fmt::format("\x1b[{}m{}\x1b[0m", paint, text) : text;
+  }
+
+  void line(std::string text) {
+    text.erase(text.find_last_not_of(' ') + 1);
+    text_ += text + "\n";
+  }
+
+  void paragraph(const std::string& text, std::size_t indent, std::string_view paint = "") {
+    for (const std::string& part : wrapped(one_line(text), kPageColumns - indent)) {
+      line(std::string(indent, ' ') + painted(part, paint));
+    }
+  }
+
+  void add(const Section& section, std::size_t label_columns) {
+    if (!text_.empty()) line("");
+    if (!section.title.empty()) paragraph(section.title, 0, kBold);
+    for (const Fact& fact : section.facts) label_columns = std::max(label_columns, columns_of(one_line(fact.label)));
+    for (const Fact& fact : section.facts) add(fact, label_columns, section.id == "warnings" ? kAlert : kAccent);
+    bool follows = !section.facts.empty();
+    for (const Table& table : section.tables) {
+      if (follows) line("");
+      add(table);
+      follows = true;
+    }
+    for (const std::string& note : section.notes) paragraph(note, kGapColumns);
+    for (const std::string& code : section.code) line("  " + painted(one_line(code), kMarked));
+  }
+
+  void add(const Fact& fact, std::size_t label_columns, std::string_view paint) {
+    std::string label = one_line(fact.label);
+    for (const std::string& part : wrapped(one_line(fact.text), kPageColumns - label_columns - 2 * kGapColumns)) {
+      line(
+          fmt::format("  {}{:{}}{}", painted(label, paint), "", label_columns + kGapColumns - columns_of(label), part));
+      label.clear();
+    }
+  }
+
+  void add(Table table) {
+    for (Column& column : table.columns) column.title = one_line(column.title);
+    for (Row& row : table.rows) std::ranges::transform(row.cells, row.cells.begin(), one_line);
+    std::vector<std::size_t> widths = fitted_widths(table);
+    if (widths.empty()) {
+      remove_columns(table, Column::Kind::plot);
+      widths = fitted_widths(table);
+    }
+    std::vector<std::string> titles(table.columns.size());
+    std::ranges::transform(table.columns, titles.begin(), &Column::title);
+    add_row(table, widths, titles, kFaint);
+    for (const Row& row : table.rows) add_row(table, widths, row.cells, row.marked ? kMarked : "");
+  }
+
+  void add_row(const Table& table, const std::vector<std::size_t>& widths, const std::vector<std::string>& cells,
+               std::string_view paint) {
+    std::vector<std::vector<std::string>> parts;
+    std::size_t height = 0;
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      parts.push_back(wrapped(cells[i], widths[i]));
+      height = std::max(height, parts[i].size());
+    }
+    // Titles sit on their columns; cells hang from the top of their row.
+    for (std::vector<std::string>& lines : parts) {
+      lines.insert(paint == kFaint ? lines.begin() : lines.end(), height - lines.size(), "");
+    }
+    for (std::size_t depth = 0; depth < height; ++depth) {
+      std::string text;
+      for (std::size_t i = 0; i < cells.size(); ++i) {
+        const Column::Kind kind = table.columns[i].kind;
+        const std::string padding(widths[i] - std::min(widths[i], columns_of(parts[i][depth])), ' ');
+        const std::string cell =
+            painted(parts[i][depth], paint.empty() && kind == Column::Kind::plot ? kAccent : paint);
+        text += "  ";
+        text += kind == Column::Kind::number ? padding + cell : cell + padding;
+      }
+      line(text);
+    }
+  }
+
+  TextStyle style_;
+  std::string text_;
+};
+
+/// Standard output must be the scenario and nothing else, so the warnings go in as comments.
+std::string scenario_text(const Node& document) {
+  std::string text;
+  for (const Node& warning : document["warnings"].items()) {
+    for (const std::string& part : wrapped("Warning: " + one_line(warning.text()), kPageColumns - 2)) {
+      text += "# " + part + "\n";
+    }
+  }
+  return text + printable(document["scenario"].text());
+}
+
+bool is_capable_terminal(int descriptor) {
+  const char* kind = std::getenv("TERM");
+  return isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+}  // namespace
+}  // namespace views
+
+TextStyle standard_output_style() {
+  const char* no_colour = std::getenv("NO_COLOR");
+  return {.colour = views::is_capable_terminal(STDOUT_FILENO) && (no_colour == nullptr || *no_colour == '\0')};
+}
+
+std::string render_text(const nlohmann::ordered_json& document, const TextStyle& style) {
+  const views::Node root(document);
+  if (root["json_schema"]) return root["json_schema"].json() + "\n";
+  if (root["scenario"] && !root["output"]) return views::scenario_text(root);
+  return views::TerminalLayout(style).lay_out(views::shown_in(views::page_of(root), views::Medium::terminal));
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const auto [code, bytes] = views::first_character(text);
+    if (bytes == 0) {
+      safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    } else if (code == '\t') {
+      safe += ' ';
+    } else if (code != '\n' && views::steers_terminal(code)) {
+      const auto number = static_cast<std::uint32_t>(code);
+      safe += code < 0x80 ? fmt::format("\\x{:02x}", number) : fmt::format("\\u{:04x}", number);
+    } else {
+      safe += text.substr(0, bytes);
+    }
+    text.remove_prefix(std::max<std::size_t>(bytes, 1));
+  }
+  return safe;
+}
+
+ProgressBar::ProgressBar() : on_terminal_(views::is_capable_terminal(STDERR_FILENO)) {}
+
+void ProgressBar::show(std::size_t done, std::size_t total) {
+  constexpr std::size_t kBarColumns = 24;
+  const auto now = std::chrono::steady_clock::now();
+  if (!on_terminal_ || total == 0 || (visible_ && now - drawn_at_ < std::chrono::milliseconds(100))) return;
+  const std::string filled = views::bar(static_cast<double>(done) / static_cast<double>(total), kBarColumns);
+  const std::string rest(kBarColumns - views::columns_of(filled), ' ');
+  std::fputs(fmt::format("\rsimulating [{}{}] {}/{}\x1b[K", filled, rest, done, total).c_str(), stderr);
+  visible_ = true;
+  drawn_at_ = now;
+}
+
+void ProgressBar::erase() {
+  if (visible_) std::fputs("\r\x1b[K", stderr);
+  visible_ = false;
+}
+
+}  // namespace grposim

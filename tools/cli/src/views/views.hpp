@@ -1,0 +1,51 @@
+// The ways to show a document: text, CSV, report and trace.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "grposim/engine/model.hpp"
+
+namespace grposim {
+
+struct TextStyle {
+  bool colour = false;
+};
+
+/// Colour only on a terminal, and not under NO_COLOR.
+TextStyle standard_output_style();
+
+std::string render_text(const nlohmann::ordered_json& document, const TextStyle& style);
+std::string render_csv(const nlohmann::ordered_json& document);
+std::string render_report(const nlohmann::ordered_json& document);
+
+/// One simulated run in the Chrome trace format.
+std::string chrome_trace(const Model& model, std::uint64_t seed);
+
+/// Text from a user's file, made safe for a terminal. Line feeds stay.
+std::string printable(std::string_view text);
+
+/// A bar on standard error, where that is a terminal. It erases itself.
+class ProgressBar {
+ public:
+  ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { erase(); }
+
+  /// For one batch of work after another.
+  void show(std::size_t done, std::size_t total);
+
+ private:
+  void erase();
+
+  bool on_terminal_;
+  bool visible_ = false;
+  std::chrono::steady_clock::time_point drawn_at_;
+};
+
+}  // namespace grposim
