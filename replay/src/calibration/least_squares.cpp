@@ -27,15 +27,6 @@ Column column_of(const Vector& values) {
 
 Vector vector_of(const Column& column) { return {column.begin(), column.end()}; }
 
-Vector even_normals(Random random, std::size_t count) {
-  Vector normals(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    normals[i] = normal_quantile((static_cast<double>(i) + 0.5) / static_cast<double>(count));
-    std::swap(normals[i], normals[random() % (i + 1)]);
-  }
-  return normals;
-}
-
 Matrix inverse_of(const Matrix& positive) {
   return positive.ldlt().solve(Matrix::Identity(positive.rows(), positive.cols()));
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "grposim/scenarios/plan.hpp"
+#include "grposim/scenarios/statistics.hpp"
 
 namespace grposim {
 namespace {
@@ -76,17 +77,6 @@ void scale_stage(Model& model, Stage stage, double factor) {
   }
 }
 
-std::vector<double> spread_normals(std::string_view name) {
-  static const std::vector<double> quantiles = [] {
-    std::vector<double> values(kCostSets);
-    for (std::size_t i = 0; i < kCostSets; ++i) values[i] = normal_quantile((static_cast<double>(i) + 0.5) / kCostSets);
-    return values;
-  }();
-  // Not std::shuffle, whose result differs between standard libraries.
-  std::vector<double> normals = quantiles;
-  Random random = Random().derive(name);
-  for (std::size_t i = kCostSets - 1; i > 0; --i) std::swap(normals[i], normals[random() % (i + 1)]);
-  return normals;
-}
+std::vector<double> spread_normals(std::string_view name) { return even_normals(Random().derive(name), kCostSets); }
 
 }  // namespace grposim

@@ -59,6 +59,15 @@ Interval interval_of(std::vector<double> values) {
   return {median, median - half, median + half};
 }
 
+std::vector<double> even_normals(Random random, std::size_t count) {
+  std::vector<double> normals(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    normals[i] = normal_quantile((static_cast<double>(i) + 0.5) / static_cast<double>(count));
+    std::swap(normals[i], normals[random() % (i + 1)]);
+  }
+  return normals;
+}
+
 double rounded(double value, int digits) { return parse_number(fmt::format("{:.{}g}", value, digits)).value_or(value); }
 
 }  // namespace grposim

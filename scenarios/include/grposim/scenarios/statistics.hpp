@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "grposim/engine/random.hpp"
+
 namespace grposim {
 
 /// A figure, and the range that is meant to hold 90% of real runs.
@@ -25,6 +27,9 @@ double correlation_of(std::span<const double> first, std::span<const double> sec
 
 /// The median, and where 90% of further draws would fall.
 Interval interval_of(std::vector<double> values);
+
+/// Evenly spaced quantiles of a standard normal, in a random order that is the same with every standard library.
+std::vector<double> even_normals(Random random, std::size_t count);
 
 /// Rounded to this many significant digits.
 double rounded(double value, int digits);
