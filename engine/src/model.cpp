@@ -130,6 +130,17 @@ double expected_sample_tokens(const Workload& workload) {
          calls * workload.tool_result_tokens.mean();
 }
 
+double RowSize::added_tokens() const {
+  const auto group = static_cast<double>(group_size);
+  return std::max(1.0, sample_tokens - shared_tokens * (group - 1) / group);
+}
+
+double RowSize::samples_within(double budget_tokens) const {
+  return std::max(1.0, (budget_tokens - shared_tokens) / added_tokens() - 0.5);
+}
+
+double RowSize::budget_for(double samples) const { return (samples + 0.5) * added_tokens() + shared_tokens; }
+
 double expected_samples_per_step(const Model& model) {
   const Batching& batching = model.policies.batching;
   const Consumption& plan = model.policies.consumption;
@@ -137,9 +148,10 @@ double expected_samples_per_step(const Model& model) {
   if (per_update == 0) {
     auto per_micro_batch = static_cast<double>(batching.samples);
     if (per_micro_batch == 0) {
-      const double per_row =
-          static_cast<double>(batching.token_budget) / std::max(1.0, expected_sample_tokens(model.workload));
-      per_micro_batch = static_cast<double>(batching.rows) * std::max(1.0, per_row);
+      const double shared_tokens = batching.share_prompts ? model.workload.prompt_tokens.mean() : 0;
+      const RowSize row{expected_sample_tokens(model.workload), shared_tokens, model.workload.group_size};
+      per_micro_batch =
+          static_cast<double>(batching.rows) * row.samples_within(static_cast<double>(batching.token_budget));
     }
     per_update = per_micro_batch * static_cast<double>(plan.micro_batches_per_update);
   }

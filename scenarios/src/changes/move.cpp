@@ -45,23 +45,9 @@ void keep_training_method(Scenario& scenario, const Departure& departure) {
   }
 }
 
-/// New samples in a step. A row under a budget holds a shared prompt once, and closes about half a sample short.
-double samples_per_step(const Model& model) {
-  const Batching& batching = model.policies.batching;
-  const Consumption& consumption = model.policies.consumption;
-  if (batching.samples > 0 || consumption.samples_per_update > 0) return expected_samples_per_step(model);
-  const auto group = static_cast<double>(model.workload.group_size);
-  const double shared_tokens = batching.share_prompts ? model.workload.prompt_tokens.mean() : 0;
-  const double tokens = std::max(1.0, expected_sample_tokens(model.workload) - shared_tokens * (group - 1) / group);
-  const double per_row = std::max(1.0, (static_cast<double>(batching.token_budget) - shared_tokens) / tokens - 0.5);
-  return per_row *
-         static_cast<double>(batching.rows * consumption.micro_batches_per_update * consumption.updates_per_step) /
-         static_cast<double>(consumption.passes);
-}
-
 double samples_per_update(const Model& model) {
   const Consumption& consumption = model.policies.consumption;
-  return samples_per_step(model) * static_cast<double>(consumption.passes) /
+  return expected_samples_per_step(model) * static_cast<double>(consumption.passes) /
          static_cast<double>(consumption.updates_per_step);
 }
 
@@ -75,7 +61,7 @@ std::int64_t whole_batch(double samples, std::int64_t group_size, std::int64_t t
 /// Steps differ in size where one framework counts every pass over a batch and the other does not.
 void keep_run_length(BatchShape& shape, const Model& before, const Model& after) {
   const auto samples = [](const Model& model) {
-    return samples_per_step(model) / samples_per_update(model) * static_cast<double>(model.schedule.steps);
+    return expected_samples_per_step(model) / samples_per_update(model) * static_cast<double>(model.schedule.steps);
   };
   const double factor = samples(before) / samples(after);
   for (std::int64_t* steps : {&shape.steps, &shape.save_every_steps, &shape.evaluate_every_steps}) {
@@ -202,7 +188,8 @@ std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t tr
   if (divides_evenly(before.model.policies.batching) && !divides_evenly(after->model.policies.batching)) {
     return std::nullopt;
   }
-  const bool same_batch = std::abs(samples_per_step(after->model) / samples_per_step(before.model) - 1) < 1e-9;
+  const bool same_batch =
+      std::abs(expected_samples_per_step(after->model) / expected_samples_per_step(before.model) - 1) < 1e-9;
   return same_batch ? std::optional(std::move(split)) : std::nullopt;
 }
 

@@ -199,17 +199,14 @@ void adopt_trl_async(const BatchShape& shape, Scenario& scenario) {
     return;
   }
   scenario.settings.erase("config.per_device_train_batch_size");
-  // Only a budget is left to size the batch. It must hold the longest sample, and a row closes half a sample short.
-  const auto group = static_cast<double>(shape.group_size);
-  const double unique_tokens = std::max(1.0, shape.sample_tokens - shape.prompt_tokens * (group - 1) / group);
-  const double per_process =
-      unique_tokens * static_cast<double>(shape.samples_per_update) / static_cast<double>(shape.training_gpus);
+  // Only a budget is left to size the batch. It must hold the longest sample.
+  const RowSize row{shape.sample_tokens, shape.prompt_tokens, shape.group_size};
+  const double per_process = static_cast<double>(shape.samples_per_update) / static_cast<double>(shape.training_gpus);
   const double longest = shape.sample_tokens + static_cast<double>(shape.length_cap);
-  const double rows = std::max(
-      1.0, std::floor(per_process / std::max(longest, unique_tokens * static_cast<double>(shape.samples_per_row))));
+  const double rows = std::max(1.0, std::floor(per_process / std::max(longest / row.added_tokens(),
+                                                                      static_cast<double>(shape.samples_per_row))));
   put_config(scenario, "gradient_accumulation_steps", Value(rows));
-  put_config(scenario, "token_budget",
-             Value(std::ceil(std::max(longest, per_process / rows + unique_tokens / 2 + shape.prompt_tokens))));
+  put_config(scenario, "token_budget", Value(std::ceil(std::max(longest, row.budget_for(per_process / rows)))));
 }
 
 }  // namespace

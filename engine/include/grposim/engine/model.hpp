@@ -84,6 +84,18 @@ struct Model {
   Policies policies;
 };
 
+/// A row under a token budget. It holds a shared prompt once, and closes about half a sample short.
+struct RowSize {
+  double sample_tokens = 1;
+  double shared_tokens = 0;  ///< Of a group's prompt.
+  std::int64_t group_size = 1;
+
+  /// By each further sample, on average.
+  double added_tokens() const;
+  double samples_within(double budget_tokens) const;
+  double budget_for(double samples) const;
+};
+
 /// About how many samples a step trains on; under a token budget it follows from the mean length.
 double expected_samples_per_step(const Model& model);
 
