@@ -132,8 +132,9 @@ void Batcher::balance_rows() {
 void Batcher::pad(MicroBatch& batch, std::int64_t longest_tokens) const {
   const auto samples = static_cast<std::int64_t>(batch.samples.size());
   batch.longest_tokens = longest_tokens;
-  batch.slowest_row_tokens = longest_tokens * ((samples + policy_.rows - 1) / policy_.rows);
-  batch.forwarded_tokens = longest_tokens * samples;
+  const std::int64_t width_tokens = std::max(longest_tokens, policy_.least_width_tokens);
+  batch.slowest_row_tokens = width_tokens * ((samples + policy_.rows - 1) / policy_.rows);
+  batch.forwarded_tokens = width_tokens * samples;
 }
 
 void Batcher::close(bool completes_quota) {

@@ -33,18 +33,19 @@ bool is_distribution(const Distribution* distribution) {
 void check_costs(const Model& model) {
   const auto& [workload, generation, scoring, training, weight_sync, schedule, policies] = model;
   const IterationCost& iteration = generation.iteration;
-  require(std::ranges::all_of(
-              std::array{iteration.base_s, iteration.per_sequence_s, iteration.per_context_token_s,
-                         iteration.per_prefill_token_s, generation.startup_s, scoring.per_group_s, scoring.per_sample_s,
-                         scoring.sigma, training.forward_base_s, training.forward_per_token_s, training.backward_ratio,
-                         training.startup_s, training.warmup_s, training.switch_s, policies.client.poll_s},
-              is_cost) &&
-              std::ranges::all_of(training.stalls_s, [](const auto& stall) { return is_cost(stall.second); }),
-          "a cost is negative or not finite");
+  require(
+      std::ranges::all_of(std::array{iteration.base_s, iteration.per_sequence_s, iteration.per_context_token_s,
+                                     iteration.per_prefill_token_s, generation.startup_s, scoring.per_group_s,
+                                     scoring.per_sample_s, scoring.sigma, training.forward_base_s,
+                                     training.forward_per_token_s, training.backward_ratio, training.startup_s,
+                                     training.warmup_s, training.switch_s, training.offload_s, policies.client.poll_s},
+                          is_cost) &&
+          std::ranges::all_of(training.stalls_s, [](const auto& stall) { return is_cost(stall.second); }),
+      "a cost is negative or not finite");
   require(std::ranges::all_of(
               std::array{&workload.prompt_tokens, &workload.completion_tokens, &workload.tool_calls, &workload.tool_s,
-                         &workload.tool_result_tokens, &workload.reset_s, &training.optimizer_s, &training.other_s,
-                         &training.checkpoint_s, &training.evaluation_s, &weight_sync.seconds},
+                         &workload.tool_result_tokens, &workload.reset_s, &workload.reward_s, &training.optimizer_s,
+                         &training.other_s, &training.checkpoint_s, &training.evaluation_s, &weight_sync.seconds},
               is_distribution),
           "a distribution is negative or not finite, or has a sigma above 5");
   require(iteration.base_s + iteration.per_sequence_s + iteration.per_context_token_s >= 1e-9,
@@ -77,10 +78,11 @@ void check_sizes(const Model& model) {
                   policies.queue.capacity_samples.value_or(1), policies.scoring.queue_groups.value_or(1),
                   policies.sync.every_updates},
                  "each limit of a server or queue, and the updates between syncs,");
-  require_within(0, kMaxLimit,
-                 {policies.slots.limit.value_or(0), policies.batching.token_budget, policies.staleness.limit,
-                  policies.queue.committed_samples.value_or(0)},
-                 "each limit on slots, tokens, staleness and committed samples");
+  require_within(
+      0, kMaxLimit,
+      {policies.slots.limit.value_or(0), policies.batching.token_budget, policies.batching.least_width_tokens,
+       policies.staleness.limit, policies.queue.committed_samples.value_or(0)},
+      "each limit on slots, tokens, staleness and committed samples");
   require_within(1, 16, {passes.send, passes.response, passes.collect, passes.score_start, passes.score_end},
                  "the passes of the event loop");
 }

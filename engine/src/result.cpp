@@ -38,6 +38,7 @@ void Histogram::add(double value, double weight) {
 Summary summarise(const Totals& window, double wall_time_s) {
   using enum Count;
   const double wasted_tokens = window[stale_tokens] + window[oversize_tokens] + window[filtered_tokens];
+  const double dropped = window[stale_samples] + window[oversize_samples];
   return {
       .seconds_per_step = window.ratio(seconds, steps),
       .samples_per_second = window.ratio(trained_samples, seconds),
@@ -51,6 +52,8 @@ Summary summarise(const Totals& window, double wall_time_s) {
       .wasted_token_fraction = quotient(wasted_tokens, wasted_tokens + window[trained_tokens]),
       .trained_length_ratio =
           quotient(window.ratio(trained_tokens, trained_samples), window.ratio(finished_tokens, finished_samples)),
+      .mean_staleness_steps = window.ratio(staleness_steps_sum, trained_samples),
+      .drop_fraction = quotient(dropped, dropped + window[trained_samples]),
   };
 }
 

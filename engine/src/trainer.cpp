@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <cmath>
 #include <string>
 
 namespace grposim::detail {
@@ -76,6 +77,7 @@ Process Trainer::update() {
   }
   co_await spend(Phase::optimizer, cost_.optimizer_s.draw(random_));
   ++unsynced_updates_;
+  ++updates_;
   if (world_.policies.sync.version_per_update) ++world_.version;
   if (sync_is_due(Sync::Point::after_update)) co_await sync();
 }
@@ -115,7 +117,8 @@ Process Trainer::fetch() {
     world_.totals[Count::scoring_s] += seconds;
     co_await spend(Phase::scoring, seconds);
   }
-  co_await spend(Phase::extra_forward, plan_.extra_forwards * forward_s);
+  co_await spend(Phase::optimizer, cost_.offload_s);
+  co_await spend(Phase::extra_forward, plan_.extra_forwards * (forward_s + cost_.offload_s));
 }
 
 void Trainer::release_credit(Credit::Release when) {
@@ -189,15 +192,26 @@ double Trainer::forward_seconds(const MicroBatch& batch) const {
   return cost_.forward_base_s + cost_.forward_per_token_s * static_cast<double>(batch.slowest_row_tokens);
 }
 
+double Trainer::updates_behind(double stamp) const {
+  if (world_.policies.sync.version_per_update) return stamp;
+  const std::size_t newest = updates_at_version_.size() - 1;
+  const std::size_t version = std::min(static_cast<std::size_t>(stamp), newest);
+  return std::lerp(updates_at_version_[version], updates_at_version_[std::min(version + 1, newest)],
+                   stamp - static_cast<double>(version));
+}
+
 double Trainer::start_micro_batch(const MicroBatch& batch, bool reused) {
   world_.charge_scan(world_.policies.batching.rows, Pass::reset);
   if (!reused) {
     for (const Sample& sample : batch.samples) {
       const double staleness = static_cast<double>(world_.version) - sample.stamp;
       world_.totals[Count::staleness_sum] += staleness;
+      const double steps = static_cast<double>(updates_) - updates_behind(sample.stamp);
+      world_.totals[Count::staleness_steps_sum] += steps;
       world_.add(Count::trained_tokens, sample.completion_tokens);
       if (!world_.steady) continue;
       world_.result.staleness.add(staleness + 0.5);
+      world_.result.staleness_steps.add(steps + 0.5);
       world_.result.trained_lengths.add(sample.completion_tokens);
     }
     const auto samples = static_cast<std::int64_t>(batch.samples.size());
@@ -238,7 +252,10 @@ Trainer::Spell Trainer::drain() {
 }
 
 void Trainer::announce() {
-  if (!world_.policies.sync.version_per_update) ++world_.version;
+  if (!world_.policies.sync.version_per_update) {
+    ++world_.version;
+    updates_at_version_.push_back(static_cast<double>(updates_));
+  }
   worker_.new_version();
 }
 

@@ -47,7 +47,9 @@ class Trainer {
   GRPOSIM_HOT bool take_samples();
   void take(const Sample& sample);
   double forward_seconds(const MicroBatch& batch) const;
-  GRPOSIM_HOT double start_micro_batch(const MicroBatch& batch, bool reused);
+  GRPOSIM_HOT  /// The updates that went into the weights of this version; between two versions for a mean over tokens.
+      double updates_behind(double stamp) const;
+  double start_micro_batch(const MicroBatch& batch, bool reused);
   void finish_micro_batch();
   /// Brings the counts up to the present.
   void catch_up();
@@ -77,6 +79,8 @@ class Trainer {
   std::size_t position_ = 0;
   std::int64_t pass_ = 0;
   std::int64_t unsynced_updates_ = 0;
+  std::int64_t updates_ = 0;
+  std::vector<double> updates_at_version_{0};
   double warmup_s_;
   bool holds_gpus_ = false;
   int pauses_to_lift_ = 0;

@@ -32,7 +32,7 @@ Worker::Worker(World& world, EventLoop& loop, Admission& admission, Scorer& scor
       context_limit_(std::min({world.model.generation.max_model_len.value_or(kMaxSampleTokens),
                                world.model.generation.kv_cache_tokens.value_or(kMaxSampleTokens), kMaxSampleTokens})),
       has_tools_(!workload_.tool_calls.is_zero()),
-      has_resets_(!workload_.reset_s.is_zero()) {}
+      has_resets_(!workload_.reset_s.is_zero() || !workload_.reward_s.is_zero()) {}
 
 void Worker::start() {
   started_ = true;
@@ -193,7 +193,13 @@ void Worker::launch() {
   world_.in_flight.add(1, world_.clock.now());
   admission_.rollout_launched();
   fleet_.assign(rollout);
-  call(rollout, client_.reset, has_resets_ ? workload_.reset_s.draw(rollout.random) : 0);
+  if (!has_resets_) return call(rollout, client_.reset, 0);
+  // A rollout's own reward holds its slot, and the worker, just as its reset does, so the two are paid together.
+  const double reset_s = workload_.reset_s.draw(rollout.random);
+  const double reward_s = workload_.reward_s.is_zero() ? 0 : workload_.reward_s.draw(rollout.random);
+  world_.totals[Count::scoring_s] += reward_s;
+  world_.totals[Count::tool_s] -= reward_s;
+  call(rollout, client_.reset, reset_s + reward_s);
 }
 
 void Worker::call(Rollout& rollout, Client::Call mode, double seconds) {

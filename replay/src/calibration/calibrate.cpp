@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "calibration/fit.hpp"
-#include "grposim/scenarios/plan.hpp"
+#include "calibration/hypotheses.hpp"
+#include "grposim/scenarios/predict.hpp"
 #include "grposim/scenarios/statistics.hpp"
 
 namespace grposim {
@@ -42,21 +42,6 @@ bool has_timing(const Evidence& run) {
          (states_server_speed(run.scenario) && states_trainer_speed(run.scenario));
 }
 
-std::vector<Evidence> gather_all(std::span<const Recording> recordings, const CalibrationRequest& request) {
-  if (recordings.empty()) throw InputError("no run was given");
-  std::vector<Evidence> runs;
-  for (const Recording& recording : recordings) {
-    if (recording.model && recordings[0].model &&
-        std::filesystem::path(*recording.model).filename() != std::filesystem::path(*recordings[0].model).filename()) {
-      throw InputError(fmt::format("{} is a run of {}, and {} of {}; one set of costs needs one model",
-                                   recordings[0].name, *recordings[0].model, recording.name, *recording.model));
-    }
-    Evidence& run = runs.emplace_back(gather_evidence(recording, request));
-    servers::adopt_server_limits(request.server_logs, run.scenario);
-  }
-  return runs;
-}
-
 void warn_of_unseen_costs(const Evidence& run, const CalibrationRequest& request, Scenario& scenario) {
   const Schedule schedule = make_plan(scenario).model.schedule;
   if (schedule.save_every_steps > 0 && schedule.save_every_steps < schedule.steps &&
@@ -86,19 +71,29 @@ void warn_of_unseen_costs(const Evidence& run, const CalibrationRequest& request
 
 Calibration calibrate(std::span<const Recording> recordings, const CalibrationRequest& request, const Effort& effort) {
   using namespace fitting;
-  const std::vector<Evidence> runs = gather_all(recordings, request);
-  const Fit fit(runs, request.server_logs, effort);
-  const bool timed = has_timing(runs.front());
-  std::map<std::string, Setting> costs;
-  for (auto& [key, setting] : fit.settings()) {
-    if (timed || row_of(key.cost).kind == CostRow::Kind::workload) costs[key_of(key)] = std::move(setting);
+  Explanation fit;
+  try {
+    fit = explain(recordings, request, effort);
+  } catch (const WouldFail& failure) {
+    throw InputError(
+        fmt::format("{}: the run finished, so what was read or given about it cannot all be right. By that, {}",
+                    recordings.front().name, failure.what()));
   }
+  const std::vector<Evidence>& runs = fit.runs;
+  const bool timed = has_timing(runs.front());
+  std::erase_if(fit.settings, [&](const auto& entry) {
+    const std::optional<CostKey> cost = cost_key(entry.first);
+    return !timed && !(cost && row_of(cost->cost).kind == CostRow::Kind::workload);
+  });
 
-  Calibration calibration{.timed = timed};
+  Calibration calibration{.findings = fit.findings, .timed = timed};
   Warnings warnings;
   for (const Evidence& run : runs) {
     Scenario scenario = run.scenario;
-    scenario.settings.insert(costs.begin(), costs.end());
+    for (const auto& [key, setting] : fit.settings) {
+      if (!is_option_key(key) || &run == &runs.front()) scenario.settings[key] = setting;
+    }
+    scenario.clock_error = fit.clock_error;
     for (const Recording& recording : recordings) scenario.calibrated_on.push_back(recording.name);
     // These trainers have no option for it, yet the fitted costs are per replica and must stay so in a what-if.
     if (options_with(framework_named(scenario.framework), Role::generation_gpus).empty()) {
@@ -111,14 +106,15 @@ Calibration calibrate(std::span<const Recording> recordings, const CalibrationRe
     calibration.findings.insert(calibration.findings.end(), run.findings.begin(), run.findings.end());
     calibration.runs.push_back({std::move(scenario), run.stalls_s});
   }
-  warnings.add(fit.warnings());
+  warnings.add(fit.warnings);
   for (const Finding& finding : calibration.findings) {
     if (finding.kind == "drift")
       warnings.add(WarningKind::misfit, finding.run + ": lengths drift, so the costs fit the end of the run less well");
   }
   if (!timed) warnings.add(WarningKind::no_clock, kNoClock);
   calibration.scenario = calibration.runs.front().scenario;
-  calibration.scenario.warnings = warnings;
+  calibration.scenario.warnings = calibration_caveats(calibration.scenario);
+  calibration.scenario.warnings.add(warnings);
   warn_of_unseen_costs(runs.front(), request, calibration.scenario);
   return calibration;
 }

@@ -30,8 +30,32 @@ std::optional<double> Clues::compute_s() const {
   return batch_s ? *batch_s * load.micro_batches_per_step : logged(Quantity::compute_s, Quantity::train_s);
 }
 
+bool Clues::is_unknown(Cost cost) const {
+  return !is_measured(cost) && !is_measured({cost, Part::mean}) && !states(run.scenario, cost);
+}
+
+double Clues::rollouts_in(double slots) const {
+  const Slots& limit = policies().slots;
+  return slots * static_cast<double>((limit.unit == Slots::Unit::group ? model().workload.group_size : 1) *
+                                     (limit.scope == Slots::Scope::per_server ? model().generation.replicas : 1));
+}
+
+double Clues::fetches_per_step() const {
+  const Consumption& plan = policies().consumption;
+  return static_cast<double>(plan.updates_per_step * plan.micro_batches_per_update) /
+         static_cast<double>(plan.micro_batches_per_fetch * plan.passes);
+}
+
+double Clues::syncs_per_step() const {
+  const Sync& sync = policies().sync;
+  const double due =
+      static_cast<double>(policies().consumption.updates_per_step) / static_cast<double>(sync.every_updates);
+  return sync.point == Sync::Point::after_update ? due : std::min(due, fetches_per_step());
+}
+
 bool Clues::alternates() const {
-  return policies().sync.shared_gpus || policies().sync.point == Sync::Point::before_fetch;
+  return (policies().sync.shared_gpus && policies().credit && policies().credit->run_ahead == 0) ||
+         policies().sync.point == Sync::Point::before_fetch;
 }
 
 Load planned_load(const Model& model, double samples_per_step) {

@@ -21,6 +21,7 @@ struct Load {
 struct Pilot {
   double iteration_s = 0;  ///< The guess that it used.
   Totals totals;
+  bool has_calls = false;  ///< Its rollouts also spent time outside the servers.
 };
 
 struct Clues {
@@ -38,18 +39,24 @@ struct Clues {
   std::optional<double> logged(Quantity quantity, Quantity other) const;
   std::optional<double> estimate(Cost cost) const;
   bool is_measured(CostKey key) const { return measured.costs.contains(key); }
+  /// Neither the logs nor the user state it.
+  bool is_unknown(Cost cost) const;
 
   /// Any scale serves a log without a clock, whose times are then not used.
   double step_s() const { return run.step_s.value_or(10); }
   double length_tokens() const { return logged(run.logger.length).value_or(1); }
   std::optional<double> tokens_per_s() const { return logged(Quantity::carried_rate, Quantity::generated_rate); }
   std::optional<double> rollout_s() const { return logged(Quantity::taken_rollout_s, Quantity::generated_rollout_s); }
+  /// Rollouts that hold a slot, where the options allow `slots` of their own unit.
+  double rollouts_in(double slots) const;
   /// Of one micro-batch.
   std::optional<double> forward_s() const;
   /// Forward and backward, in a step.
   std::optional<double> compute_s() const;
   /// Generation and training take turns, so the trainer's wait is all of generation.
   bool alternates() const;
+  double fetches_per_step() const;
+  double syncs_per_step() const;
 };
 
 /// The trainer's load, from the sizes alone.

@@ -12,11 +12,9 @@ namespace {
 /// No log shows how much tool calls vary. With this, a tenth take twice the median.
 constexpr double kToolSigma = 0.5;
 
-/// The unknowns' values at one point.
-class Values : public std::map<Unknown, double> {
- public:
-  double share(Unknown odds) const { return at(odds) / (1 + at(odds)); }
-};
+using Values = std::map<Unknown, double>;
+
+double share(const Values& values, Unknown odds) { return values.at(odds) / (1 + values.at(odds)); }
 
 bool is_given(const Scenario& scenario, CostKey key) {
   const auto has = [&](Part part) { return find_cost(scenario, {key.cost, part}) != nullptr; };
@@ -30,24 +28,39 @@ void add_workload(const Values& values, const Clues& clues, Costs& costs) {
   const double sigma = std::min(values.at(length_sigma), 3.0);
   costs[{Cost::completion_tokens, Part::mean}] = std::min(values.at(length), cap);
   costs[{Cost::completion_tokens, Part::mean_at_cap}] = cap;
-  costs[{Cost::completion_tokens, Part::prompt_sigma}] = sigma * std::sqrt(values.share(group_odds));
-  costs[{Cost::completion_tokens, Part::sigma}] = sigma * std::sqrt(1 - values.share(group_odds));
+  costs[{Cost::completion_tokens, Part::prompt_sigma}] = sigma * std::sqrt(share(values, group_odds));
+  costs[{Cost::completion_tokens, Part::sigma}] = sigma * std::sqrt(1 - share(values, group_odds));
   const double outside = std::min(values.at(outside_tokens), 1e7);
-  const double tool_share = values.contains(tool_token_odds) ? values.share(tool_token_odds) : 0;
+  const double tool_share = values.contains(tool_token_odds) ? share(values, tool_token_odds) : 0;
   costs[Cost::prompt_tokens] = outside * (1 - tool_share);
   if (tool_share > 0) costs[Cost::tool_result_tokens] = outside * tool_share / clues.measured.tool_calls;
   if (values.contains(tool_s)) costs[{Cost::tool_s, Part::sigma}] = kToolSigma;
 }
 
-void add_servers(const Values& values, const Load& load, Costs& costs) {
+/// A cap that follows the KV use starts at the rollouts that fit at full length, which shows that length.
+void add_cache(const Values& values, const Clues& clues, Costs& costs) {
+  if (!values.contains(Unknown::kv_tokens)) return;
+  const double tokens = std::round(std::clamp(values.at(Unknown::kv_tokens), 2.0, 1e9));
+  costs[Cost::kv_cache_tokens] = tokens;
+  const RecordedStep& first = clues.run.recording->steps.front();
+  const std::optional<double> cap = logging::logged_value(first.metrics, clues.run.logger.slot_cap);
+  if (first.number > 1 || !(cap >= 1.0 && cap < static_cast<double>(clues.policies().slots.limit.value_or(0)))) return;
+  const double longest = values.at(Unknown::outside_tokens) +
+                         clues.model().workload.completion_tokens.max * (clues.measured.tool_calls + 1);
+  costs[Cost::max_model_len] = std::ceil(
+      std::min(1e9, std::max(longest, tokens * static_cast<double>(clues.model().generation.replicas) / *cap)));
+}
+
+/// `crowding` is how many times more is in flight than at the load. The servers' throughput stays as it was there.
+void add_servers(const Values& values, const Load& load, double crowding, Costs& costs) {
   using enum Unknown;
-  if (values.contains(kv_tokens)) costs[Cost::kv_cache_tokens] = std::round(std::clamp(values.at(kv_tokens), 2.0, 1e9));
   if (!values.contains(iteration_s)) return;
   // In units of the fixed part.
   const double per_context_token = 1 / values.at(knee) / (values.at(crossover_tokens) + load.context_tokens);
   const double per_prefill_token = values.at(prefill_share);
   const double base_s =
-      values.at(iteration_s) / (1 + load.running * (1 / values.at(knee) + per_prefill_token * load.prefill_per_token));
+      crowding * values.at(iteration_s) /
+      (1 + crowding * load.running * (1 / values.at(knee) + per_prefill_token * load.prefill_per_token));
   costs[Cost::iteration_base_s] = base_s;
   costs[Cost::per_sequence_s] = base_s * per_context_token * values.at(crossover_tokens);
   costs[Cost::per_context_token_s] = base_s * per_context_token;
@@ -59,17 +72,17 @@ void add_scoring(const Values& values, const Clues& clues, Costs& costs) {
   if (!values.contains(score_s)) return;
   const double sigma = std::min(values.at(score_sigma), 2.0);
   const double median_s = values.at(score_s) * std::exp(-sigma * sigma / 2);
-  costs[Cost::score_per_group_s] = median_s * (1 - values.share(score_odds));
+  costs[Cost::score_per_group_s] = median_s * (1 - share(values, score_odds));
   costs[Cost::score_per_sample_s] =
-      median_s * values.share(score_odds) / static_cast<double>(clues.model().workload.group_size);
+      median_s * share(values, score_odds) / static_cast<double>(clues.model().workload.group_size);
   costs[Cost::score_sigma] = sigma;
 }
 
 void add_forward(const Values& values, const Load& load, Costs& costs) {
   using enum Unknown;
   if (!values.contains(forward_s)) return;
-  costs[Cost::forward_base_s] = values.at(forward_s) * values.share(forward_odds);
-  costs[Cost::forward_per_token_s] = values.at(forward_s) * (1 - values.share(forward_odds)) / load.row_tokens;
+  costs[Cost::forward_base_s] = values.at(forward_s) * share(values, forward_odds);
+  costs[Cost::forward_per_token_s] = values.at(forward_s) * (1 - share(values, forward_odds)) / load.row_tokens;
 }
 
 /// Unknowns that are a cost as they stand.
@@ -83,7 +96,9 @@ void add_plain(const Values& values, Costs& costs) {
                                                    {Unknown::warmup_s, Cost::warmup_s},
                                                    {Unknown::checkpoint_s, Cost::checkpoint_s},
                                                    {Unknown::sync_s, Cost::sync_s},
-                                                   {Unknown::switch_s, Cost::switch_s}};
+                                                   {Unknown::switch_s, Cost::switch_s},
+                                                   {Unknown::offload_s, Cost::offload_s},
+                                                   {Unknown::rollout_reward_s, Cost::rollout_reward_s}};
   for (const auto& [unknown, key] : plain) {
     if (values.contains(unknown)) costs[key] = std::min({values.at(unknown), option_of(key).max, 1e8});
   }
@@ -94,9 +109,9 @@ void add_plain(const Values& values, Costs& costs) {
 CostSpace::CostSpace(std::span<const Evidence> runs, const Effort& effort)
     : clues_{.run = runs.front(), .measured = measure_costs(runs)} {
   // The hardware estimate and the load depend on the workload, and the priors of the times on those.
-  take_priors(Unknown::tool_token_odds);
+  take_priors(Unknown::staleness_limit);
   if (states_hardware(clues_.run.scenario)) {
-    for (const auto& [key, setting] : resolve(with_costs(clues_.run.scenario, costs())).settings) {
+    for (const auto& [key, setting] : resolve(with_point(clues_.run.scenario, point())).settings) {
       if (setting.estimate > 0) clues_.estimates[cost_key(key)->cost] = setting.estimate;
     }
   }
@@ -116,17 +131,20 @@ void CostSpace::take_priors(Unknown last) {
     const auto unknown = static_cast<Unknown>(index);
     if (const std::optional<Prior> prior = prior_of(unknown, clues_)) priors_[unknown] = *prior;
   }
+  envelopes_ = envelopes_of(clues_, priors_);
+  if (clues_.pilot) foreign_s_ = ledger_of(clues_).foreign_s;
 }
 
-Model CostSpace::central_model() const { return make_plan(with_costs(clues_.run.scenario, costs())).model; }
+Model CostSpace::central_model() const { return make_plan(with_point(clues_.run.scenario, point())).model; }
 
 void CostSpace::run_pilot(const Effort& effort) {
   Model model = central_model();
   model.schedule.steps = clues_.run.horizon_steps;
   // The guessed costs may be far too slow, which must not end the calibration.
   model.policies.client.timeout.reset();
-  clues_.pilot = {priors_.at(Unknown::iteration_s).centre,
-                  simulate(model, {.seed = effort.seed, .stop = effort.stop}).whole};
+  clues_.pilot = {values_at({}).at(Unknown::iteration_s),
+                  simulate(model, {.seed = effort.seed, .stop = effort.stop}).whole,
+                  !model.workload.reset_s.is_zero() || !model.workload.reward_s.is_zero()};
   clues_.load = piloted_load(clues_.load, model, clues_.pilot->totals);
 }
 
@@ -138,26 +156,48 @@ Vector CostSpace::least_steps() const {
   return steps;
 }
 
-Costs CostSpace::costs(const Vector& unknowns) const {
+std::map<Unknown, double> CostSpace::values_at(const Vector& unknowns) const {
   Values values;
   std::size_t next = 0;
   for (const auto& [unknown, prior] : priors_) {
     const bool is_free = prior.sigma > 0 && !unknowns.empty();
     values[unknown] = is_free ? prior.centre * std::exp(prior.sigma * unknowns[next++]) : prior.centre;
   }
-  Costs costs;
+  for (const Envelope& envelope : envelopes_) fill(envelope, priors_, values);
+  if (foreign_s_ > 0) values[Unknown::other_s] += foreign_s_;
+  return values;
+}
+
+Point CostSpace::point(const Vector& unknowns) const {
+  const Values values = values_at(unknowns);
+  Point point;
+  double crowding = 1;
+  if (values.contains(Unknown::slots)) {
+    const double slots = point.options[clues_.run.open.slots] =
+        std::round(std::clamp(values.at(Unknown::slots), 1.0, 1e5));
+    crowding = slots / std::max(1.0, std::round(priors_.at(Unknown::slots).centre));
+  }
+  if (values.contains(Unknown::staleness_limit)) {
+    point.options[clues_.run.open.staleness_limit] = std::round(
+        std::clamp(values.at(Unknown::staleness_limit) - 1, clues_.run.peak(Quantity::taken_stalest).value_or(0), 1e9));
+  }
+  Costs& costs = point.costs;
+  add_cache(values, clues_, costs);
   add_workload(values, clues_, costs);
-  add_servers(values, clues_.load, costs);
+  add_servers(values, clues_.load, crowding, costs);
   add_scoring(values, clues_, costs);
   add_forward(values, clues_.load, costs);
   add_plain(values, costs);
   for (const auto& [key, measurement] : clues_.measured.costs) costs[key] = measurement.value;
   std::erase_if(costs, [this](const auto& entry) { return is_given(clues_.run.scenario, entry.first); });
-  return costs;
+  return point;
 }
 
-Scenario with_costs(Scenario scenario, const Costs& costs) {
-  for (const auto& [key, value] : costs) scenario.settings[key_of(key)] = {.value = value, .origin = Origin::fitted};
+Scenario with_point(Scenario scenario, const Point& point) {
+  for (const auto& [key, value] : point.costs)
+    scenario.settings[key_of(key)] = {.value = value, .origin = Origin::fitted};
+  for (const auto& [option, value] : point.options)
+    scenario.settings[option_key(option)] = {.value = value, .origin = Origin::fitted};
   return scenario;
 }
 

@@ -5,11 +5,17 @@
 #include <span>
 
 #include "calibration/least_squares.hpp"
-#include "calibration/priors.hpp"
+#include "calibration/ledger.hpp"
 
 namespace grposim::fitting {
 
 using Costs = std::map<CostKey, double>;
+
+/// What one value of the unknowns sets in a scenario.
+struct Point {
+  Costs costs;                            ///< Measured and fitted, without those that were given.
+  std::map<std::string, double> options;  ///< Of the first run.
+};
 
 class CostSpace {
  public:
@@ -17,20 +23,23 @@ class CostSpace {
   CostSpace(std::span<const Evidence> runs, const Effort& effort);
 
   Vector least_steps() const;
-  /// The measured and the fitted costs, without those that were given. With no unknowns, at the priors' centres.
-  Costs costs(const Vector& unknowns = {}) const;
+  /// With no unknowns, at the priors' centres.
+  Point point(const Vector& unknowns = {}) const;
+  std::vector<Finding> findings() const { return ledger_findings(clues_, envelopes_); }
   const Clues& clues() const { return clues_; }
 
  private:
+  std::map<Unknown, double> values_at(const Vector& unknowns) const;
   void take_priors(Unknown last);
   Model central_model() const;
   void run_pilot(const Effort& effort);
 
   Clues clues_;
   std::map<Unknown, Prior> priors_;
+  std::vector<Envelope> envelopes_;
+  double foreign_s_ = 0;
 };
 
-/// The scenario with these costs.
-Scenario with_costs(Scenario scenario, const Costs& costs);
+Scenario with_point(Scenario scenario, const Point& point);
 
 }  // namespace grposim::fitting

@@ -38,9 +38,38 @@ std::optional<double> rough_step_s(const Evidence& evidence) {
 
 }  // namespace
 
+OpenOptions open_options(const Recording& recording, const Scenario& scenario, const Plan& plan) {
+  // A whole configuration lacks an option only where that release has none, and behaves as the default does.
+  if (recording.config.size() >= reading::kWholeConfiguration) return {};
+  const auto unless_known = [&](const std::string& option) {
+    const auto found = scenario.settings.find(option_key(option));
+    const bool is_known = found != scenario.settings.end() && found->second.origin != Origin::assumed;
+    return is_known || recording.config.contains(option) ? "" : option;
+  };
+  OpenOptions open;
+  // A limit that follows from other options is a setting that few runs touch.
+  if (plan.model.policies.slots.limit && std::ranges::none_of(plan.levers, [&](const Lever& lever) {
+        return lever.key == plan.names.slots && lever.follows_others;
+      })) {
+    open.slots = unless_known(plan.names.slots);
+  }
+  for (const Option* option : options_with(framework_named(scenario.framework), Role::staleness_limit))
+    open.staleness_limit = unless_known(option->key);
+  return open;
+}
+
+std::optional<double> Evidence::peak(Quantity quantity) const {
+  std::optional<double> largest;
+  for (const Row& row : rows) {
+    if (row.has(quantity)) largest = std::max(largest.value_or(0), row[quantity]);
+  }
+  return largest;
+}
+
 bool Evidence::follows_save(const Row& row) const {
   const std::int64_t every = plan.model.schedule.save_every_steps;
-  return every > 0 && (row.number - 1) / every > std::max<std::int64_t>(0, row.number - 1 - row.span) / every;
+  return every > 0 && !logger.times_saves_in_step &&
+         (row.number - 1) / every > std::max<std::int64_t>(0, row.number - 1 - row.span) / every;
 }
 
 bool Evidence::is_steady(const Row& row) const {
@@ -67,11 +96,15 @@ std::optional<double> Evidence::steady_mean(Quantity quantity) const {
   return steps > 0 ? std::optional(total / steps) : std::nullopt;
 }
 
-Evidence gather_evidence(const Recording& recording, const CalibrationRequest& request) {
+Evidence gather_evidence(const Recording& recording, const CalibrationRequest& request,
+                         const std::map<std::string, double>& assumed_options) {
   std::vector<Assignment> facts = request.given;
   const std::optional<double> stated_pace_s = take_stated_pace(facts);
   Evidence evidence{.recording = &recording, .scenario = scenario_of(recording, facts)};
+  for (const auto& [option, value] : assumed_options)
+    put(evidence.scenario, option_key(option), {.value = value, .origin = Origin::assumed});
   evidence.plan = make_plan(evidence.scenario);
+  evidence.open = open_options(recording, evidence.scenario, evidence.plan);
   evidence.logger = reading::logger_for(evidence.scenario, evidence.plan);
   for (const RecordedStep& step : recording.steps) {
     if (step.number >= request.first_step && step.number <= request.last_step) {

@@ -14,12 +14,21 @@ namespace grposim::fitting {
 using logging::Quantity;
 using logging::Row;
 
+/// The options that the fit must find, because nothing states them. Empty for one that is known.
+struct OpenOptions {
+  std::string slots;
+  std::string staleness_limit;
+};
+
+OpenOptions open_options(const Recording& recording, const Scenario& scenario, const Plan& plan);
+
 /// One recorded run, as the fit sees it.
 struct Evidence {
   const Recording* recording = nullptr;
   Scenario scenario;  ///< Its options and the given facts.
   Plan plan;          ///< Likewise: its costs mean nothing.
   logging::Logger logger;
+  OpenOptions open;
 
   std::vector<Row> rows;                    ///< Within the chosen steps.
   std::set<std::int64_t> unsteady;          ///< Rows that hold warm-up, a stall or a save.
@@ -37,12 +46,15 @@ struct Evidence {
   /// The quantity over the steady rows, weighted by their spans; nothing if they lack it.
   std::optional<double> steady_mean(Quantity quantity) const;
   std::vector<double> steady_values(Quantity quantity) const;
+  /// The largest in any row.
+  std::optional<double> peak(Quantity quantity) const;
   bool is_steady(const Row& row) const;
   /// Whether a save falls between the end of the row before and the end of this one.
   bool follows_save(const Row& row) const;
 };
 
-Evidence gather_evidence(const Recording& recording, const CalibrationRequest& request);
+Evidence gather_evidence(const Recording& recording, const CalibrationRequest& request,
+                         const std::map<std::string, double>& assumed_options = {});
 
 /// Finds stalls, stragglers, saves and drift in the rows, and marks those that are not steady.
 void examine(Evidence& evidence);

@@ -52,6 +52,7 @@ constexpr double kAbsentMisfit = 4;
 constexpr auto kFidelities = std::to_array<Fidelity>({
     {step_s, kExact},
     {wait_s, kDerived, 0.05, step},
+    {generate_s, kDerived, 0.01, step},
     {forward_s, kDerived},
     {compute_s, kExact},
     {train_s, kExact},
@@ -74,6 +75,7 @@ constexpr auto kFidelities = std::to_array<Fidelity>({
     {taken_rollout_s, kShaped},
     {taken_slowest_s, kTail},
     {taken_staleness, kShaped, 0.5},
+    {taken_stalest, kTail, 0.5},
     {taken_queued_s, kQueue, 0.2, step},
     {taken_depth, kQueue, 0.3, batch},
     {generated_length, kExact},
@@ -84,8 +86,9 @@ constexpr auto kFidelities = std::to_array<Fidelity>({
     {score_s, kShaped, 0.002},
     {score_wait_s, kLoopWait, 0.02, step},
     {in_flight, kRough},
+    {kv_use, kRough, 0.005},
     {samples, kNearExact},
-    {dropped, kTail, 0.1, batch},
+    {dropped, kShaped, 0.1, batch},
     {worst_staleness, kNearExact, 0.5},
     {end_depth, kFarTail, 0.2, batch},
 });
@@ -182,8 +185,9 @@ bool Features::add(Feature feature, double tolerance, Keep keep) {
   if (feature.kind == Feature::Kind::stretch || feature.quantity == carried_depth || feature.quantity == carried_rate) {
     estimate.standard_error = 0;
   }
-  const bool essential = feature.kind == Feature::Kind::level &&
-                         (feature.quantity == step_s || feature.quantity == evidence_.logger.length);
+  const bool essential =
+      feature.kind == Feature::Kind::level &&
+      (feature.quantity == step_s || feature.quantity == dropped || feature.quantity == evidence_.logger.length);
   targets_.push_back({estimate.value, tolerance, estimate.standard_error, essential});
   features_.push_back(std::move(feature));
   return true;
@@ -272,6 +276,10 @@ void Features::add_wall_time() {
   const double startup_s = std::min(evidence_.logger.startup_s, 0.3 * seconds);
   features_.push_back({.kind = Feature::Kind::wall_time});
   targets_.push_back({std::log(seconds - startup_s), std::hypot(kExact, startup_s / (seconds - startup_s)), 0, true});
+}
+
+bool Features::is_clock(std::size_t feature) const {
+  return features_[feature].kind == Feature::Kind::wall_time || level_of(feature) == step_s;
 }
 
 std::optional<Quantity> Features::level_of(std::size_t feature) const {

@@ -17,6 +17,8 @@ class Features {
   const std::vector<Target>& targets() const { return targets_; }
   /// For a feature that is a steady mean, what it is the mean of.
   std::optional<Quantity> level_of(std::size_t feature) const;
+  /// Whether it is the time that the run took, by step or in all.
+  bool is_clock(std::size_t feature) const;
   /// Appends one value per target.
   void measure(const logging::SimulatedLog& log, Vector& values) const;
 

@@ -139,14 +139,24 @@ void find_outliers(Evidence& evidence) {
 
 void find_timed_pauses(Evidence& evidence) {
   Finding evaluations{.kind = "evaluation"};
+  Finding saves{.kind = "save"};
   std::vector<double> saves_s;
   for (const RecordedStep& step : evidence.recording->steps) {
-    if (step.save_s > 0.0) saves_s.push_back(*step.save_s);
+    if (step.save_s > 0.0) {
+      saves_s.push_back(*step.save_s);
+      saves.steps.push_back(step.number);
+      saves.seconds += *step.save_s;
+    }
     if (!step.eval_s) continue;
     evaluations.steps.push_back(step.number);
     evaluations.seconds += *step.eval_s;
   }
-  if (!saves_s.empty()) evidence.saves_s = saves_s;
+  if (!saves_s.empty()) {
+    evidence.saves_s = saves_s;
+    std::erase_if(evidence.findings, [&](const Finding& guess) { return guess.kind == saves.kind; });
+    saves.text = fmt::format("saves after {}: {:.4g} s in all", step_list(saves.steps), saves.seconds);
+    note(evidence, std::move(saves));
+  }
   if (evaluations.steps.empty()) return;
   evaluations.text =
       fmt::format("evaluation after {}: {:.4g} s in all", step_list(evaluations.steps), evaluations.seconds);

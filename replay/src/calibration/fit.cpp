@@ -14,11 +14,8 @@ namespace {
 
 /// A cost whose range is still this much of its prior's was not learned from the logs.
 constexpr double kUnlearnedShare = 0.7;
-
-double tidy(CostKey key, double value) {
-  const bool is_count = option_of(key).type == Option::Type::integer || key.part == Part::mean_at_cap;
-  return is_count ? value : rounded(value, kDigits);
-}
+/// No prior of a time is this narrow, in the log.
+constexpr double kPinnedSpread = 0.15;
 
 void mark_measured(CostKey key, const Measurement& measurement, Setting& setting) {
   setting.origin = key.is_spread() ? Origin::assumed : Origin::measured;
@@ -27,6 +24,15 @@ void mark_measured(CostKey key, const Measurement& measurement, Setting& setting
     setting.range[i] = rounded(
         std::clamp(measurement.value + measurement.standard_error * normals[i], 0.0, option_of(key).max), kDigits);
   }
+}
+
+void mark_cost(const CostSpace& space, CostKey key, double log_spread, Setting& setting) {
+  const Clues& clues = space.clues();
+  // A suspect's prior already fills the step, so one that the fit leaves narrow was pinned by the log all the same.
+  if (log_spread > 0 && log_spread < kPinnedSpread && clues.run.step_s && is_time(key)) setting.origin = Origin::fitted;
+  if (clues.is_measured(key)) mark_measured(key, clues.measured.costs.at(key), setting);
+  if (key.part == Part::mean_at_cap) setting.origin = Origin::given;
+  if (key.part == Part::whole) setting.estimate = rounded(clues.estimate(key.cost).value_or(0), kDigits);
 }
 
 }  // namespace
@@ -53,17 +59,28 @@ Fit::Fit(std::span<const Evidence> runs, std::span<const ServerLog> server_logs,
   posterior_ = *posterior;
 }
 
-std::map<CostKey, Setting> Fit::settings() const {
-  std::map<CostKey, Setting> settings;
-  std::map<CostKey, std::vector<double>> prior_logs;
-  for (const auto& [key, value] : space_.costs(posterior_.best))
-    settings[key] = {.value = tidy(key, value), .where = "the calibration"};
+std::map<std::string, double> Fit::values_at(const Vector& unknowns) const {
+  const Point point = space_.point(unknowns);
+  std::map<std::string, double> values;
+  for (const auto& [key, value] : point.costs) {
+    const bool is_count = option_of(key).type == Option::Type::integer || key.part == Part::mean_at_cap;
+    values[key_of(key)] = is_count ? value : rounded(value, kDigits);
+  }
+  for (const auto& [option, value] : point.options) values[option_key(option)] = value;
+  return values;
+}
+
+std::map<std::string, Setting> Fit::settings() const {
+  std::map<std::string, Setting> settings;
+  std::map<std::string, std::vector<double>> prior_logs;
+  for (const auto& [key, value] : values_at(posterior_.best))
+    settings[key] = {.value = value, .where = "the calibration"};
   Random random;
   for (const Vector& draw : posterior_.draws) {
-    for (const auto& [key, value] : space_.costs(draw)) settings[key].range.push_back(tidy(key, value));
+    for (const auto& [key, value] : values_at(draw)) settings[key].range.push_back(value);
     Vector from_prior(draw.size());
     for (double& unknown : from_prior) unknown = random.normal();
-    for (const auto& [key, value] : space_.costs(from_prior)) prior_logs[key].push_back(std::log(value + 1e-300));
+    for (const auto& [key, value] : values_at(from_prior)) prior_logs[key].push_back(std::log(value + 1e-300));
   }
   for (auto& [key, setting] : settings) {
     std::vector<double> logs;
@@ -71,12 +88,25 @@ std::map<CostKey, Setting> Fit::settings() const {
     for (const double value : setting.range) logs.push_back(std::log(value + 1e-300));
     setting.origin =
         deviation_of(logs) < kUnlearnedShare * deviation_of(prior_logs[key]) - 1e-9 ? Origin::fitted : Origin::assumed;
-    if (space_.clues().is_measured(key)) mark_measured(key, space_.clues().measured.costs.at(key), setting);
-    if (key.part == Part::mean_at_cap) setting.origin = Origin::given;
+    if (const std::optional<CostKey> cost = cost_key(key)) mark_cost(space_, *cost, deviation_of(logs), setting);
     if (std::ranges::count(setting.range, setting.range[0]) == std::ssize(setting.range)) setting.range.clear();
-    if (key.part == Part::whole) setting.estimate = rounded(space_.clues().estimate(key.cost).value_or(0), kDigits);
   }
   return settings;
+}
+
+double Fit::clock_error() const {
+  double worst = 0;
+  std::size_t target = curve_.size();
+  for (const Features& features : features_) {
+    for (std::size_t i = 0; i < features.targets().size(); ++i, ++target) {
+      const double error = std::expm1(posterior_.residuals[target]);
+      // A short or noisy log does not know its own mean that well.
+      const bool is_miss =
+          features.is_clock(i) && std::abs(posterior_.misfits[target]) > 2 && std::abs(error) > kMostClockError;
+      if (is_miss && std::abs(error) > std::abs(worst)) worst = error;
+    }
+  }
+  return rounded(worst, 2);
 }
 
 Warnings Fit::warnings() const {
@@ -111,14 +141,15 @@ Warnings Fit::warnings() const {
 }
 
 std::optional<Vector> Fit::measure(const Vector& unknowns, std::uint64_t seed) const {
-  const Costs costs = space_.costs(unknowns);
+  Point point = space_.point(unknowns);
   Vector values;
   try {
     for (std::size_t i = 0; i < runs_.size(); ++i) {
       const Evidence& run = runs_[i];
-      Model model = make_plan(with_costs(run.scenario, costs)).model;
-      for (std::size_t point = 0; i == 0 && point < curve_.size(); ++point) {
-        values.push_back(std::log(curve_[point].modelled_s(model.generation.iteration)));
+      Model model = make_plan(with_point(run.scenario, point)).model;
+      point.options.clear();
+      for (std::size_t at = 0; i == 0 && at < curve_.size(); ++at) {
+        values.push_back(std::log(curve_[at].modelled_s(model.generation.iteration)));
       }
       model.schedule.steps = run.horizon_steps;
       // Costs under which nearly all that is generated goes to waste would take for ever, and are surely wrong.

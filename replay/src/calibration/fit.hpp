@@ -19,12 +19,18 @@ class Fit {
   /// Solves it. Throws InputError where the runs cannot be simulated at all.
   Fit(std::span<const Evidence> runs, std::span<const ServerLog> server_logs, const Effort& effort);
 
-  /// Each cost with its origin and range.
-  std::map<CostKey, Setting> settings() const;
+  /// Each cost and open option by its full key, with its origin and range.
+  std::map<std::string, Setting> settings() const;
+  std::vector<Finding> findings() const { return space_.findings(); }
+  /// Lower is better. It compares fits of the same logs under other options.
+  double cost() const { return posterior_.cost; }
+  /// The simulated time over the recorded, less 1, for the clock that it misses most. 0 unless that is beyond doubt.
+  double clock_error() const;
   /// What the best fit cannot reproduce.
   Warnings warnings() const;
 
  private:
+  std::map<std::string, double> values_at(const Vector& unknowns) const;
   std::optional<Vector> measure(const Vector& unknowns, std::uint64_t seed) const;
 
   std::span<const Evidence> runs_;

@@ -56,12 +56,15 @@ class Solver {
     differentiate(4);
     const Column misfits =
         (centre_ - observed_).cwiseQuotient((noise_sd_.cwiseAbs2() + plain_sd_.cwiseAbs2()).cwiseSqrt());
+    // As for errors with heavy tails, so that one metric that no model matches does not decide between models.
+    const double cost = best_.squaredNorm() + kMisfit * kMisfit * (misfits / kMisfit).array().square().log1p().sum();
     std::vector<Vector> draws = draw(count);
     const bool has_draws = !draws.empty();
     if (!has_draws) draws.push_back(vector_of(best_));
     for (std::size_t i = 0; draws.size() < count; ++i) draws.push_back(draws[i]);
     draws.resize(count);
-    return Posterior{vector_of(best_), std::move(draws), vector_of(misfits), has_draws};
+    return Posterior{vector_of(best_), std::move(draws), vector_of(misfits), vector_of(centre_ - observed_), cost,
+                     has_draws};
   }
 
  private:

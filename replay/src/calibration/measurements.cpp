@@ -15,12 +15,15 @@ constexpr double kRoundingOfCounts = 0.02;
 /// No log shows by how much. With this sigma, a tenth of the rollouts make twice the median's calls.
 constexpr double kCallsSigma = 0.5;
 
-std::vector<double> named_values(std::span<const Evidence> runs, std::vector<std::string> logging::Logger::* names) {
+/// Every logged value of the metrics that state this cost.
+std::vector<double> stated_values(std::span<const Evidence> runs, Cost cost,
+                                  std::string logging::StatedCost::* name = &logging::StatedCost::mean) {
   std::vector<double> values;
   for (const Evidence& run : runs) {
-    for (const RecordedStep& step : run.recording->steps) {
-      for (const std::string& name : run.logger.*names) {
-        if (const std::optional<double> value = logging::logged_value(step.metrics, name); value >= 0.0)
+    for (const logging::StatedCost& stated : run.logger.stated_costs) {
+      if (stated.cost != cost) continue;
+      for (const RecordedStep& step : run.recording->steps) {
+        if (const std::optional<double> value = logging::logged_value(step.metrics, stated.*name); value >= 0.0)
           values.push_back(*value);
       }
     }
@@ -45,8 +48,8 @@ void record(Measurements& measured, CostKey key, const std::vector<double>& valu
 }
 
 void measure_workload(std::span<const Evidence> runs, Measurements& measured) {
-  record(measured, Cost::zero_variance_fraction, named_values(runs, &logging::Logger::equal_rewards));
-  const double calls = mean_of(named_values(runs, &logging::Logger::tool_calls));
+  record(measured, Cost::zero_variance_fraction, stated_values(runs, Cost::zero_variance_fraction));
+  const double calls = mean_of(stated_values(runs, Cost::tool_calls));
   const Evidence& first = runs.front();
   measured.tool_calls =
       states_centre(first.scenario, Cost::tool_calls) ? first.plan.model.workload.tool_calls.mean() : calls;
@@ -66,6 +69,28 @@ void measure_workload(std::span<const Evidence> runs, Measurements& measured) {
   if (measured.tool_calls == 0) record(measured, Cost::prompt_tokens, prompt_tokens);
 }
 
+/// The largest of n log-normal draws is about exp(sigma z - sigma^2 / 2) times their mean, with z the n-th of n
+/// normals.
+void measure_per_rollout(std::span<const Evidence> runs, Cost cost, Measurements& measured) {
+  const std::vector<double> means_s = stated_values(runs, cost);
+  const double excess = mean_of(stated_values(runs, cost, &logging::StatedCost::longest)) / mean_of(means_s);
+  if (!(excess > 1 && mean_of(means_s) > 0)) return record(measured, cost, means_s);
+  const double z = normal_quantile(1 - 0.5 / std::max(2.0, runs.front().samples_per_step));
+  record(measured, {cost, Part::mean}, means_s);
+  measured.costs[{cost, Part::sigma}] = {z - std::sqrt(std::max(0.0, z * z - 2 * std::log(excess)))};
+}
+
+void measure_switch(std::span<const Evidence> runs, Measurements& measured) {
+  std::vector<double> switches_s;
+  for (const Evidence& run : runs) {
+    for (const Row& row : run.rows) {
+      if (run.is_steady(row) && row[Quantity::wait_s] >= row[Quantity::generate_s])
+        switches_s.push_back(row[Quantity::wait_s] - row[Quantity::generate_s]);
+    }
+  }
+  record(measured, Cost::switch_s, switches_s);
+}
+
 void measure_times(std::span<const Evidence> runs, Measurements& measured) {
   std::vector<double> saves_s;
   std::vector<double> evaluations_s;
@@ -77,8 +102,9 @@ void measure_times(std::span<const Evidence> runs, Measurements& measured) {
   }
   record(measured, Cost::checkpoint_s, saves_s);
   record(measured, Cost::evaluation_s, evaluations_s);
-  record(measured, Cost::reset_s, named_values(runs, &logging::Logger::reset_s));
-  record(measured, {Cost::tool_s, Part::mean}, named_values(runs, &logging::Logger::tool_s));
+  for (const Cost cost : {Cost::reset_s, Cost::rollout_reward_s}) measure_per_rollout(runs, cost, measured);
+  measure_switch(runs, measured);
+  record(measured, {Cost::tool_s, Part::mean}, stated_values(runs, Cost::tool_s));
   record(measured, Cost::optimizer_s, unit_values(runs, Quantity::optimizer_s, [](const Evidence& run) {
            return static_cast<double>(run.plan.model.policies.consumption.updates_per_step);
          }));

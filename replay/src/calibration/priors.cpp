@@ -43,6 +43,19 @@ Centre longest_less_completion(const Clues& clues) {
   return std::max(*longest - excess * clues.length_tokens(), *longest / 4);
 }
 
+/// Nobody runs with less in flight than half a step's samples for long, and the defaults give up to four steps' worth.
+Centre usual_slots(const Clues& clues) {
+  if (clues.run.open.slots.empty()) return {};
+  return clues.run.peak(Quantity::in_flight).value_or(2 * clues.run.samples_per_step) / clues.rollouts_in(1);
+}
+
+Centre default_staleness_limit(const Clues& clues) {
+  const Evidence& run = clues.run;
+  if (run.open.staleness_limit.empty()) return {};
+  const double seen = run.peak(Quantity::taken_stalest).value_or(run.peak(Quantity::taken_staleness).value_or(0));
+  return 1 + std::max(seen, std::get<double>(value_of(run.scenario, option_key(run.open.staleness_limit))));
+}
+
 }  // namespace
 
 std::span<const PriorRow> workload_priors() {
@@ -61,6 +74,10 @@ std::span<const PriorRow> workload_priors() {
        "A question with a system prompt: 70 to 950 tokens."},
       {tool_token_odds, [](const Clues& c) { return when(c.measured.tool_calls > 0, 0.5); }, 1.2, 1,
        "No log tells a prompt from tool output."},
+      {slots, usual_slots, 1.0, 0.3,
+       "From a third of a step's samples to ten steps' worth, which holds every framework's default."},
+      {staleness_limit, default_staleness_limit, 0.6, 0.3,
+       "Recipes use limits from 1 to 16, around the default, and it is no less than any staleness in the log."},
   });
   return kRows;
 }

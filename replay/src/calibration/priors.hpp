@@ -17,8 +17,11 @@ enum class Unknown {
   group_odds,       ///< Variance between groups over variance within.
   outside_tokens,   ///< Prompt and tool output.
   tool_token_odds,  ///< Tool output over prompt.
+  slots,            ///< The option that limits what is in flight, in its own unit.
+  staleness_limit,  ///< The option, plus 1.
   tool_s,
   reset_s,
+  rollout_reward_s,
   iteration_s,       ///< At the run's own load.
   knee,              ///< The running sequences that together cost as much as an iteration's fixed part.
   crossover_tokens,  ///< The context that costs as much as a sequence's fixed part.
@@ -37,9 +40,12 @@ enum class Unknown {
   checkpoint_s,
   sync_s,
   switch_s,
+  offload_s,
+  generation_phase_s,  ///< What a synchronous trainer times as generation, in a step.
+  remainder_s,         ///< What no timer covers, in a step.
 };
 
-inline constexpr std::size_t kUnknownCount = static_cast<std::size_t>(Unknown::switch_s) + 1;
+inline constexpr std::size_t kUnknownCount = static_cast<std::size_t>(Unknown::remainder_s) + 1;
 
 /// A log-normal prior. An unknown may have several rows, of which the first that has a centre holds. With none, the
 /// run does not have that cost.

@@ -35,7 +35,10 @@ double between_rollouts_s(const Clues& clues) {
 
 /// Little's law.
 double slot_s(const Clues& clues) {
-  return between_rollouts_s(clues) * static_cast<double>(clues.policies().slots.limit.value_or(1));
+  return between_rollouts_s(clues) *
+         clues.rollouts_in(prior_of(Unknown::slots, clues)
+                               .value_or(Prior{static_cast<double>(clues.policies().slots.limit.value_or(1))})
+                               .centre);
 }
 
 /// All of one rollout's calls. Blocking ones cannot take more than all of the worker's time.
@@ -60,7 +63,8 @@ double servers_busy_s(const Clues& clues, const Totals& pilot) {
     return clues.run.samples_per_step * clues.length_tokens() / *rate *
            (1 - std::min(0.8, pilot[Phase::sync] / pilot[Count::seconds]));
   }
-  if (clues.alternates()) return clues.logged(Quantity::wait_s).value_or(kBusyInTurns * clues.step_s());
+  if (clues.alternates())
+    return clues.logged(Quantity::generate_s, Quantity::wait_s).value_or(kBusyInTurns * clues.step_s());
   return (starves(clues) ? kBusyWhenStarved : kBusyWhenAhead) * clues.step_s();
 }
 
@@ -79,10 +83,38 @@ Centre iteration_from_log_s(const Clues& clues) {
   return only_kept_up ? std::min(iteration_s, kCommonIterationS) : iteration_s;
 }
 
+/// Geometric means of the hardware estimate over every known GPU and model: the knee at no context, and the context at
+/// which reading the KV cache has halved it.
+constexpr double kKneeAtNoContext = 165;
+constexpr double kCrossoverTokens = 1000;
+/// The host's work for each request adds to the GPU's. It is hidden at best, and vLLM's own profile of an 8B model on
+/// an H100 before release 0.6 had it at 1.6 times the GPU's time. This lies midway, in the log.
+constexpr double kHostFactor = 1.6;
+
 Centre typical_knee(const Clues& clues) {
-  if (!clues.pilot) return 60;
-  const double slowness = std::clamp(centre_of(Unknown::iteration_s, clues) / 7e-3, 1.0, 5.0);
-  return 36 * slowness * std::pow(clues.load.context_tokens / 300, -0.2);
+  return kKneeAtNoContext / kHostFactor / (1 + clues.load.context_tokens / kCrossoverTokens);
+}
+
+Centre cache_from_its_use(const Clues& clues) {
+  const std::optional<double> use = clues.logged(Quantity::kv_use);
+  return when(use && clues.pilot, clues.load.running * clues.load.context_tokens / use.value_or(1));
+}
+
+/// A parser takes a millisecond, a symbolic check tens, and running code or asking a judge some seconds.
+constexpr double kRewardS = 0.05;
+constexpr double kRewardSigma = 2.5;
+
+bool hides_reward_in_rollouts(const Clues& clues) {
+  return clues.run.logger.rewards_hold_slots && clues.is_unknown(Cost::rollout_reward_s) &&
+         !clues.logged(Quantity::generate_s);
+}
+
+/// Each process scores its own share of the samples, one after another.
+Centre untimed_score_s(const Clues& clues) {
+  const bool is_hidden = clues.policies().scoring.place == Scoring::Place::trainer &&
+                         clues.is_unknown(Cost::score_per_sample_s) && clues.is_unknown(Cost::score_per_group_s);
+  return when(is_hidden && clues.run.step_s, kRewardS * static_cast<double>(clues.model().workload.group_size) /
+                                                 static_cast<double>(clues.policies().batching.rows));
 }
 
 /// A figure of the hardware estimate's iteration cost.
@@ -131,39 +163,46 @@ std::span<const PriorRow> generation_priors() {
       {tool_s, [](const Clues& c) { return when(c.is_measured({Cost::tool_s, Part::mean}), tool_call_s(c)); }, 0, 0,
        "The log states it."},
       {tool_s, tool_call_s, 0.8, 0.25, "Tools and decoding share a rollout's time."},
-      {reset_s,
+      {rollout_reward_s,
        [](const Clues& c) {
-         return when(c.pilot && c.run.logger.rewards_hold_slots && c.logged(Quantity::worst_staleness) &&
-                         !c.is_measured(Cost::reset_s),
-                     c.step_s());
+         return when(c.pilot && hides_reward_in_rollouts(c) && c.logged(Quantity::worst_staleness), c.step_s());
        },
        1.2, 0.5, "Only the lag shows how long rollouts spend on their rewards, and it counts in steps."},
+      {rollout_reward_s,
+       [](const Clues& c) { return when(c.pilot && hides_reward_in_rollouts(c) && c.alternates(), kRewardS); },
+       kRewardSigma, 1, "From a parser to a judge."},
       {reset_s, least_scorer_wait_s, 0.7, 0.5,
        "A blocking reset runs between a group's end and its scoring, so it is the floor under every wait for the "
        "scorer."},
       {iteration_s, [](const Clues& c) { return when(!c.run.step_s, estimated_iteration_s(c)); }, 0.25, 0.2,
        "With no clock, the estimate and its own error."},
+      {iteration_s,
+       [](const Clues& c) { return when(c.run.plan.deployment.engine_in_doubt, estimated_iteration_s(c)); }, 1.0, 0.2,
+       "The estimate is for an engine, and the run may have had none."},
       {iteration_s, estimated_iteration_s, 0.5, 0.2,
        "The estimate, widened for a server that is not set up as well as a benchmark's."},
       {iteration_s, iteration_from_log_s, 1.0, 0.2, "Read from the log, and wide enough that the log decides."},
       {knee, estimated_knee, 0.6, 0.5,
        "The estimate knows the GPU but not the client, whose time per request looks like a cost per sequence."},
-      {knee, typical_knee, 1.0, 0.7,
-       "Tens to hundreds of sequences: fewer at long contexts, and more for a large model, whose weights fill the "
-       "fixed part."},
+      {knee, typical_knee, 1.1, 0.7,
+       "What real GPUs and models span, and further down for a client whose time per request looks like a cost per "
+       "sequence."},
       {crossover_tokens, estimated_crossover_tokens, 0.8, 1, "The estimate's terms are less sure than their sum."},
-      {crossover_tokens, [](const Clues&) -> Centre { return 1000; }, 1.0, 1,
+      {crossover_tokens, [](const Clues&) -> Centre { return kCrossoverTokens; }, 1.0, 1,
        "Reading a sequence's KV cache overtakes its matrix products at 200 to 5,000 tokens."},
       {prefill_share, estimated_prefill_share, 0.5, 1, "The estimate's terms are less sure than their sum."},
       {prefill_share, [](const Clues&) -> Centre { return 1.0 / 450; }, 0.9, 1,
        "A GPU does some hundreds of operations in the time that it reads a byte."},
+      {kv_tokens, cache_from_its_use, 0.8, 0.2,
+       "The running requests' tokens over the logged use, and wide enough that the log decides."},
       {kv_tokens, [](const Clues& c) { return c.estimate(Cost::kv_cache_tokens); }, 0.12, 0.5,
        "The memory is known, and what activations take of it is not."},
       {score_s, stretched_score_s, 1.0, 0.25, "Blocking tools stretch the logged time far beyond the reward's own."},
       {score_s, logged_score_s, 0.5, 0.25, "The logged time, which includes waits for the worker's loop."},
-      {score_odds, [](const Clues& c) { return when(logged_score_s(c).has_value(), 1); }, 1.3, 1,
+      {score_s, untimed_score_s, kRewardSigma, 1, "From a parser to a judge."},
+      {score_odds, [](const Clues& c) { return when(logged_score_s(c) || untimed_score_s(c), 1); }, 1.3, 1,
        "One group size cannot tell a cost per group from one per sample."},
-      {score_sigma, [](const Clues& c) { return when(logged_score_s(c).has_value(), 0.3); }, 0.7, 0.5,
+      {score_sigma, [](const Clues& c) { return when(logged_score_s(c) || untimed_score_s(c), 0.3); }, 0.7, 0.5,
        "From a steady parser to a judge that varies threefold."},
   });
   return kRows;

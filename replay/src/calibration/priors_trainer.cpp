@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "calibration/priors.hpp"
+#include "calibration/ledger.hpp"
 
 namespace grposim::fitting {
 namespace {
@@ -52,24 +52,41 @@ double updates_per_step(const Clues& clues) {
 
 Centre least_other_s(const Clues& clues) { return kSmallShare * std::min(step_compute_s(clues), kLongStepS); }
 
-/// What the logged parts leave of the step.
-Centre gap_s(const Clues& clues) {
-  using enum Quantity;
-  const auto logged_s = [&](Quantity quantity) { return clues.logged(quantity).value_or(0); };
-  const double waited_s = clues.logged(wait_s).value_or(logged_s(carried_take_wait_s) * clues.run.samples_per_step);
-  const double synced_s =
-      logged_s(sync_s) * updates_per_step(clues) / static_cast<double>(clues.policies().sync.every_updates);
-  const double left_s = clues.step_s() - (waited_s + step_compute_s(clues) + logged_s(extra_forward_s) +
-                                          logged_s(trainer_scoring_s) + synced_s);
-  // Waits for dropped samples are in no older metric, so there a gap is overhead only if the trainer never waits.
-  const bool is_overhead = logged_forward_s(clues) && (clues.logged(wait_s) || waited_s < 0.02 * clues.step_s());
-  return when(is_overhead && left_s > least_other_s(clues), left_s);
+/// Timers that add up exactly still leave their rounding.
+Centre unexplained_s(const Clues& clues) {
+  const Ledger ledger = ledger_of(clues);
+  return when(ledger.remainder_s.has_value(),
+              std::max(ledger.remainder_s.value_or(0) - ledger.foreign_s, 0.002 * clues.step_s()));
+}
+
+/// Where the backward pass is not timed, what seems to be left may be that.
+bool remainder_is_exact(const Clues& clues) { return clues.compute_s() || !clues.forward_s(); }
+
+Centre generation_timer_s(const Clues& clues) {
+  return when(clues.alternates(), clues.logged(Quantity::generate_s, Quantity::wait_s));
+}
+
+/// The extra passes are forward passes over the same tokens, unless they also move offloaded weights.
+Centre backward_from_extra_passes(const Clues& clues) {
+  const Consumption& plan = clues.policies().consumption;
+  const std::optional<double> extra_s = clues.logged(Quantity::extra_forward_s);
+  if (!extra_s || !clues.compute_s() || plan.extra_forwards == 0 || clues.run.plan.deployment.offloads) return {};
+  return std::clamp(*clues.compute_s() / static_cast<double>(plan.passes) / (*extra_s / plan.extra_forwards) - 1, 0.1,
+                    20.0);
+}
+
+bool pays_unknown(const Clues& clues, Cost cost, bool pays) { return pays && clues.is_unknown(cost); }
+bool hides_sync(const Clues& clues) {
+  return pays_unknown(clues, Cost::sync_s, clues.run.plan.deployment.has_engine());
+}
+bool hides_switch(const Clues& clues) { return pays_unknown(clues, Cost::switch_s, clues.run.plan.deployment.sleeps); }
+bool hides_offload(const Clues& clues) {
+  return pays_unknown(clues, Cost::offload_s, clues.run.plan.deployment.offloads);
 }
 
 bool hides_a_save(const Clues& clues) {
   const std::int64_t every = clues.model().schedule.save_every_steps;
-  return every > 0 && every < clues.run.last_step && !clues.logged(Quantity::step_s) &&
-         !clues.is_measured(Cost::checkpoint_s);
+  return every > 0 && every < clues.run.last_step && clues.is_unknown(Cost::checkpoint_s);
 }
 
 /// The first steps matter where metrics are cumulative or stamped early: they set what later rows show.
@@ -88,6 +105,8 @@ std::span<const PriorRow> trainer_priors() {
   using enum Unknown;
   static constexpr auto kRows = std::to_array<PriorRow>({
       {backward_ratio, logged_backward_ratio, 0.5, 0.2, "Read from the log, and wide enough that the log decides."},
+      {backward_ratio, backward_from_extra_passes, 0.5, 0.2,
+       "Read from the log, and wide enough that the log decides."},
       {backward_ratio, [](const Clues& c) { return c.estimate(Cost::backward_ratio); }, 0.2, 0.2,
        "The options say whether activations are recomputed."},
       {backward_ratio, [](const Clues&) -> Centre { return 2.4; }, 0.3, 0.2,
@@ -99,8 +118,8 @@ std::span<const PriorRow> trainer_priors() {
        "The estimate, widened for a trainer that is not set up as well as a benchmark's."},
       {forward_s, guessed_forward_s, 0.8, 0.15, "Training takes from a twelfth of a step to all of it."},
       {forward_odds, estimated_forward_odds, 0.9, 0.8, "The estimate's terms are less sure than their sum."},
-      {forward_odds, [](const Clues& c) -> Centre { return std::min(0.25, 1000 / c.load.row_tokens); }, 1.2, 0.8,
-       "Launching the kernels takes about as long as a thousand tokens."},
+      {forward_odds, [](const Clues& c) -> Centre { return 1000 / (1000 + c.load.row_tokens); }, 1.2, 0.8,
+       "Launching the kernels takes about as long as a thousand tokens, and seldom more than the rest."},
       {optimizer_s,
        [](const Clues& c) { return when(!c.is_measured(Cost::optimizer_s), c.estimate(Cost::optimizer_s)); }, 0.8, 0.8,
        "The estimate, which does not know the optimizer."},
@@ -109,23 +128,30 @@ std::span<const PriorRow> trainer_priors() {
          return when(!c.is_measured(Cost::optimizer_s), 0.04 * std::min(step_compute_s(c) / updates_per_step(c), 10.0));
        },
        1.0, 0.8, "One pass over the weights: a few percent of an update, and under a second."},
-      {sync_s, [](const Clues& c) { return when(!c.is_measured(Cost::sync_s), c.estimate(Cost::sync_s)); }, 1.2, 0.8,
+      {sync_s, [](const Clues& c) { return when(hides_sync(c), c.estimate(Cost::sync_s)); }, 1.2, 0.8,
        "The estimate, which does not know the link."},
-      {sync_s,
-       [](const Clues& c) { return when(!c.is_measured(Cost::sync_s), std::min(kSmallShare * c.step_s(), 5.0)); }, 1.2,
-       0.8, "Published syncs take from a fraction of a second to half a minute."},
-      {switch_s,
+      {sync_s, [](const Clues& c) { return when(hides_sync(c), std::min(kSmallShare * c.step_s(), 5.0)); }, 1.2, 0.8,
+       "Published syncs take from a fraction of a second to half a minute."},
+      {switch_s, [](const Clues& c) { return when(hides_switch(c), c.estimate(Cost::switch_s)); }, 1.1, 0.8,
+       "The estimate, which does not know the host."},
+      {switch_s, [](const Clues& c) { return when(hides_switch(c), 2); }, 1.3, 0.8,
+       "The weights of a mid-sized model, 15 GB, cross PCIe."},
+      {offload_s, [](const Clues& c) { return when(hides_offload(c), c.estimate(Cost::offload_s)); }, 0.8, 0.8,
+       "The estimate, which does not know the host."},
+      {offload_s,
        [](const Clues& c) {
-         return when(c.policies().sync.shared_gpus && c.logged(Quantity::wait_s),
-                     0.05 * c.logged(Quantity::wait_s).value_or(0));
+         return when(hides_offload(c), std::min(2.0, step_compute_s(c) / c.fetches_per_step() / 2));
        },
-       1.0, 0.8,
-       "A colocated trainer's generation timer also covers waking the engines, offloading and the last rewards."},
+       1.2, 0.8, "A GPU's share of the state, some 10 GB, crosses PCIe twice."},
+      {generation_phase_s, generation_timer_s, 0.5, 0.15, "Read from the log, and wide enough that the log decides."},
+      {remainder_s, [](const Clues& c) { return when(remainder_is_exact(c), unexplained_s(c)); }, 0.5, 0.15,
+       "What the timers leave of the step."},
+      {remainder_s, [](const Clues& c) { return when(unexplained_s(c) > least_other_s(c), unexplained_s(c)); }, 1.0,
+       0.15, "The same, less a backward pass that is not timed."},
       {checkpoint_s, [](const Clues& c) { return when(hides_a_save(c), c.estimate(Cost::checkpoint_s)); }, 1.0, 0.5,
        "The estimate, which does not know the disk."},
       {checkpoint_s, [](const Clues& c) { return when(hides_a_save(c), std::min(c.step_s() / 2, 20.0)); }, 1.3, 0.5,
        "Gigabytes to a disk: seconds to minutes."},
-      {other_s, gap_s, 1.0, 0.15, "What the timers leave of the step."},
       {other_s, least_other_s, 1.2, 0.8, "Logging and callbacks."},
       {server_startup_s, third_of_startup_s, 1.2, 0.4,
        "The servers, the trainer and its first batch share what the steps leave of the run's time."},

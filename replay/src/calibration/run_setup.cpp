@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "calibration/evidence.hpp"
 #include "dialects/dialect.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/replay/calibrate.hpp"
@@ -42,42 +43,78 @@ void copy_options(const Recording& recording, Scenario& scenario) {
   for (const Option& option : framework_named(scenario.framework).options) {
     const auto found = recording.config.find(option.key);
     if (found == recording.config.end() || found->second.text == "null" || found->second.text.empty()) continue;
-    const auto& [text, where, inferred] = found->second;
+    const auto& [text, where, inferred, guessed] = found->second;
     // A saved Python enumeration reads IntervalStrategy.STEPS.
     const std::string word = option.type == Option::Type::choice ? text.substr(text.rfind('.') + 1) : text;
     // A log shows the product of the batch options, and how many processes share it only by luck.
-    const Origin origin = !inferred ? Origin::given : option.role == Role::processes ? Origin::assumed : Origin::fitted;
+    const Origin origin = !inferred                                   ? Origin::given
+                          : guessed || option.role == Role::processes ? Origin::assumed
+                                                                      : Origin::fitted;
     put(scenario, option_key(option.key),
         {.value = parse_value(option, word, nullptr, where), .origin = origin, .where = where});
   }
 }
 
-/// A round must hold whole groups, so the default group size may be impossible.
-void assume_group_size(Scenario& scenario) {
-  const Option& option = *options_with(framework_named(scenario.framework), Role::group_size).at(0);
-  if (states_option(scenario, option.key)) return;
-  for (auto size = static_cast<int>(std::get<double>(option.fallback)); size >= 1; --size) {
-    put_option(scenario, option.key, static_cast<double>(size), Origin::assumed);
+/// The run finished, so a check that its options fail is one that its release lacks, or one on a wrong default.
+Plan plan_as_it_ran(Scenario& scenario) {
+  constexpr int kMostRemedies = 8;
+  for (int attempt = 0;; ++attempt) {
     try {
-      make_plan(scenario);
-      return;
-    } catch (const WouldFail&) {
-      if (size == 1) throw;
+      return make_plan(scenario);
+    } catch (const Misconfigured& fault) {
+      if (attempt == kMostRemedies) {
+        throw InputError(
+            fmt::format("{}: the run finished, but its options as they were read cannot be simulated ({}); check them "
+                        "with grposim inspect",
+                        scenario.name, fault.what()));
+      }
+      const auto stated = scenario.settings.find(option_key(fault.option));
+      if (stated != scenario.settings.end() && stated->second.origin == Origin::given) {
+        scenario.warnings.add(WarningKind::assumed_option,
+                              fmt::format("{}={} does not go with the run's other options, so {} is simulated",
+                                          fault.option, to_text(stated->second.value), to_text(fault.remedy)));
+      }
+      put_option(scenario, fault.option, fault.remedy, Origin::assumed);
     }
   }
 }
 
+/// Options that are shown as assumed where nothing states them, because so much follows from them.
+void assume_defaults(Scenario& scenario) {
+  for (const Option& option : framework_named(scenario.framework).options) {
+    const bool matters = option.role == Role::group_size || option.role == Role::engine_switch;
+    if (matters && !states_option(scenario, option.key))
+      put_option(scenario, option.key, option.fallback, Origin::assumed);
+  }
+}
+
+/// The log's count of samples outranks a count of processes that was worked out from it under another release's rules.
+bool divide_processes(Scenario& scenario, std::int64_t planned, std::int64_t samples) {
+  for (const Option* option : options_with(framework_named(scenario.framework), Role::processes)) {
+    const auto found = scenario.settings.find(option_key(option->key));
+    if (found == scenario.settings.end() || found->second.origin == Origin::given) continue;
+    const double processes =
+        std::get<double>(found->second.value) * static_cast<double>(samples) / static_cast<double>(planned);
+    if (processes < 1 || processes != std::floor(processes)) continue;
+    found->second.value = processes;
+    return true;
+  }
+  return false;
+}
+
 /// Where the options say nothing of the batch, a plain one of the logged size.
 void assume_batch(const Recording& recording, Scenario& scenario) {
-  const Plan plan = make_plan(scenario);
+  const Plan plan = plan_as_it_ran(scenario);
   BatchShape shape = shape_of(plan);
   if (!recording.samples_per_step || shape.token_budget > 0) return;
   const auto samples = static_cast<std::int64_t>(std::llround(std::min(*recording.samples_per_step, 1e9)));
   const std::int64_t planned = shape.samples_per_update * shape.updates_per_step;
-  if (samples < 1 || samples == planned) return;
+  if (samples < 1 || samples == planned || divide_processes(scenario, planned, samples)) return;
   const bool has_stated_batch =
       std::ranges::any_of(options_with(framework_named(scenario.framework), Role::batch),
                           [&](const Option* option) { return states_option(scenario, option->key); });
+  // A count that is worked out from mean lengths is a little off.
+  if (has_stated_batch && 50 * std::abs(samples - planned) < planned) return;
   if (has_stated_batch) {
     scenario.warnings.add(WarningKind::assumed_option,
                           fmt::format("{}: the options give {} samples a step, but the log shows {}; check the options",
@@ -94,6 +131,12 @@ void assume_batch(const Recording& recording, Scenario& scenario) {
     const auto earlier = before.settings.find(key);
     const bool kept = earlier != before.settings.end() && earlier->second.value == setting.value;
     setting.origin = kept ? earlier->second.origin : Origin::assumed;
+  }
+  // Adopting a shape also chooses how to deploy it, which here is the run's own affair.
+  for (const auto& [key, setting] : before.settings) {
+    const Role role = find_option(before, key)->role;
+    if (role == Role::engine_switch || (setting.origin == Origin::given && role != Role::group_size))
+      scenario.settings[key] = setting;
   }
 }
 
@@ -113,19 +156,19 @@ void assume_length_cap(const Recording& recording, const Plan& plan, Scenario& s
   put_option(scenario, plan.names.length_cap, cap, Origin::assumed);
 }
 
-/// The log shows when the run evaluated, whatever the options say.
-void schedule_evaluations(const Recording& recording, Scenario& scenario) {
+/// Sets the options of a pause, such as evaluation, from the steps that timed one.
+void schedule_pauses(const Recording& recording, std::optional<double> RecordedStep::* pause_s, Role interval,
+                     Role on_switch, Scenario& scenario) {
   std::int64_t every_steps = 0;
   for (const RecordedStep& step : recording.steps) {
-    // The last step is often evaluated out of turn.
-    if (step.eval_s && (every_steps == 0 || &step != &recording.steps.back()))
+    // The last step often has one out of turn.
+    if (step.*pause_s && (every_steps == 0 || &step != &recording.steps.back()))
       every_steps = std::gcd(every_steps, step.number);
   }
-  if (every_steps == 0 || make_plan(scenario).model.schedule.evaluate_every_steps > 0) return;
+  if (every_steps == 0) return;
   for (const Option& option : framework_named(scenario.framework).options) {
-    if (option.role == Role::evaluation_interval)
-      put_option(scenario, option.key, static_cast<double>(every_steps), Origin::measured);
-    if (option.role == Role::evaluation_switch) put_option(scenario, option.key, option.on, Origin::measured);
+    if (option.role == interval) put_option(scenario, option.key, static_cast<double>(every_steps), Origin::measured);
+    if (option.role == on_switch) put_option(scenario, option.key, option.on, Origin::measured);
   }
 }
 
@@ -133,21 +176,23 @@ void warn_of_defaults(const Recording& recording, const Plan& plan, Scenario& sc
   if (std::ranges::all_of(recording.config, [](const auto& entry) { return entry.second.inferred; })) {
     scenario.warnings.add(WarningKind::assumed_option,
                           scenario.name +
-                              " has no configuration, so every option that its numbers do not show is "
-                              "assumed to be the default. Figures that depend on those are guesses; pass --config");
+                              " has no configuration, so its options were worked out from its numbers or assumed; pass "
+                              "--config to narrow the intervals");
   }
+  const fitting::OpenOptions open = fitting::open_options(recording, scenario, plan);
   std::string unknown;
   for (const Lever& lever : plan.levers) {
     if (states_option(scenario, lever.key) || lever.follows_others) continue;
     const Value fallback = value_of(scenario, option_key(lever.key));
     if (fallback.index() != 0) put_option(scenario, lever.key, fallback, Origin::assumed);
+    if (lever.key == open.slots || lever.key == open.staleness_limit) continue;
     unknown += fmt::format("{}{}={}", unknown.empty() ? "" : ", ", lever.key,
                            to_text(std::holds_alternative<bool>(fallback) ? fallback : lever.current));
   }
   if (!unknown.empty()) {
     scenario.warnings.add(
         WarningKind::assumed_option,
-        fmt::format("{} does not state these options, so their defaults are assumed: {}", scenario.name, unknown));
+        fmt::format("{} does not state these options, so they are assumed: {}", scenario.name, unknown));
   }
 }
 
@@ -185,8 +230,8 @@ Scenario scenario_of(const Recording& recording, std::span<const Assignment> giv
                     scenario.framework_version));
   }
 
-  assume_group_size(scenario);
-  const Plan plan = make_plan(scenario);
+  assume_defaults(scenario);
+  const Plan plan = plan_as_it_ran(scenario);
   const auto last = static_cast<double>(std::max<std::int64_t>(1, recording.steps.back().number));
   if (!states_option(scenario, plan.names.steps) ||
       std::get<double>(value_of(scenario, option_key(plan.names.steps))) <= 0) {
@@ -194,7 +239,12 @@ Scenario scenario_of(const Recording& recording, std::span<const Assignment> giv
   }
   assume_length_cap(recording, plan, scenario);
   assume_batch(recording, scenario);
-  schedule_evaluations(recording, scenario);
+  const Schedule schedule = plan_as_it_ran(scenario).model.schedule;
+  if (schedule.evaluate_every_steps == 0)
+    schedule_pauses(recording, &RecordedStep::eval_s, Role::evaluation_interval, Role::evaluation_switch, scenario);
+  if (schedule.save_every_steps == 0)
+    schedule_pauses(recording, &RecordedStep::save_s, Role::save_interval, Role::save_switch, scenario);
+  scenario.unmodelled = recording.unmodelled;
   warn_of_defaults(recording, plan, scenario);
   return scenario;
 }

@@ -116,7 +116,10 @@ logging::Logger areal_logger(const Scenario& /*scenario*/, const Plan& /*plan*/)
                     {"timeperf/update_weights", sync_s},
                     {"*_actor/seq_len/max", taken_longest_with_prompt},
                     {"*_actor/no_eos_ratios/avg", taken_clipped},
-                    {"*/sample_staleness_theta_avg", taken_staleness}}};
+                    {"*/sample_staleness_theta_avg", taken_staleness}},
+          .times_saves_in_step = true,
+          .timer_prefixes = {"timeperf/"},
+          .other_timers = {"e2e", "save", "eval"}};
 }
 
 }  // namespace
@@ -128,7 +131,12 @@ Dialect areal_dialect() {
           .logger = areal_logger,
           .console = {make_syntax<ArealSyntax>},
           .signature_options = kArealOptions,
-          .model_options = {"actor.path"}};
+          .model_options = {"actor.path"},
+          .unmodelled = {{"dynamic_sampling", {"false"}},
+                         {"actor.dynamic_sampling", {"false"}},
+                         {"critic.path", {}},
+                         {"rollout.scheduling_strategy.type", {"separation"}},
+                         {"actor.use_lora", {"false"}}}};
 }
 
 }  // namespace grposim::reading

@@ -114,8 +114,22 @@ std::optional<std::int64_t> nearest_count(double value, double tolerance) {
   return counts ? std::optional(static_cast<std::int64_t>(nearest)) : std::nullopt;
 }
 
+void note_unmodelled(const Dialect& dialect, Recording& recording) {
+  for (const auto& [key, harmless] : dialect.unmodelled) {
+    const auto found = recording.config.find(key);
+    if (found == recording.config.end()) continue;
+    const std::string text = lower_case(found->second.text);
+    if (text.empty() || text == "null" || std::ranges::count(harmless, text) > 0) continue;
+    recording.unmodelled.push_back(fmt::format("{}={}", key, excerpt(found->second.text)));
+  }
+}
+
+void infer_text(Recording& recording, std::string_view key, std::string text, std::string_view evidence) {
+  recording.config.try_emplace(std::string(key), RecordedOption{std::move(text), std::string(evidence), true});
+}
+
 void infer_option(Recording& recording, std::string_view key, std::int64_t value, std::string_view evidence) {
-  recording.config.try_emplace(std::string(key), RecordedOption{std::to_string(value), std::string(evidence), true});
+  infer_text(recording, key, std::to_string(value), evidence);
 }
 
 void infer_length_cap(Recording& recording, std::string_view option, std::string_view longest_key,

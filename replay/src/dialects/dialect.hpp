@@ -10,6 +10,9 @@
 
 namespace grposim::reading {
 
+/// A banner or a trainer state gives a few options; a saved or printed configuration gives more than this.
+inline constexpr std::size_t kWholeConfiguration = 50;
+
 /// What one framework's metric names mean. The rows may have come from any file format.
 struct Dialect {
   /// Which sections of a user's own file hold its options. `none`: their names are paths, sections included.
@@ -19,6 +22,12 @@ struct Dialect {
   struct Disguise {
     std::string_view framework;
     std::string_view telltale_option;
+  };
+
+  /// An option that changes how long things take in a way that is not simulated.
+  struct Unmodelled {
+    std::string_view option;
+    std::vector<std::string_view> harmless;  ///< Besides `null`.
   };
 
   /// The first, unless the log shows another.
@@ -37,6 +46,7 @@ struct Dialect {
   /// The first of these that a log allows is simulated where it states no release; otherwise the newest.
   std::vector<std::string_view> typical_releases;
   std::optional<Disguise> disguise;
+  std::vector<Unmodelled> unmodelled;
 };
 
 Dialect trl_async_dialect();
@@ -106,7 +116,12 @@ std::optional<std::int64_t> count_option(const Recording& recording, std::string
 /// The nearest whole number, where it is from 1 to a million and within `tolerance` of `value`.
 std::optional<std::int64_t> nearest_count(double value, double tolerance);
 
+/// Lists the stated options that the dialect knows to be unmodelled.
+void note_unmodelled(const Dialect& dialect, Recording& recording);
+
 /// Sets an option that nothing states.
+void infer_text(Recording& recording, std::string_view key, std::string text, std::string_view evidence);
+
 void infer_option(Recording& recording, std::string_view key, std::int64_t value, std::string_view evidence);
 
 /// Infers the cap on lengths as the longest completion of the steps in which some were truncated.

@@ -94,7 +94,13 @@ Dialect ms_swift_dialect() {
           .signature_options = kTrainerOptions,
           .sections = Dialect::Sections::synchronous,
           // From 3.8 on its trainer state is like its parent's.
-          .disguise = {{.framework = "trl", .telltale_option = "rlhf_type"}}};
+          .disguise = {{.framework = "trl", .telltale_option = "rlhf_type"}},
+          .unmodelled = {{"dynamic_sample", {"false"}},
+                         {"multi_turn_scheduler", {}},
+                         {"sequence_parallel_size", {"1"}},
+                         {"move_model_batches", {}},
+                         {"use_lmdeploy", {"false"}},
+                         {"padding_free", {"false"}}}};
 }
 
 }  // namespace grposim::reading

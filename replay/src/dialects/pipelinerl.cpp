@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "dialects/dialect.hpp"
@@ -65,6 +66,11 @@ void read_pipelinerl(RawLog& log, Recording& recording) {
   }
   if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
   if (samples) infer_pipelinerl_options(recording.steps.back(), *samples, recording);
+  // A lag is either what the queues let build up while old data is dropped, or what max_lag allows.
+  const std::optional<double> lag_samples = mean_metric(recording, "stats/lag");
+  if (lag_samples >= 0.0 && lag_samples < 1e9 && !recording.config.contains("max_lag")) {
+    recording.alternatives.push_back({{"max_lag", std::round(*lag_samples)}});
+  }
   if (!recording.config.contains("actor.llm_max_rollouts")) {
     recording.left_out.emplace_back(
         "The inference side (GPUs, group size, concurrency, max_lag): pass conf/exp_config.yaml with --config.");
@@ -143,7 +149,10 @@ Dialect pipelinerl_dialect() {
           .read = read_pipelinerl,
           .logger = pipelinerl_logger,
           .console = {make_syntax<PipelineRlSyntax>},
-          .signature_options = kPipelineRlOptions};
+          .signature_options = kPipelineRlOptions,
+          .unmodelled = {{"vllm_config.vllm_kwargs.tensor-parallel-size", {"1"}},
+                         {"vllm_config.vllm_kwargs.pipeline-parallel-size", {"1"}},
+                         {"world.preprocessor_fraction", {"0"}}}};
 }
 
 }  // namespace grposim::reading

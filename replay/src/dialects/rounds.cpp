@@ -158,13 +158,15 @@ logging::Logger rounds_logger(const Scenario& /*scenario*/, const Plan& /*plan*/
   return {.rules = {{"completions/max_length", taken_longest},
                     {"completions/clipped_ratio", taken_clipped},
                     {"response_clip_ratio", taken_clipped}},
-          .equal_rewards = {"frac_reward_zero_std"}};
+          .stated_costs = {{Cost::zero_variance_fraction, "frac_reward_zero_std"}}};
 }
 
 void infer_round_options(const RawLog& log, const TrainerRun& run, Recording& recording) {
   if (std::ranges::none_of(recording.steps, [](const RecordedStep& step) { return step.mean_completion_tokens > 0; })) {
     return;
   }
+  if (logs_prefix(recording, "sampling/"))
+    infer_text(recording, "use_vllm", "true", "only a run with vLLM logs sampling/");
   infer_reuse(recording);
   infer_length_cap(recording, "max_completion_length", "completions/max_length", "completions/clipped_ratio");
   infer_cap_from_means(recording);

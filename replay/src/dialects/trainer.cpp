@@ -203,7 +203,11 @@ void infer_batch_options(Recording& recording, std::int64_t samples, std::string
     missing.pop_back();
     rest /= processes;
   }
-  for (const std::string_view factor : missing) infer_option(recording, factor, std::exchange(rest, 1), reason);
+  const bool is_guess = missing.size() > 1 && rest > 1;
+  for (const std::string_view factor : missing) {
+    infer_option(recording, factor, std::exchange(rest, 1), reason);
+    recording.config.find(factor)->second.guessed = is_guess;
+  }
 }
 
 void apply_stated_version(Recording& recording, std::string_view option) {

@@ -59,6 +59,12 @@ void infer_batch_options(Recording& recording, std::int64_t samples, std::string
 /// Takes the release from an option that states it, if that is set.
 void apply_stated_version(Recording& recording, std::string_view option);
 
+/// The batch, token budget, limits and sync interval of the async trainer.
+void infer_async_options(const RawLog& log, const TrainerRun& run, Recording& recording);
+
+/// Whether only the product of the batch options is known.
+bool has_guessed_accumulation(const Recording& recording);
+
 /// The start-up banner, and the printed dicts with their progress bars. They take every line, so they come last.
 std::vector<SyntaxMaker> trainer_console();
 

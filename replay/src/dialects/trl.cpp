@@ -53,7 +53,12 @@ Dialect trl_dialect() {
           .logger = rounds_logger,
           .console = trainer_console(),
           .signature_options = kTrainerOptions,
-          .sections = Dialect::Sections::synchronous};
+          .sections = Dialect::Sections::synchronous,
+          .unmodelled = {{"use_transformers_paged", {"false"}},
+                         {"ds3_gather_for_generation", {"true"}},
+                         {"sync_ref_model", {"false"}},
+                         {"push_to_hub", {"false"}},
+                         {"vllm_data_parallel_size", {"1"}}}};
 }
 
 }  // namespace grposim::reading

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "dialects/counts.hpp"
 #include "dialects/trainer.hpp"
 #include "formats/text.hpp"
 
@@ -55,99 +53,15 @@ void bound_async_release(RawLog& log, Recording& recording) {
   }
 }
 
-/// Each row averages one value per micro-batch: a whole number of tokens, and a whole number of clock ticks.
-void infer_accumulation(const RawLog& log, Recording& recording) {
-  if (const auto logged = nearest_count(mean_metric(recording, "batch/microbatches_per_step").value_or(0), 0.01)) {
-    infer_option(recording, "gradient_accumulation_steps", *logged, "batch/microbatches_per_step");
-  }
-  if (log.values_rounded) return;
-  constexpr double kClockTicksPerSecond = 1U << 22U;  // The spacing of doubles at today's time.time().
-  std::vector<LoggedMean> means = float32_means(recording.steps, "train_seq_len");
-  const std::size_t lengths = means.size();
-  for (const LoggedMean& forward : float32_means(recording.steps, "forward_time_s")) {
-    const double ticks = forward.value * kClockTicksPerSecond;
-    means.push_back({ticks, 1e-12 * ticks, forward.steps});
-  }
-  auto count = log.format == "tensorboard" ? std::nullopt : least_count(means);
-  // Seconds that were rounded on the way are whole ticks only for some count in the thousands.
-  constexpr std::int64_t kMostMicroBatches = 256;
-  if (!count || *count > kMostMicroBatches) count = least_count(std::span(means).first(lengths));
-  if (count) {
-    infer_option(recording, "gradient_accumulation_steps", *count,
-                 "the least count of which train_seq_len and forward_time_s are means");
-  }
-}
-
-/// Whether every step trains `samples` completions, as against filling a token budget.
-bool batches_by_count(const RawLog& log, std::int64_t samples, Recording& recording) {
-  if (recording.oldest_version == "1.0.0" && logs_metric(recording, "clip_ratio")) return true;
-  const auto budget = recording.config.find("token_budget");
-  if (budget != recording.config.end()) return logged_number(budget->second.text).value_or(1) <= 0;
-  if (log.values_rounded) return false;
-  const auto lengths = float32_means(recording.steps, "completions/mean_length");
-  if (least_count(lengths, samples) != samples) return false;
-  infer_option(recording, "token_budget", 0, "every row's mean length is over the same number of samples");
-  return true;
-}
-
-/// Groups enter the queue whole, and while they also leave it whole each finds a depth that is a multiple of their
-/// size. All its samples report that depth, so the sum over a step is a multiple of the size squared.
-void infer_group_size_from_depths(std::int64_t samples, Recording& recording) {
-  if (samples > 1'000'000) return;
-  std::int64_t divisor = samples * samples;
-  std::size_t evidence = 0;
-  for (const RecordedStep& step : recording.steps) {
-    const auto depth = metric(step.metrics, "buffer_qsize");
-    const auto sum = whole_number(depth.value_or(-1) * static_cast<double>(samples) * static_cast<double>(step.span));
-    if (!sum) return;
-    divisor = std::gcd(divisor, *sum);
-    evidence += *sum > 0 ? 1 : 0;
-  }
-  const auto size = nearest_count(std::sqrt(static_cast<double>(divisor)), 0);
-  if (size > 1 && evidence >= 6) {
-    infer_option(recording, "num_generations", *size, "the common divisor of the queue depths and the batch");
-  }
-}
-
 /// With one micro-batch a row, `training_tok/s` is that batch's tokens over the whole time since the one before.
 void time_steps_by_token_rate(Recording& recording) {
-  if (count_option(recording, "gradient_accumulation_steps") != 1) return;
+  if (count_option(recording, "gradient_accumulation_steps") != 1 || has_guessed_accumulation(recording)) return;
   for (RecordedStep& step : recording.steps) {
     const auto tokens_per_s = metric(step.metrics, "training_tok/s");
     if (step.span != 1 || !(tokens_per_s > 0) || !step.samples || !step.mean_completion_tokens) continue;
     if (step.seconds && step.seconds_error == 0) continue;
     step.seconds = *step.samples * *step.mean_completion_tokens / *tokens_per_s;
     step.seconds_error = 0;
-  }
-}
-
-void read_async_batch(const RawLog& log, const TrainerRun& run, Recording& recording) {
-  infer_accumulation(log, recording);
-  const bool counted = logs_metric(recording, "batch/samples_per_step");
-  std::string_view evidence = "stated in the log";
-  auto samples = stated_batch(recording);
-  if (!samples) {
-    samples = reported_batch(run, recording);
-    evidence = "train_samples_per_second times the runtime";
-  }
-  if (!samples && !counted && !log.values_rounded) {
-    const std::int64_t unit = count_option(recording, "per_device_train_batch_size").value_or(1) *
-                              count_option(recording, "gradient_accumulation_steps").value_or(1);
-    samples = least_batch(float32_means(recording.steps, "completions/mean_length"), unit);
-    evidence = "the least count of which all logged lengths are means";
-  }
-  if (samples) infer_batch_options(recording, *samples, evidence, false);
-  if (counted) {
-    // One row per process and micro-batch.
-    const double rows = *mean_metric(recording, "batch/samples_per_step") /
-                        mean_metric(recording, "batch/samples_per_row").value_or(0) /
-                        static_cast<double>(count_option(recording, "gradient_accumulation_steps").value_or(0));
-    if (const auto processes = nearest_count(rows, 0.1 * rows)) {
-      infer_option(recording, "num_processes", *processes, "batch/samples_per_step over batch/samples_per_row");
-    }
-  } else if (samples && batches_by_count(log, *samples, recording)) {
-    for (RecordedStep& step : recording.steps) step.samples = static_cast<double>(*samples);
-    infer_group_size_from_depths(*samples, recording);
   }
 }
 
@@ -162,10 +76,7 @@ void read_trl_async(RawLog& log, Recording& recording) {
     const auto trained_tokens = metric(step.metrics, "sample/trained_tokens_mean");
     if (forwarded_tokens && trained_tokens) step.mean_prompt_tokens = *forwarded_tokens - *trained_tokens;
   }
-  read_async_batch(log, run, recording);
-  if (!logs_prefix(recording, "tools/")) {  // With tools the cap holds per turn, and the logged lengths add turns up.
-    infer_length_cap(recording, "max_completion_length", "completions/max_length", "completions/clipped_ratio");
-  }
+  infer_async_options(log, run, recording);
   time_steps_by_metric(recording, "perf/step_s", 0);
   time_steps_by_metric(recording, "iteration_time_s", 0);
   time_steps_by_token_rate(recording);
@@ -186,10 +97,12 @@ logging::Logger trl_async_logger(const Scenario& scenario, const Plan& /*plan*/)
   using enum logging::Quantity;
   const Version version = Version::parse(scenario.framework_version);
   logging::Logger logger{.startup_s = version >= Version{1, 6} ? 20.0 : 0.0,
-                         .tool_calls = {"tools/call_frequency"},
-                         .tool_s = {"tools/latency_s"},
-                         .reset_s = {"env/reset_s"},
-                         .equal_rewards = {"frac_zero_std_groups", "frac_reward_zero_std"}};
+                         .stated_costs = {{Cost::tool_calls, "tools/call_frequency"},
+                                          {Cost::tool_s, "tools/latency_s"},
+                                          {Cost::reset_s, "env/reset_s"},
+                                          {Cost::rollout_reward_s, "env/reward_s"},
+                                          {Cost::zero_variance_fraction, "frac_zero_std_groups"},
+                                          {Cost::zero_variance_fraction, "frac_reward_zero_std"}}};
   if (version < Version{1, 11}) {
     logger.length = batch_length;
     logger.carries_metrics = true;
@@ -211,6 +124,7 @@ logging::Logger trl_async_logger(const Scenario& scenario, const Plan& /*plan*/)
   }
   const bool renamed = version >= Version{1, 18};
   logger.length = generated_length;
+  logger.slot_cap = renamed ? "rollout/concurrency_cap" : "rollout/inflight_cap";
   logger.rules = {{"perf/step_s", step_s},
                   {"perf/rollout_wait_s", wait_s},
                   {"perf/fwd_bwd_s", compute_s},
@@ -223,6 +137,8 @@ logging::Logger trl_async_logger(const Scenario& scenario, const Plan& /*plan*/)
                   {"completions/clipped_ratio", generated_clipped},
                   {"sample/trained_tokens_mean", taken_length},
                   {"sample/staleness_mean", taken_staleness},
+                  {"sample/staleness_max", taken_stalest},
+                  {renamed ? "rollout/vllm_kv_cache_usage_frac" : "rollout/kv_cache_usage", kv_use},
                   {"sample/time_in_queue_s", taken_queued_s},
                   {renamed ? "sample/dropped_stale_count" : "sample/dropped_stale_total", dropped},
                   {renamed ? "rollout/queue_size" : "sample/rollout_queue_size", taken_depth},
@@ -244,7 +160,8 @@ Dialect trl_async_dialect() {
           .signature_options = kTrainerOptions,
           .sections = Dialect::Sections::asynchronous,
           // Most releases that log the keys of one of these also schedule as it does.
-          .typical_releases = {"1.5.1", "1.9.0"}};
+          .typical_releases = {"1.5.1", "1.9.0"},
+          .unmodelled = {{"push_to_hub", {"false"}}}};
 }
 
 }  // namespace grposim::reading

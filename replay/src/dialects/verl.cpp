@@ -5,13 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <set>
+#include <numeric>
 #include <utility>
 
-#include "dialects/dialect.hpp"
-#include "formats/printed_dict.hpp"
-#include "formats/text.hpp"
-#include "grposim/replay/log_limits.hpp"
+#include "dialects/verl.hpp"
 
 namespace grposim::reading {
 namespace {
@@ -33,21 +30,54 @@ std::optional<double> verl_phase_s(const Metrics& metrics, std::string_view phas
   return first_metric(metrics, {fmt::format("timing_s/{}", phase), fmt::format("timing/{}", phase)});
 }
 
-/// The phases that run one after another. Other timers lie inside these.
+struct VerlTimer {
+  std::string_view name;
+  logging::Quantity quantity;
+};
+
+/// The phases that run one after another. EasyR1 says `old`, and some releases spell out the reference's role.
+constexpr auto kVerlPhases = std::to_array<VerlTimer>({
+    {"gen", logging::Quantity::wait_s},
+    {"gen_max", logging::Quantity::wait_s},
+    {"wait_prev_gen", logging::Quantity::wait_s},
+    {"reward", logging::Quantity::trainer_scoring_s},
+    {"adv", logging::Quantity::trainer_scoring_s},
+    {"old_log_prob", logging::Quantity::extra_forward_s},
+    {"old", logging::Quantity::extra_forward_s},
+    {"ref", logging::Quantity::extra_forward_s},
+    {"RefPolicy", logging::Quantity::extra_forward_s},
+    {"Role.RefPolicy", logging::Quantity::extra_forward_s},
+    {"values", logging::Quantity::extra_forward_s},
+    {"update_critic", logging::Quantity::train_s},
+    {"update_actor", logging::Quantity::train_s},
+    {"update_weights", logging::Quantity::sync_s},
+    {"sync_rollout_weights", logging::Quantity::sync_s},
+});
+
 double verl_serial_phases_s(const Metrics& metrics) {
   double seconds = 0;
-  for (const std::string_view phase :
-       {"gen", "gen_max", "wait_prev_gen", "reward", "old_log_prob", "ref", "values", "adv", "update_critic",
-        "update_actor", "update_weights", "sync_rollout_weights"}) {
-    seconds += verl_phase_s(metrics, phase).value_or(0);
-  }
+  for (const VerlTimer& phase : kVerlPhases) seconds += verl_phase_s(metrics, phase.name).value_or(0);
   return seconds;
+}
+
+/// A log may keep a phase only per token: of the responses for `gen`, and of whole sequences for the others.
+void add_per_token_timers(RecordedStep& step) {
+  const std::optional<double> total_tokens = metric(step.metrics, "perf/total_num_tokens");
+  for (const VerlTimer& phase : kVerlPhases) {
+    const auto per_token_ms = metric(step.metrics, fmt::format("timing_per_token_ms/{}", phase.name));
+    if (!per_token_ms || !total_tokens || verl_phase_s(step.metrics, phase.name)) continue;
+    const double tokens =
+        phase.name == "gen" ? step.samples.value_or(0) * step.mean_completion_tokens.value_or(0) : *total_tokens;
+    if (const double seconds = *per_token_ms / 1000 * tokens; std::isfinite(seconds))
+      step.metrics[fmt::format("timing_s/{}", phase.name)] = seconds;
+  }
 }
 
 void time_verl_step(RecordedStep& step, bool fully_async) {
   const Metrics& metrics = step.metrics;
   const double phases_s = verl_serial_phases_s(metrics);
-  step.eval_s = verl_phase_s(metrics, "testing");
+  step.eval_s = first_metric(metrics, {"timing_s/testing", "timing/testing", "timing_s/validation",
+                                       "rollouter/validate_time", "timing_s/rollouter/validate_time"});
   step.save_s = verl_phase_s(metrics, "save_checkpoint");
   const auto total_s = first_metric(metrics, {"timing_s/step", "perf/time_per_step"});
   if (!total_s) {
@@ -100,7 +130,51 @@ std::optional<double> reported_step_s(const Recording& recording) {
   return steps > 0 ? std::optional(sum_s / steps) : std::nullopt;
 }
 
+/// Throughput is per GPU, and a sequence length per data-parallel rank.
+void infer_colocated_gpus(Recording& recording) {
+  if (recording.framework != "verl" || recording.config.contains("trainer.n_gpus_per_node") ||
+      count_option(recording, "actor_rollout_ref.rollout.nnodes"))
+    return;
+  const Metrics& metrics = recording.steps.back().metrics;
+  const auto value = [&](std::string_view key) { return metric(metrics, key).value_or(0); };
+  const double tokens = value("perf/total_num_tokens");
+  std::optional<std::int64_t> gpus =
+      nearest_count(tokens / value("perf/time_per_step") / value("perf/throughput"), 0.1);
+  if (!gpus) gpus = nearest_count(tokens / value("global_seqlen/mean"), 0.1);
+  if (!gpus) return;
+  const char* evidence = "perf/total_num_tokens over the share of one GPU";
+  infer_option(recording, "trainer.nnodes",
+               *gpus / (*gpus <= kUsualGpusPerNode ? *gpus : std::gcd(*gpus, kUsualGpusPerNode)), evidence);
+  infer_option(recording, "trainer.n_gpus_per_node",
+               std::max<std::int64_t>(1, *gpus / count_option(recording, "trainer.nnodes").value_or(1)), evidence);
+}
+
+/// A pass that is timed was made, whatever the defaults of today's release.
+void infer_passes(Recording& recording) {
+  const auto times = [&](std::initializer_list<std::string_view> phases) {
+    return std::ranges::any_of(phases, [&](std::string_view phase) {
+      return verl_phase_s(recording.steps.back().metrics, phase).has_value();
+    });
+  };
+  const auto in_reward = recording.config.find("algorithm.use_kl_in_reward");
+  if (times({"ref", "RefPolicy", "Role.RefPolicy"}) &&
+      (in_reward == recording.config.end() || in_reward->second.text != "true")) {
+    infer_text(recording, "actor_rollout_ref.actor.use_kl_loss", "true", "the reference's pass is timed");
+  }
+  if (times({"old_log_prob", "old"}))
+    infer_text(recording, "algorithm.rollout_correction.bypass_mode", "false", "the old policy's pass is timed");
+  if (times({"update_critic"})) recording.unmodelled.emplace_back("a critic, whose time is booked with the actor's");
+}
+
 void infer_verl_options(Recording& recording) {
+  infer_colocated_gpus(recording);
+  infer_passes(recording);
+  // Newer releases keep it with the other options of FSDP.
+  if (const auto size = count_option(recording, "actor_rollout_ref.actor.fsdp_config.ulysses_sequence_parallel_size");
+      size > 1) {
+    recording.config["actor_rollout_ref.actor.ulysses_sequence_parallel_size"] =
+        recording.config.at("actor_rollout_ref.actor.fsdp_config.ulysses_sequence_parallel_size");
+  }
   infer_length_cap(recording, "data.max_response_length", "response_length/max", "response_length/clip_ratio");
   if (const auto threshold = mean_metric(recording, "fully_async/static/staleness_threshold")) {
     recording.config.try_emplace(
@@ -121,7 +195,6 @@ void read_verl(RawLog& log, Recording& recording) {
 
   const auto groups = count_option(recording, "data.train_batch_size");
   for (RecordedStep& step : recording.steps) {
-    time_verl_step(step, fully_async);
     step.mean_prompt_tokens = metric(step.metrics, "prompt_length/mean");
     const auto total_tokens = metric(step.metrics, "perf/total_num_tokens");
     if (total_tokens && step.mean_completion_tokens > 0 && step.mean_prompt_tokens) {
@@ -129,55 +202,13 @@ void read_verl(RawLog& log, Recording& recording) {
     } else if (groups && !fully_async) {
       step.samples = static_cast<double>(*groups * count_option(recording, "actor_rollout_ref.rollout.n").value_or(1));
     }
+    add_per_token_timers(step);
+    time_verl_step(step, fully_async);
   }
   recording.seconds_per_step = reported_step_s(recording);
   if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
   infer_verl_options(recording);
 }
-
-class VerlConfigSyntax : public PrintedDictSyntax {
- public:
-  using PrintedDictSyntax::PrintedDictSyntax;
-
- private:
-  bool opens_dict(std::string_view text) override { return text.starts_with("{'actor_rollout_ref':"); }
-};
-
-/// `step:3 - timing_s/gen:42.9 - timing_s/step:162.7`
-class VerlSyntax : public ConsoleSyntax {
- public:
-  using ConsoleSyntax::ConsoleSyntax;
-
-  bool read(const ConsoleLine& line) override {
-    if (line.text.starts_with("[FullyAsyncTrainer] Loop collection completed")) {
-      queue_depth_ = number_after(line.text, "mq_len:");
-      return true;
-    }
-    std::string_view rest = text_after(line.text, "step:").value_or("");
-    Row row{.step = take_count(rest), .line = line.number};
-    if (!row.step || !consume(rest, " - ")) return false;
-    std::string_view key;
-    while (!rest.empty()) {
-      const std::string_view pair = take_until(rest, " - ");
-      const std::size_t colon = pair.rfind(':');
-      key = pair.substr(0, colon);
-      if (colon != kNowhere) log_.add_metric(row, key, pair.substr(colon + 1));
-    }
-    // Nothing marks the end of a line, so a cut one shows only by ending on a key that no other line ended on.
-    if (!line.terminated && !closing_keys_.empty() && !closing_keys_.contains(key)) {
-      log_.note(line.number, "skipped the last line, which is cut off");
-      return true;
-    }
-    if (!row.metrics.empty()) closing_keys_.emplace(key.substr(0, kMaxLogKeyBytes));
-    if (queue_depth_ && row.metrics.contains("timing_s/step")) log_.add_metric(row, "console/mq_len", *queue_depth_);
-    log_.add_row(std::move(row));
-    return true;
-  }
-
- private:
-  std::set<std::string, std::less<>> closing_keys_;
-  std::optional<double> queue_depth_;
-};
 
 logging::Logger verl_logger(const Scenario& /*scenario*/, const Plan& plan) {
   using enum logging::Quantity;
@@ -190,16 +221,36 @@ logging::Logger verl_logger(const Scenario& /*scenario*/, const Plan& plan) {
                 {"timing_s/generate_async", taken_slowest_s},
                 {"dynamic_resource/mq_size", end_depth, 1 / static_cast<double>(plan.model.workload.group_size)},
                 {"training/off_policy/trajectory_staleness_worst/mean", taken_staleness}}};
-  const auto timers = [&](std::initializer_list<const char*> names, logging::Quantity quantity) {
-    for (const char* prefix : {"timing_s/", "timing/"}) {
-      for (const char* name : names) logger.rules.push_back({std::string(prefix) + name, quantity});
+  logger.rules.push_back({"timing_s/agent_loop/tool_calls/mean", taken_rollout_s});
+  for (const char* part : {"generate_sequences", "compute_score"}) {
+    logger.rules.push_back({fmt::format("timing_s/agent_loop/{}/mean", part), taken_rollout_s});
+  }
+  for (const char* part : {"generate_sequences", "tool_calls", "compute_score"}) {
+    logger.rules.push_back({fmt::format("timing_s/agent_loop/slowest/{}", part), taken_slowest_s});
+  }
+  logger.stated_costs = {
+      {Cost::reset_s, "timing_s/agent_loop/tool_calls/mean", "timing_s/agent_loop/tool_calls/max"},
+      {Cost::rollout_reward_s, "timing_s/agent_loop/compute_score/mean", "timing_s/agent_loop/compute_score/max"}};
+  logger.rewards_hold_slots = logger.times_saves_in_step = true;
+  logger.timer_prefixes = {"timing_s/", "timing/"};
+  logger.other_timers = {"step",
+                         "testing",
+                         "validation",
+                         "save_checkpoint",
+                         "reshard",
+                         "generate_sequences",
+                         "reward",
+                         "adv",
+                         "wait_for_enough_samples"};
+  const bool scores_in_trainer = plan.model.policies.scoring.place == Scoring::Place::trainer;
+  for (const std::string& prefix : logger.timer_prefixes) {
+    for (const auto& [name, quantity] : kVerlPhases) {
+      if (quantity != trainer_scoring_s || scores_in_trainer)
+        logger.rules.push_back({prefix + std::string(name), quantity});
     }
-  };
-  timers({"gen", "wait_prev_gen"}, wait_s);
-  timers({"update_actor", "update_critic"}, train_s);
-  timers({"old_log_prob", "ref", "values"}, extra_forward_s);
-  timers({"update_weights", "sync_rollout_weights", "param_sync", "timing_s/param_sync"}, sync_s);
-  if (plan.model.policies.scoring.place == Scoring::Place::trainer) timers({"reward", "adv"}, trainer_scoring_s);
+    for (const char* name : {"param_sync", "timing_s/param_sync"}) logger.rules.push_back({prefix + name, sync_s});
+  }
+  if (plan.deployment.colocated) logger.rules.push_back({"timing_s/generate_sequences", generate_s});
   return logger;
 }
 
@@ -210,9 +261,20 @@ Dialect verl_dialect() {
           .recognises = is_verl_step,
           .read = read_verl,
           .logger = verl_logger,
-          .console = {make_syntax<VerlConfigSyntax>, make_syntax<VerlSyntax>},
+          .console = verl_console(),
           .signature_options = kVerlOptions,
-          .model_options = {"actor_rollout_ref.model.path"}};
+          .model_options = {"actor_rollout_ref.model.path", "worker.actor.model.model_path"},
+          .unmodelled = {{"actor_rollout_ref.rollout.data_parallel_size", {"1"}},
+                         {"actor_rollout_ref.rollout.pipeline_model_parallel_size", {"1"}},
+                         {"actor_rollout_ref.rollout.name", {"vllm", "sglang"}},
+                         {"actor_rollout_ref.rollout.multi_turn.enable", {"false"}},
+                         {"actor_rollout_ref.actor.strategy", {"fsdp", "fsdp2"}},
+                         {"actor_rollout_ref.model.lora.rank", {"0"}},
+                         {"actor_rollout_ref.model.enable_activation_offload", {"false"}},
+                         {"algorithm.filter_groups.enable", {"false"}},
+                         {"reward_model.enable", {"false"}},
+                         {"reward.reward_model.enable", {"false"}},
+                         {"trainer.v1.separate_async.hybrid_rollout.enable_switch", {"false"}}}};
 }
 
 }  // namespace grposim::reading

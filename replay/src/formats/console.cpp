@@ -28,6 +28,17 @@ std::size_t prefix_length(std::string_view text) {
   return take_count(rest) && rest.starts_with(": ") ? text.size() - rest.size() + 1 : 0;  // srun --label
 }
 
+/// Where another Ray process wrote its line into the middle of this one, or nowhere.
+std::size_t interruption(std::string_view text) {
+  for (std::size_t from = 0, at = 0; (at = find_part(text.substr(from), "pid=")) != kNowhere; from += at + 1) {
+    const std::size_t open = text.rfind('(', from + at);
+    const bool is_prefix =
+        open != kNowhere && open > 0 && text.find(')', open) > from + at && prefix_length(text.substr(open)) > 0;
+    if (is_prefix) return open;
+  }
+  return kNowhere;
+}
+
 }  // namespace
 
 bool ConsoleSyntax::read_dict(std::string_view text, Row& row) {
@@ -81,11 +92,16 @@ void read_console(Input& input, RawLog& log) {
   std::string scratch;
   while (const auto raw = input.next_line()) {
     if (raw->text.empty()) continue;
-    ConsoleLine line = without_prefixes(without_escapes(raw->text, scratch));
-    line.number = raw->number;
-    line.terminated = raw->terminated;
-    for (const auto& syntax : syntaxes) {
-      if (syntax->read(line)) break;
+    for (std::string_view rest = without_escapes(raw->text, scratch); !rest.empty();) {
+      ConsoleLine line = without_prefixes(rest);
+      const std::size_t end = std::min(interruption(line.text), line.text.size());
+      rest = line.text.substr(end);
+      line.text = line.text.substr(0, end);
+      line.number = raw->number;
+      line.terminated = raw->terminated || !rest.empty();
+      for (const auto& syntax : syntaxes) {
+        if (syntax->read(line)) break;
+      }
     }
   }
   for (const auto& syntax : syntaxes) syntax->finish();

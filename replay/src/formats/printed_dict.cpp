@@ -7,8 +7,8 @@
 namespace grposim::reading {
 namespace {
 
-/// Other processes write into the middle of a printed dict, but not this many lines.
-constexpr std::size_t kMaxInterruptionLines = 200;
+/// Ray holds the end of a dict back while the workers start and print, but not for this many lines.
+constexpr std::size_t kMaxInterruptionLines = 5000;
 
 /// How many more brackets `text` opens than it closes, outside quotes.
 std::ptrdiff_t bracket_balance(std::string_view text) {

@@ -7,6 +7,7 @@
 
 #include "grposim/engine/simulate.hpp"
 #include "grposim/replay/recording.hpp"
+#include "grposim/scenarios/costs.hpp"
 #include "grposim/scenarios/framework.hpp"
 #include "loggers/quantity.hpp"
 
@@ -20,6 +21,13 @@ struct MetricRule {
   bool is_optional = false;  ///< Only some logs of the release have it.
 };
 
+/// A metric that states a cost outright, as a mean over a step's rollouts.
+struct StatedCost {
+  Cost cost;
+  std::string mean;
+  std::string longest;  ///< Where the largest of them is logged too, which shows their spread.
+};
+
 /// How one release of one framework writes its log.
 struct Logger {
   std::vector<MetricRule> rules;
@@ -31,11 +39,14 @@ struct Logger {
   double wait_modulo_s = 0;         ///< Where its timer for one read of the queue starts again.
   double startup_s = 0;             ///< About how much start-up its total runtime includes, give or take as much again.
 
-  // Metrics that state a cost outright, by any of these names.
-  std::vector<std::string> tool_calls;
-  std::vector<std::string> tool_s;
-  std::vector<std::string> reset_s;
-  std::vector<std::string> equal_rewards;
+  bool times_saves_in_step = false;  ///< A save is timed, and is part of the step that it follows.
+  std::vector<StatedCost> stated_costs;
+  std::string slot_cap;  ///< The metric of a cap on the rollouts that follows the servers' KV use.
+
+  /// What starts the name of each of the trainer's timers, a fork's own included.
+  std::vector<std::string> timer_prefixes;
+  /// Timers that have no rule and are not foreign: wholes, parts of others, and pauses that the dialect books.
+  std::vector<std::string> other_timers;
 };
 
 /// The value that a rule's name has in a row of a real log.

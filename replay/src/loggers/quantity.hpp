@@ -13,6 +13,7 @@ enum class Quantity {
   // The trainer's seconds in the step. `step_s` leaves evaluation out.
   step_s,
   wait_s,
+  generate_s,  ///< The wait without waking colocated engines and putting them to sleep.
   forward_s,
   compute_s,  ///< Forward and backward.
   train_s,    ///< With the optimizer.
@@ -44,6 +45,7 @@ enum class Quantity {
   taken_rollout_s,
   taken_slowest_s,
   taken_staleness,
+  taken_stalest,
   taken_queued_s,
   taken_depth,
 
@@ -56,6 +58,7 @@ enum class Quantity {
   score_s,
   score_wait_s,
   in_flight,
+  kv_use,  ///< The share of the servers' KV cache that running requests hold.
 
   samples,
   dropped,

@@ -44,6 +44,7 @@ Row row_of(const RecordedStep& step, const Logger& logger) {
     row[dropped] = row.has(dropped) ? row[dropped] / static_cast<double>(step.span) : 0;
   }
   row[step_s] = step.seconds > 0.0 ? *step.seconds : NAN;
+  if (logger.times_saves_in_step && step.save_s < step.seconds) row[step_s] -= step.save_s.value_or(0);
   row[logger.length] = step.mean_completion_tokens > 0.0 ? *step.mean_completion_tokens : NAN;
   return row;
 }

@@ -1,6 +1,7 @@
 // Watches a simulation and computes every logged quantity by its rule.
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "loggers/logger.hpp"
 
@@ -14,6 +15,9 @@ class StepLogger : public Observer {
   StepLogger(const Model& model, const Logger& logger)
       : group_size_(model.workload.group_size),
         switch_s_(model.policies.sync.shared_gpus ? model.training.switch_s : 0),
+        kv_capacity_tokens_(
+            static_cast<double>(model.generation.kv_cache_tokens.value_or(0) * model.generation.replicas)),
+        times_saves_(logger.times_saves_in_step),
         wait_modulo_s_(logger.wait_modulo_s),
         carries_(logger.carries_metrics) {}
 
@@ -35,6 +39,7 @@ class StepLogger : public Observer {
     mean(score_s, event.end_s - event.start_s);
     mean(score_wait_s, event.start_s - event.complete_s);
     mean(in_flight, static_cast<double>(levels.in_flight));
+    if (kv_capacity_tokens_ > 0) mean(kv_use, static_cast<double>(levels.kv_tokens) / kv_capacity_tokens_);
     if (!carries_ || event.filtered) return;
     scored_.push_back({.rate = collected_tokens_ / std::max(1e-9, event.end_s - generation_start_s_),
                        .depth = static_cast<double>(levels.queue_samples),
@@ -54,13 +59,14 @@ class StepLogger : public Observer {
     mean(taken_rollout_s, sample.duration_s);
     most(taken_slowest_s, sample.duration_s);
     mean(taken_staleness, event.staleness);
+    most(taken_stalest, event.staleness);
     mean(taken_queued_s, event.time_s - sample.queued_at_s);
     mean(taken_depth, static_cast<double>(event.queue_samples));
   }
 
   /// Waking and sleeping colocated engines is timed with generation, not with the sync.
   void on_fetched(const Levels& /*levels*/) override {
-    phases_[Phase::wait] += switch_s_;
+    switched_s_ += switch_s_;
     phases_[Phase::sync] -= switch_s_;
   }
 
@@ -102,11 +108,12 @@ class StepLogger : public Observer {
       if (weights_.at(i) > 0) row[static_cast<Quantity>(i)] = sums_.at(i) / weights_.at(i);
     }
     const double seconds = levels.time_s - last_step_end_s_;
-    row[step_s] = seconds - phases_[Phase::evaluation];
-    row[wait_s] = phases_[Phase::wait];
+    row[step_s] = seconds - phases_[Phase::evaluation] - (times_saves_ ? phases_[Phase::save] : 0);
+    row[generate_s] = phases_[Phase::wait];
+    row[wait_s] = phases_[Phase::wait] + std::exchange(switched_s_, 0);
     row[compute_s] = phases_[Phase::compute];
     row[train_s] = phases_[Phase::compute] + phases_[Phase::optimizer];
-    row[wait_and_compute_s] = phases_[Phase::wait] + phases_[Phase::compute];
+    row[wait_and_compute_s] = row[wait_s] + phases_[Phase::compute];
     row[extra_forward_s] = phases_[Phase::extra_forward];
     row[optimizer_s] = phases_[Phase::optimizer];
     row[trainer_scoring_s] = phases_[Phase::scoring];
@@ -153,6 +160,9 @@ class StepLogger : public Observer {
 
   std::int64_t group_size_;
   double switch_s_;
+  double kv_capacity_tokens_;
+  bool times_saves_;
+  double switched_s_ = 0;
   double wait_modulo_s_;
   bool carries_;
   std::array<double, kQuantityCount> sums_{};
@@ -187,7 +197,8 @@ Row SimulatedLog::row(std::int64_t number, std::int64_t span) const {
       largest = std::max(largest, one[quantity]);
       ++count;
     }
-    if (count > 0) merged[quantity] = quantity == generated_longest ? largest : total / count;
+    if (count > 0)
+      merged[quantity] = quantity == generated_longest || quantity == taken_stalest ? largest : total / count;
   }
   return merged;
 }

@@ -27,6 +27,7 @@ Recording interpret_rows(RawLog& log, const std::filesystem::path& source, const
   recording.framework = options.framework.empty() ? reader.frameworks.front() : options.framework;
   reader.read(log, recording);
   if (!options.framework.empty()) recording.framework = options.framework;
+  note_unmodelled(reader, recording);
   summarise(log, recording);
   const std::vector<std::string> repairs = log.warnings();
   recording.warnings.insert(recording.warnings.begin(), repairs.begin(), repairs.end());

@@ -217,8 +217,7 @@ void gather_config(RawLog& log, const Dialect& dialect, const fs::path& named, R
     }
   }
   Options logged = in_framework_names(std::move(log.options), dialect);
-  // A banner or a trainer state gives a few options; a printed configuration gives them all.
-  constexpr std::size_t kWholeConfiguration = 50;
+
   const bool log_states_options = logged.size() >= kWholeConfiguration && configures_run(logged, dialect);
   recording.config.merge(logged);
   if (!recording.source.empty()) {

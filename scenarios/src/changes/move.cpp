@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "costs/departures.hpp"
 #include "frameworks/config.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/costs.hpp"
@@ -93,6 +94,13 @@ std::optional<Plan> plan_if_it_runs(const Scenario& scenario) {
   } catch (const WouldFail&) {
     return std::nullopt;
   }
+}
+
+void follow_change(const Scenario& before, Scenario& after) {
+  if (!states_server_speed(before)) return;
+  const std::optional<Plan> from = plan_if_it_runs(before);
+  const std::optional<Plan> to = plan_if_it_runs(after);
+  if (from && to) follow_deployment(after, from->deployment, to->deployment, before.framework != after.framework);
 }
 
 Departure leave_framework(Scenario& scenario, const Framework& next) {
@@ -190,7 +198,9 @@ std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t tr
   }
   const bool same_batch =
       std::abs(expected_samples_per_step(after->model) / expected_samples_per_step(before.model) - 1) < 1e-9;
-  return same_batch ? std::optional(std::move(split)) : std::nullopt;
+  if (!same_batch) return std::nullopt;
+  follow_change(scenario, split);
+  return split;
 }
 
 }  // namespace grposim

@@ -10,6 +10,9 @@ namespace grposim {
 /// Nothing for a run that would fail; its prediction will say why.
 std::optional<Plan> plan_if_it_runs(const Scenario& scenario);
 
+/// Moves the costs of `after` by how its deployment differs from that of `before`.
+void follow_change(const Scenario& before, Scenario& after);
+
 /// What a run takes with it from its old framework.
 struct Departure {
   Plan plan;

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "changes/move.hpp"
-#include "costs/scaling.hpp"
 #include "frameworks/config.hpp"
 #include "frameworks/keys.hpp"
 #include "grposim/engine/errors.hpp"
@@ -12,19 +11,6 @@
 
 namespace grposim {
 namespace {
-
-/// Some options change what things cost, which only a hardware block can follow.
-void warn_of_fixed_costs(const Scenario& before, Scenario& after) {
-  if (!states_server_speed(after) || states_hardware(after)) return;
-  const std::optional<Plan> from = plan_if_it_runs(before);
-  const std::optional<Plan> to = plan_if_it_runs(after);
-  if (!from || !to) return;
-  for (const std::string& difference : cost_differences(from->deployment, to->deployment)) {
-    after.warnings.add(
-        WarningKind::moved_costs,
-        difference + " changes what things cost, but without a hardware block the costs stay as they were");
-  }
-}
 
 void assign(Scenario& scenario, const Assignment& assignment) {
   const std::string key = full_key(scenario, assignment.key, assignment.where);
@@ -103,6 +89,7 @@ void apply_changes(Scenario& scenario, std::span<const Assignment> assignments) 
   const std::optional<double> cap =
       last_of(assignments, key_of(kMeanLength)) == nullptr ? implied_cap(scenario) : std::nullopt;
 
+  const Scenario before = scenario;
   std::optional<Departure> departure;
   if (moves) {
     departure = leave_framework(scenario, framework_named(framework->text, framework->where));
@@ -112,10 +99,9 @@ void apply_changes(Scenario& scenario, std::span<const Assignment> assignments) 
   if (departure) {
     finish_move(scenario, *departure, [&](Scenario& moved) { assign_all(moved, assignments); });
   } else {
-    const Scenario before = scenario;
     assign_all(scenario, assignments);
-    warn_of_fixed_costs(before, scenario);
   }
+  follow_change(before, scenario);
   // A mean length was seen under some cap. It must keep that meaning when a what-if moves the cap.
   if (cap && cap != implied_cap(scenario) && find_cost(scenario, kMeanLength) != nullptr) {
     scenario.settings.try_emplace(key_of(kCapOfMean), Setting{.value = *cap});

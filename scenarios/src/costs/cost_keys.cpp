@@ -119,6 +119,10 @@ bool states_trainer_speed(const Scenario& scenario) {
 
 bool states_hardware(const Scenario& scenario) { return states_any(scenario, {Cost::gpu, Cost::model}); }
 
+bool has_cost_sets(const Scenario& scenario) {
+  return std::ranges::any_of(scenario.settings, [](const auto& entry) { return !entry.second.range.empty(); });
+}
+
 void put(Scenario& scenario, const std::string& key, Setting setting) {
   const std::optional<CostKey> cost = cost_key(key);
   if (cost && cost->is_centre()) {

@@ -30,7 +30,20 @@ std::optional<Estimate> default_batched_tokens(const HardwareEstimate& all) {
 }
 
 std::optional<Estimate> whole_cache_tokens(const HardwareEstimate& all) {
+  if (!all.deployment.has_engine()) return std::nullopt;
   return Estimate{std::round(all.server.kv_cache_tokens.value), all.server.kv_cache_tokens.sigma};
+}
+
+std::optional<Estimate> sync_if_there_is_an_engine(const HardwareEstimate& all) {
+  return all.deployment.has_engine() ? std::optional(all.trainer.sync_s) : std::nullopt;
+}
+
+std::optional<Estimate> switch_if_engines_sleep(const HardwareEstimate& all) {
+  return all.deployment.sleeps ? std::optional(all.trainer.switch_s) : std::nullopt;
+}
+
+std::optional<Estimate> offload_if_on(const HardwareEstimate& all) {
+  return all.deployment.offloads ? std::optional(all.trainer.offload_s) : std::nullopt;
 }
 
 }  // namespace
@@ -100,6 +113,10 @@ std::span<const CostRow> cost_table() {
        Kind::time, "the reward's time for each sample", IN_MODEL(scoring.per_sample_s), Stage::scoring},
       {Cost::score_sigma, number("scoring.sigma", 0.0, "", "Spread of the log of the scoring time", 5), Kind::ratio,
        "how much the reward's time varies", IN_MODEL(scoring.sigma)},
+      {Cost::rollout_reward_s,
+       distribution("scoring.per_rollout_s", 0.0, "seconds",
+                    "A reward that each rollout computes while it holds its slot"),
+       Kind::time, "the reward's time inside a rollout", IN_MODEL(workload.reward_s), Stage::scoring},
       {Cost::forward_base_s,
        number("training.forward.base_s", kNull, "seconds", "Fixed part of a forward pass over a micro-batch"),
        Kind::time, "the trainer's fixed time for a micro-batch", IN_MODEL(training.forward_base_s), Stage::training,
@@ -121,13 +138,16 @@ std::span<const CostRow> cost_table() {
        Kind::time, "the time that the log does not explain", IN_MODEL(training.other_s), Stage::overhead},
       {Cost::switch_s, number("training.switch_s", 0.0, "seconds", "Handing shared GPUs to the trainer and back"),
        Kind::time, "the time to wake the engines and put them to sleep", IN_MODEL(training.switch_s),
-       Stage::weight_sync},
+       Stage::weight_sync, switch_if_engines_sleep},
+      {Cost::offload_s,
+       number("training.offload_s", 0.0, "seconds", "Offloaded state to the GPUs and back, per fetch and extra pass"),
+       Kind::time, "the time to move offloaded state", IN_MODEL(training.offload_s), Stage::training, offload_if_on},
       {Cost::startup_s, number("training.startup_s", 0.0, "seconds", "Before generation starts"), Kind::time,
        "the trainer's start-up", IN_MODEL(training.startup_s)},
       {Cost::warmup_s, number("training.warmup_s", 0.0, "seconds", "Extra in the first micro-batch"), Kind::time,
        "the trainer's warm-up", IN_MODEL(training.warmup_s)},
       {Cost::sync_s, distribution("weight_sync.seconds", 0.0, "seconds", "One weight sync"), Kind::time,
-       "the time of a weight sync", IN_MODEL(weight_sync.seconds), Stage::weight_sync, ESTIMATED(trainer.sync_s)},
+       "the time of a weight sync", IN_MODEL(weight_sync.seconds), Stage::weight_sync, sync_if_there_is_an_engine},
       {Cost::sync_paused_fraction,
        number("weight_sync.paused_fraction", 1.0, "", "Share of a sync for which the servers stand still", 1),
        Kind::ratio, "how much of a sync stops the servers", IN_MODEL(weight_sync.paused_fraction)},
@@ -141,6 +161,9 @@ std::span<const CostRow> cost_table() {
        "the model", kSettled},
       {Cost::dtype, text("hardware.dtype", std::string("bf16"), "Of the served weights"), Kind::setup,
        "the format of the served weights", kSettled},
+      {Cost::kv_cache_dtype,
+       text("hardware.kv_cache_dtype", kNull, "auto, bf16 or fp8. Default: the framework's, or auto"), Kind::setup,
+       "the format of the KV cache", kSettled},
       {Cost::tensor_parallel,
        integer("hardware.tensor_parallel", kNull, 1, "GPUs", "Per replica. Default: the framework's, or 1"),
        Kind::setup, "the GPUs of one server", kSettled},

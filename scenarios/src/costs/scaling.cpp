@@ -1,4 +1,4 @@
-// Moves costs with the hardware estimate, and compares deployments.
+// Moves costs with the hardware estimate.
 #include "costs/scaling.hpp"
 
 #include <algorithm>
@@ -55,21 +55,6 @@ void apply_estimate(Scenario& scenario, const HardwareEstimate& all) {
   }
   scenario.warnings.add(WarningKind::hardware, all.server.warnings);
   scenario.warnings.add(WarningKind::hardware, all.trainer.warnings);
-}
-
-std::vector<std::string> cost_differences(const Deployment& before, const Deployment& after) {
-  std::vector<std::string> found;
-  const auto compare = [&](auto member, const char* words) {
-    if (before.*member != after.*member) found.emplace_back(words);
-  };
-  compare(&Deployment::tensor_parallel, "the servers' tensor parallelism");
-  compare(&Deployment::gpu_memory_utilization, "the servers' share of the memory");
-  compare(&Deployment::dtype, "the format of the served weights");
-  compare(&Deployment::has_engine, "the engine that generates");
-  compare(&Deployment::gpus_per_row, "the trainer's sequence or model parallelism");
-  compare(&Deployment::gradient_checkpointing, "gradient checkpointing");
-  compare(&Deployment::lora, "LoRA");
-  return found;
 }
 
 }  // namespace grposim

@@ -1,8 +1,5 @@
-// How costs move with the hardware and the deployment.
+// How costs move with the hardware estimate.
 #pragma once
-
-#include <string>
-#include <vector>
 
 #include "grposim/scenarios/costs.hpp"
 
@@ -13,8 +10,5 @@ void assume_cost(Scenario& scenario, CostKey key, Estimate estimate);
 
 /// Fills in the costs that are left out, and moves calibrated ones by the change in their estimates.
 void apply_estimate(Scenario& scenario, const HardwareEstimate& all);
-
-/// In plain words, what differs between two deployments that changes what things cost.
-std::vector<std::string> cost_differences(const Deployment& before, const Deployment& after);
 
 }  // namespace grposim

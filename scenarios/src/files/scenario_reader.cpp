@@ -55,6 +55,7 @@ void read_fit(const YamlEntry& entry, const Scenario& scenario, std::map<std::st
   } else if (field == "range") {
     option.type = Option::Type::list;
     option.fallback = 0.0;
+    if (is_option_key(key)) option.min = std::min(option.min, kNullInRange);
     fit.range = std::get<std::vector<double>>(parse_value(option, entry.text, items, entry.where));
   } else if (field == "estimate") {
     fit.estimate = std::get<double>(parse_value({.key = entry.key, .fallback = 0.0}, entry.text, items, entry.where));
@@ -77,7 +78,7 @@ void attach_fits(Scenario& scenario, std::map<std::string, Setting>& fits) {
     const auto found = scenario.settings.find(key);
     if (found == scenario.settings.end() || found->second.value != fit.value) continue;
     found->second.origin = fit.origin;
-    if (!std::holds_alternative<double>(fit.value)) continue;
+    if (!std::holds_alternative<double>(fit.value) && !(is_option_key(key) && fit.value.index() == 0)) continue;
     found->second.range = std::move(fit.range);
     found->second.estimate = fit.estimate;
   }
@@ -106,6 +107,11 @@ Scenario build_scenario(const std::vector<YamlEntry>& entries, const std::string
       continue;
     if (entry.key == "calibration.runs") {
       scenario.calibrated_on = entry.is_list ? entry.items : std::vector{entry.text};
+    } else if (entry.key == "calibration.unmodelled") {
+      scenario.unmodelled = entry.is_list ? entry.items : std::vector{entry.text};
+    } else if (entry.key == "calibration.clock_error") {
+      scenario.clock_error = std::get<double>(parse_value({.key = entry.key, .fallback = 0.0, .min = -1}, entry.text,
+                                                          entry.is_list ? &entry.items : nullptr, entry.where));
     } else if (entry.key.starts_with(kFitPrefix)) {
       read_fit(entry, scenario, fits);
     } else {

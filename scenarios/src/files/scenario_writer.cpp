@@ -40,13 +40,16 @@ std::string remark(const Scenario& scenario, const std::string& key, bool explai
   if (setting.range.size() < 4) return std::string(name_of(setting.origin));
   std::vector<double> sorted = setting.range;
   std::ranges::sort(sorted);
+  if (sorted.front() < 0) return fmt::format("{}, null or up to {:.3g}", name_of(setting.origin), sorted.back());
   return fmt::format("{}, {:.3g} to {:.3g}", name_of(setting.origin), sorted[1], sorted[sorted.size() - 2]);
 }
 
+std::string list_text(std::vector<std::string> items) {
+  for (std::string& item : items) item = to_text(item);
+  return fmt::format("[{}]", fmt::join(items, ", "));
+}
+
 std::string calibration_block(const Scenario& scenario, const std::vector<std::string>& keys) {
-  std::vector<std::string> runs;
-  runs.reserve(scenario.calibrated_on.size());
-  for (const std::string& run : scenario.calibrated_on) runs.push_back(to_text(run));
   std::string text;
   for (const std::string& key : keys) {
     const Setting& setting = scenario.settings.find(key)->second;
@@ -56,11 +59,14 @@ std::string calibration_block(const Scenario& scenario, const std::vector<std::s
     if (!setting.range.empty()) text += ", range: " + to_text(setting.range);
     text += "}\n";
   }
-  if (runs.empty() && text.empty()) return "";
+  if (scenario.calibrated_on.empty() && text.empty()) return "";
+  std::string caveats;
+  if (!scenario.unmodelled.empty()) caveats += fmt::format("  unmodelled: {}\n", list_text(scenario.unmodelled));
+  if (scenario.clock_error != 0) caveats += fmt::format("  clock_error: {}\n", scenario.clock_error);
   return fmt::format(
       "\n# The cost sets that explain the logs equally well; every interval is taken over them. No need to edit this:\n"
-      "# a cost that you change above is used as you wrote it.\ncalibration:\n  runs: [{}]\n  costs:\n{}",
-      fmt::join(runs, ", "), text);
+      "# a cost that you change above is used as you wrote it.\ncalibration:\n  runs: {}\n{}  costs:\n{}",
+      list_text(scenario.calibrated_on), caveats, text);
 }
 
 }  // namespace

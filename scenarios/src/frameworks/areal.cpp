@@ -17,7 +17,7 @@ constexpr const char* kConcurrentGroups = "rollout.max_concurrent_rollouts";
 std::vector<Option> areal_options() {
   using namespace define;
   return {
-      integer(kOffPolicyness, 0.0, 0, "steps", "How far generation may run ahead"),
+      as(Role::staleness_limit, integer(kOffPolicyness, 0.0, 0, "steps", "How far generation may run ahead")),
       integer(kConcurrentGroups, kNull, 1, "groups", "In flight. Default: the batch size"),
       as(Role::batch,
          integer("train_dataset.batch_size", 1.0, 1, "groups", "Per step; rollout.consumer_batch_size follows it")),

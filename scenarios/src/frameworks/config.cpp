@@ -5,16 +5,35 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "grposim/engine/errors.hpp"
 
 namespace grposim {
 
-const Value& Config::value(std::string_view key) const { return value_of(scenario_, option_key(key)); }
+Config::Config(const Scenario& scenario, Lengths lengths, std::optional<std::size_t> cost_set)
+    : scenario_(scenario), lengths_(std::move(lengths)) {
+  for (const auto& [key, setting] : scenario.settings) {
+    if (!cost_set || setting.range.empty() || !is_option_key(key)) continue;
+    const Option& option = *find_option(scenario, key);
+    const double drawn = setting.range[*cost_set % setting.range.size()];
+    const double allowed =
+        std::clamp(option.type == Option::Type::integer ? std::round(drawn) : drawn, option.min, option.max);
+    drawn_[bare_key(key)] = drawn == kNullInRange && option.fallback.index() == 0 ? Value() : Value(allowed);
+  }
+}
+
+const Value& Config::value(std::string_view key) const {
+  const auto drawn = drawn_.find(key);
+  return drawn != drawn_.end() ? drawn->second : value_of(scenario_, option_key(key));
+}
 
 bool Config::is_set(std::string_view key) const {
-  const auto setting = scenario_.settings.find(option_key(key));
-  return setting != scenario_.settings.end() && setting->second.value.index() != 0;
+  return scenario_.settings.contains(option_key(key)) && value(key).index() != 0;
+}
+
+bool Config::is_assumed(std::string_view key) const {
+  return is_set(key) && scenario_.settings.find(option_key(key))->second.origin == Origin::assumed;
 }
 
 std::optional<double> Config::optional_number(std::string_view key) const {
@@ -63,10 +82,12 @@ std::int64_t product(std::initializer_list<std::int64_t> factors) {
   return static_cast<std::int64_t>(result);
 }
 
-std::int64_t exact_quotient(std::int64_t total, std::int64_t divisor, const std::string& what) {
+std::int64_t exact_quotient(std::int64_t total, std::int64_t divisor, const char* divisor_option,
+                            const std::string& what) {
   if (total < divisor || total % divisor != 0) {
-    throw WouldFail(
-        fmt::format("the run would stop at start-up: {}, and {} is no multiple of {}", what, total, divisor));
+    throw Misconfigured(
+        fmt::format("the run would stop at start-up: {}, and {} is no multiple of {}", what, total, divisor),
+        divisor_option, static_cast<double>(std::gcd(total, divisor)));
   }
   return total / divisor;
 }

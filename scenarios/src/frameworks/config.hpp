@@ -18,13 +18,16 @@ class Config {
   /// The lengths of completions under a cap. Their mean was seen under one, so they wait for the framework to name it.
   using Lengths = std::function<Distribution(double cap)>;
 
-  explicit Config(const Scenario& scenario, Lengths lengths = {}) : scenario_(scenario), lengths_(std::move(lengths)) {}
+  /// An option that is in doubt takes its value in `cost_set`.
+  explicit Config(const Scenario& scenario, Lengths lengths = {}, std::optional<std::size_t> cost_set = std::nullopt);
 
   Distribution lengths_under(double cap) const { return lengths_(cap); }
   Version version() const { return Version::parse(scenario_.framework_version); }
   const std::string& version_text() const { return scenario_.framework_version; }
   /// Whether the scenario sets it to something other than `null`.
   bool is_set(std::string_view key) const;
+  /// Whether its value is only a guess about a recorded run.
+  bool is_assumed(std::string_view key) const;
   double number(std::string_view key) const { return std::get<double>(value(key)); }
   std::int64_t integer(std::string_view key) const { return static_cast<std::int64_t>(number(key)); }
   std::optional<double> optional_number(std::string_view key) const;
@@ -44,6 +47,7 @@ class Config {
 
   const Scenario& scenario_;
   Lengths lengths_;
+  std::map<std::string, Value, std::less<>> drawn_;
 };
 
 /// Simulated where the configuration does not say how long the run is.
@@ -56,8 +60,10 @@ void set_basics(const Config& config, Plan& plan, std::int64_t group_size, std::
 /// A product of options, refused where it passes what the engine can hold.
 std::int64_t product(std::initializer_list<std::int64_t> factors);
 
-/// Throws WouldFail, as the framework itself would stop, unless `divisor` divides `total`.
-std::int64_t exact_quotient(std::int64_t total, std::int64_t divisor, const std::string& what);
+/// Throws Misconfigured, as the framework itself would stop, unless `divisor` divides `total`. `divisor_option` holds
+/// it.
+std::int64_t exact_quotient(std::int64_t total, std::int64_t divisor, const char* divisor_option,
+                            const std::string& what);
 
 /// Round numbers from `low` to `high`, each about 1.4 times the one before.
 std::vector<double> ladder(double low, double high);

@@ -60,7 +60,7 @@ void configure_pipelinerl(const Config& config, Plan& plan) {
                divide_up(config.integer("finetune.gradient_accumulation_passes"), gpus), gpus});
   policies.slots = {.limit = config.integer(kRolloutsPerServer), .scope = Slots::Scope::per_server};
   policies.staleness.stamp = Staleness::Stamp::rollout_start;
-  policies.batching = {.rows = exact_quotient(gpus, config.integer("finetune.seq_parallel"),
+  policies.batching = {.rows = exact_quotient(gpus, config.integer("finetune.seq_parallel"), "finetune.seq_parallel",
                                               "the training GPUs must be a multiple of seq_parallel"),
                        .token_budget = config.integer("finetune.seq_length")};
   policies.consumption.samples_per_update = samples;

@@ -1,5 +1,8 @@
 // TRL's synchronous GRPOTrainer, which Unsloth also uses, and ms-swift's subclass of it.
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "frameworks/frameworks.hpp"
@@ -21,6 +24,8 @@ struct Cycle {
   bool colocates_by_default = true;
   bool corrects_for_vllm = false;  ///< An extra forward pass weighs the samples against vLLM's probabilities.
   bool one_ahead = false;
+  bool sleeps = false;
+  bool is_eager = false;
   double default_beta = 0;
   Batching::Layout layout = Batching::Layout::padded;
 };
@@ -35,7 +40,8 @@ std::vector<Option> round_options(double batch_size) {
              integer("generation_batch_size", kNull, 1, "samples", "Per round, in place of steps_per_generation")),
           as(Role::reference_pass, number("beta", kNull, "", "Above 0 adds a reference pass. Default: the release's"),
              kSomeKlWeight),
-          flag("use_vllm", false, "Otherwise transformers generates, on the training GPUs"),
+          as(Role::engine_switch, flag("use_vllm", false, "Otherwise transformers generates, on the training GPUs"),
+             true),
           choice("vllm_mode", {"default", "colocate", "server"}, "On the training GPUs, or on their own"),
           integer("vllm_tensor_parallel_size", kNull, 1, "GPUs", "Per colocated engine"),
           number("vllm_gpu_memory_utilization", kNull, "", "Of a colocated engine. Default: the framework's", 1),
@@ -50,8 +56,13 @@ std::int64_t micro_batches_per_round(const Config& config, const Policies& polic
   if (config.is_set("steps_per_generation") || !config.is_set("generation_batch_size")) {
     return config.optional_integer("steps_per_generation").value_or(per_step);
   }
-  return exact_quotient(config.integer("generation_batch_size"), policies.batching.samples,
-                        "generation_batch_size must be a multiple of the global batch");
+  const std::int64_t samples = config.integer("generation_batch_size");
+  if (samples % policies.batching.samples == 0) return samples / policies.batching.samples;
+  throw Misconfigured(fmt::format("the run would stop at start-up: generation_batch_size must be a multiple of the "
+                                  "global batch, and {} is no multiple of {}",
+                                  samples, policies.batching.samples),
+                      "steps_per_generation",
+                      std::ceil(static_cast<double>(samples) / static_cast<double>(policies.batching.samples)));
 }
 
 void place_engines(const Config& config, Plan& plan, const Cycle& cycle, std::int64_t round_samples) {
@@ -62,12 +73,17 @@ void place_engines(const Config& config, Plan& plan, const Cycle& cycle, std::in
   const bool has_engines = vllm || cycle.one_ahead;
   const bool colocates = mode == "default" ? !cycle.one_ahead && cycle.colocates_by_default : mode == "colocate";
   deployment.colocated = !has_engines || colocates;
-  deployment.has_engine = has_engines;
+  deployment.engine_in_doubt = !has_engines && config.is_assumed("use_vllm");
+  if (!has_engines && !deployment.engine_in_doubt) deployment.decoding = Decoding::trainer;
+  if (has_engines && cycle.is_eager) deployment.decoding = Decoding::eager;
   deployment.prefix_caching = vllm;
   plan.model.policies.client.routing = Client::Routing::group_affinity;
   if (!deployment.colocated) return;
-  if (cycle.one_ahead) throw WouldFail("the run would stop at start-up: async_generate needs vllm_mode=server");
+  if (cycle.one_ahead)
+    throw Misconfigured("the run would stop at start-up: async_generate needs vllm_mode=server", "vllm_mode",
+                        std::string("server"));
   plan.model.policies.sync.shared_gpus = true;
+  deployment.sleeps = has_engines && cycle.sleeps;
   deployment.generation_gpus = deployment.training_gpus;
   deployment.tensor_parallel = config.optional_integer("vllm_tensor_parallel_size");
   deployment.gpu_memory_utilization = config.optional_number("vllm_gpu_memory_utilization");
@@ -86,10 +102,10 @@ void configure_rounds(const Config& config, Plan& plan, const Cycle& cycle) {
   const std::int64_t per_step = consumption.micro_batches_per_update;
   const std::int64_t per_round = micro_batches_per_round(config, policies, cycle.round);
   const std::int64_t round_samples = product({per_round, policies.batching.samples});
-  use_whole_batches(
-      policies,
-      exact_quotient(round_samples, group_size, "a round of generation must hold whole groups of num_generations"),
-      cycle.one_ahead);
+  use_whole_batches(policies,
+                    exact_quotient(round_samples, group_size, "num_generations",
+                                   "a round of generation must hold whole groups of num_generations"),
+                    cycle.one_ahead);
   policies.sync.version_per_update = true;
   policies.sync.evaluates_on_servers = true;
   policies.batching.layout = cycle.layout;
@@ -116,6 +132,7 @@ void configure_trl(const Config& config, Plan& plan) {
               .batch_counts_prompts = version < Version{0, 15},
               .colocates_by_default = version >= Version{1, 0},
               .corrects_for_vllm = version >= Version{0, 23} && config.flag(kCorrection),
+              .sleeps = config.flag("vllm_enable_sleep_mode"),
               .default_beta = version < Version{0, 19} ? 0.04 : 0,
               .layout = Batching::Layout::padded_per_fetch};
   if (version < Version{0, 18}) cycle.round = version < Version{0, 17} ? Round::micro_batch : Round::step;
@@ -129,9 +146,13 @@ void configure_ms_swift(const Config& config, Plan& plan) {
   configure_transformers(config, plan, 512);
   Cycle cycle{.colocates_by_default = version >= Version{3, 5},
               .one_ahead = config.flag("async_generate"),
+              .sleeps = config.integer("sleep_level") > 0,
+              .is_eager = config.flag("vllm_enforce_eager"),
               .default_beta = 0.04};
   if (version < Version{3, 5}) cycle.round = version < Version{3, 4} ? Round::micro_batch : Round::step;
   configure_rounds(config, plan, cycle);
+  plan.deployment.offloads =
+      plan.deployment.colocated && (config.flag("offload_model") || config.flag("offload_optimizer"));
   // Where the servers have their own GPUs, overlap costs none more, so it is the first thing to try.
   plan.levers.insert(plan.deployment.colocated ? plan.levers.end() : plan.levers.begin(),
                      {"async_generate", {0, 1}, cycle.one_ahead ? 1.0 : 0.0});
@@ -172,27 +193,35 @@ void adopt_rounds(const BatchShape& shape, Scenario& scenario) {
 }  // namespace
 
 Framework trl_framework() {
-  return {
-      .name = "trl",
-      .title = "TRL GRPOTrainer",
-      .oldest_version = "0.14.0",
-      .newest_version = "1.20.0",
-      .syntax = Framework::Syntax::python,
-      .options = define::joined(round_options(8), {define::flag(kCorrection, true, "From 0.23; adds a forward pass")}),
-      .configure = configure_trl,
-      .adopt = adopt_rounds};
+  return {.name = "trl",
+          .title = "TRL GRPOTrainer",
+          .oldest_version = "0.14.0",
+          .newest_version = "1.20.0",
+          .syntax = Framework::Syntax::python,
+          .options = define::joined(
+              round_options(8),
+              {define::flag(kCorrection, true, "From 0.23; adds a forward pass"),
+               define::flag("vllm_enable_sleep_mode", false, "A colocated engine frees its memory during training")}),
+          .configure = configure_trl,
+          .adopt = adopt_rounds};
 }
 
 Framework ms_swift_framework() {
-  return {.name = "ms-swift",
-          .title = "ms-swift",
-          .oldest_version = "3.2.0",
-          .newest_version = "4.5.2",
-          .syntax = Framework::Syntax::flags,
-          .options = define::joined({define::flag("async_generate", false, "Generate one round ahead, on a server")},
-                                    round_options(1)),
-          .configure = configure_ms_swift,
-          .adopt = adopt_rounds};
+  return {
+      .name = "ms-swift",
+      .title = "ms-swift",
+      .oldest_version = "3.2.0",
+      .newest_version = "4.5.2",
+      .syntax = Framework::Syntax::flags,
+      .options = define::joined(
+          {define::flag("async_generate", false, "Generate one round ahead, on a server"),
+           define::integer("sleep_level", 0.0, 0, "", "Above 0, a colocated engine frees its memory during training"),
+           define::flag("vllm_enforce_eager", false, "Decode without CUDA graphs"),
+           define::flag("offload_model", false, "To the host, while a colocated engine generates"),
+           define::flag("offload_optimizer", false, "Likewise")},
+          round_options(1)),
+      .configure = configure_ms_swift,
+      .adopt = adopt_rounds};
 }
 
 }  // namespace grposim

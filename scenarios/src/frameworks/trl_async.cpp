@@ -20,7 +20,8 @@ std::vector<Option> trl_async_options() {
           integer("max_inflight_tasks", -1.0, -1, "rollouts",
                   "Up to 1.17. -1: max_staleness times the samples per step"),
           integer("max_concurrent_rollouts", 512.0, 0, "rollouts", "From 1.18, in place of max_inflight_tasks"),
-          integer("max_staleness", 4.0, 0, "syncs", "Older samples are dropped as they leave the queue"),
+          as(Role::staleness_limit,
+             integer("max_staleness", 4.0, 0, "syncs", "Older samples are dropped as they leave the queue")),
           integer("queue_maxsize", 1024.0, 0, "samples", "Up to 1.17. 0: unbounded"),
           integer("weight_sync_steps", 1.0, 1, "steps", "Between weight syncs"),
           integer("token_budget", kNull, -1, "tokens", "From 1.8, per row. Default: max_model_len. 0: a fixed count"),
@@ -68,10 +69,11 @@ void configure_async_batching(const Config& config, Plan& plan) {
     batching.token_budget = *budget;
     batching.samples = 0;
   } else if (version >= kAllowanceRelease) {
-    throw WouldFail(
+    throw Misconfigured(
         fmt::format("the run would hang: TRL {} has no fixed-count batching, and with token_budget={} its "
                     "worker never starts a rollout. Set a token_budget above 0",
-                    config.version_text(), *budget));
+                    config.version_text(), *budget),
+        "token_budget", Value());
   }
 }
 
@@ -87,10 +89,11 @@ void configure_async_admission(const Config& config, Plan& plan, std::int64_t no
   if (version < kAllowanceRelease) {
     policies.slots.limit = tasks < 0 ? automatic : tasks;
     if (tasks < 0 && automatic == 0) {
-      throw WouldFail(
+      throw Misconfigured(
           fmt::format("the run would hang: with max_staleness=0 TRL {} sets max_inflight_tasks to 0, so "
                       "nothing is generated. Set max_inflight_tasks yourself",
-                      config.version_text()));
+                      config.version_text()),
+          "max_inflight_tasks", static_cast<double>(nominal_samples));
     }
     if (config.is_set("max_concurrent_rollouts")) {
       plan.warnings.add(WarningKind::ignored_option,
@@ -155,7 +158,8 @@ void configure_trl_async(const Config& config, Plan& plan) {
   configure_transformers(config, plan, 2048);
   Policies& policies = plan.model.policies;
   if (version >= Version{1, 17} && plan.model.workload.group_size < 2) {
-    throw WouldFail("the run would stop at start-up: from TRL 1.17 on, num_generations must be at least 2");
+    throw Misconfigured("the run would stop at start-up: from TRL 1.17 on, num_generations must be at least 2",
+                        "num_generations", 2.0);
   }
   if (const std::optional<double> turns = config.optional_number("max_tool_calling_iterations")) {
     double& most_calls = plan.model.workload.tool_calls.max;
@@ -219,7 +223,6 @@ Framework trl_async_framework() {
           .syntax = Framework::Syntax::python,
           .model_sigma = 0.02,
           .options = trl_async_options(),
-          .slots_option = "max_inflight_tasks",
           .configure = configure_trl_async,
           .adopt = adopt_trl_async,
           .default_version = trl_async_default_version};

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "frameworks/frameworks.hpp"
@@ -22,6 +23,13 @@ constexpr const char* kSeparateWarmup = "trainer.v1.separate_async.num_warmup_ba
 constexpr const char* kSeparateSyncStep = "trainer.v1.separate_async.parameter_sync_step";
 constexpr const char* kTotalGroups = "rollout.total_rollout_steps";
 
+constexpr const char* kRemovePadding = "actor_rollout_ref.model.use_remove_padding";
+constexpr const char* kTensorParallel = "actor_rollout_ref.rollout.tensor_model_parallel_size";
+constexpr const char* kSequenceParallel = "actor_rollout_ref.actor.ulysses_sequence_parallel_size";
+constexpr std::array kOffloadOptions = {
+    "actor_rollout_ref.actor.fsdp_config.param_offload", "actor_rollout_ref.actor.fsdp_config.optimizer_offload",
+    "actor_rollout_ref.actor.megatron.param_offload", "actor_rollout_ref.actor.megatron.optimizer_offload"};
+
 /// The options that count some GPUs.
 struct Pool {
   const char* nodes;
@@ -38,21 +46,27 @@ std::int64_t gpus_in(const Config& config, Pool pool) {
 
 std::vector<Option> verl_options(bool bypass_mode) {
   using namespace define;
-  return {
+  std::vector<Option> options = {
       as(Role::batch, integer("data.train_batch_size", 1024.0, 0, "groups", "Per step; not used when fully async")),
+      integer("data.max_prompt_length", 512.0, 1, "tokens", "What a prompt is padded to, without use_remove_padding"),
       integer("data.max_response_length", 512.0, 1, "tokens", "Cap on a response"),
       as(Role::batch, integer(kMiniBatch, 256.0, 1, "groups", "Per optimizer update")),
       integer("actor_rollout_ref.actor.ppo_epochs", 1.0, 1, "passes", "Over each batch"),
       as(Role::reference_pass, flag("actor_rollout_ref.actor.use_kl_loss", false, "Adds a reference pass"), true),
-      integer("actor_rollout_ref.actor.ulysses_sequence_parallel_size", 1.0, 1, "GPUs", "That share one row"),
+      integer(kSequenceParallel, 1.0, 1, "GPUs", "That share one row"),
       as(Role::gradient_checkpointing,
          flag("actor_rollout_ref.model.enable_gradient_checkpointing", true, "Changes the hardware estimate only")),
+      as(Role::padding_removal, flag(kRemovePadding, true, "Otherwise every sample is padded to the two length caps"),
+         true),
       integer("actor_rollout_ref.model.lora_rank", 0.0, 0, "", "Changes the hardware estimate only"),
       as(Role::group_size, integer("actor_rollout_ref.rollout.n", 1.0, 1, "samples", "Responses per prompt")),
-      integer("actor_rollout_ref.rollout.tensor_model_parallel_size", 2.0, 1, "GPUs", "Per replica"),
+      integer(kTensorParallel, 2.0, 1, "GPUs", "Per replica"),
       number("actor_rollout_ref.rollout.gpu_memory_utilization", 0.5, "", "Sets the estimate of the KV cache", 1),
       integer(kMaxNumSeqs, 256.0, 1, "sequences", "Per replica"),
       integer("actor_rollout_ref.rollout.max_num_batched_tokens", 8192.0, 1, "tokens", "Per iteration"),
+      flag("actor_rollout_ref.rollout.enforce_eager", false, "Decode without CUDA graphs"),
+      flag("actor_rollout_ref.rollout.free_cache_engine", true, "Colocated engines free their memory during training"),
+      text("actor_rollout_ref.rollout.engine_kwargs.vllm.kv_cache_dtype", std::string("auto"), "auto, bf16 or fp8"),
       flag("actor_rollout_ref.rollout.enable_prefix_caching", true, "Share a group's prompt"),
       as(Role::reference_pass, flag("algorithm.use_kl_in_reward", false, "Adds a reference pass"), true),
       flag("algorithm.rollout_correction.bypass_mode", bypass_mode, "Skips the pass for the old log-probabilities"),
@@ -62,6 +76,9 @@ std::vector<Option> verl_options(bool bypass_mode) {
       as(Role::save_interval, integer("trainer.save_freq", -1.0, -1, "steps", "Between saves")),
       as(Role::evaluation_interval, integer("trainer.test_freq", -1.0, -1, "steps", "Between validations")),
   };
+  for (const char* key : kOffloadOptions)
+    options.push_back(flag(key, false, "Keep it in the host's memory between uses"));
+  return options;
 }
 
 /// For the two experimental trainers, whose servers always have their own GPUs.
@@ -93,8 +110,36 @@ std::optional<std::int64_t> fully_async_steps(const Config& config, std::int64_t
   return std::max<std::int64_t>(1, config.integer(kTotalGroups) / groups_per_step);
 }
 
-/// What all of verl's trainers share. A fetch is `groups`, trained on in mini-batches. Without `servers` of their own,
-/// the engines run on the trainer's GPUs.
+/// Without `servers` of their own, the engines run on the trainer's GPUs.
+void place_verl(const Config& config, Plan& plan, std::optional<Pool> servers) {
+  Deployment& deployment = plan.deployment;
+  deployment.training_nodes = config.integer(kTrainerPool.nodes);
+  deployment.training_gpus = gpus_in(config, kTrainerPool);
+  deployment.colocated = !servers;
+  deployment.generation_gpus = gpus_in(config, servers.value_or(kTrainerPool));
+  if (servers && deployment.generation_gpus == 0) {
+    throw Misconfigured(
+        fmt::format("the run would stop at start-up: this trainer needs GPUs for generation; set {} and {}",
+                    servers->nodes, servers->gpus_per_node),
+        config.integer(servers->nodes) == 0 ? servers->nodes : servers->gpus_per_node, 1.0);
+  }
+  deployment.tensor_parallel = config.integer(kTensorParallel);
+  plan.model.generation.replicas =
+      exact_quotient(deployment.generation_gpus, *deployment.tensor_parallel, kTensorParallel,
+                     "the rollout GPUs must be a multiple of tensor_model_parallel_size");
+  deployment.gpu_memory_utilization = config.number("actor_rollout_ref.rollout.gpu_memory_utilization");
+  deployment.max_num_seqs = config.integer(kMaxNumSeqs);
+  deployment.max_num_batched_tokens = config.integer("actor_rollout_ref.rollout.max_num_batched_tokens");
+  deployment.prefix_caching = config.flag("actor_rollout_ref.rollout.enable_prefix_caching");
+  deployment.lora |= config.integer("actor_rollout_ref.model.lora_rank") > 0;
+  deployment.gradient_checkpointing = config.flag("actor_rollout_ref.model.enable_gradient_checkpointing");
+  if (config.flag("actor_rollout_ref.rollout.enforce_eager")) deployment.decoding = Decoding::eager;
+  deployment.kv_cache_dtype = config.text("actor_rollout_ref.rollout.engine_kwargs.vllm.kv_cache_dtype");
+  deployment.sleeps = deployment.colocated && config.flag("actor_rollout_ref.rollout.free_cache_engine");
+  deployment.offloads = std::ranges::any_of(kOffloadOptions, [&](const char* key) { return config.flag(key); });
+}
+
+/// What all of verl's trainers share. A fetch is `groups`, trained on in mini-batches.
 void configure_verl_fetch(const Config& config, Plan& plan, std::int64_t groups, std::optional<Pool> servers,
                           std::optional<std::int64_t> steps) {
   plan.names.length_cap = "data.max_response_length";
@@ -104,23 +149,8 @@ void configure_verl_fetch(const Config& config, Plan& plan, std::int64_t groups,
   plan.model.schedule.save_every_steps = std::max<std::int64_t>(0, config.integer("trainer.save_freq"));
   plan.model.schedule.evaluate_every_steps = std::max<std::int64_t>(0, config.integer("trainer.test_freq"));
 
-  Deployment& deployment = plan.deployment;
-  deployment.training_gpus = gpus_in(config, kTrainerPool);
-  deployment.colocated = !servers;
-  deployment.generation_gpus = gpus_in(config, servers.value_or(kTrainerPool));
-  if (servers && deployment.generation_gpus == 0) {
-    throw WouldFail(fmt::format("the run would stop at start-up: this trainer needs GPUs for generation; set {} and {}",
-                                servers->nodes, servers->gpus_per_node));
-  }
-  deployment.tensor_parallel = config.integer("actor_rollout_ref.rollout.tensor_model_parallel_size");
-  plan.model.generation.replicas = exact_quotient(deployment.generation_gpus, *deployment.tensor_parallel,
-                                                  "the rollout GPUs must be a multiple of tensor_model_parallel_size");
-  deployment.gpu_memory_utilization = config.number("actor_rollout_ref.rollout.gpu_memory_utilization");
-  deployment.max_num_seqs = config.integer(kMaxNumSeqs);
-  deployment.max_num_batched_tokens = config.integer("actor_rollout_ref.rollout.max_num_batched_tokens");
-  deployment.prefix_caching = config.flag("actor_rollout_ref.rollout.enable_prefix_caching");
-  deployment.lora |= config.integer("actor_rollout_ref.model.lora_rank") > 0;
-  deployment.gradient_checkpointing = config.flag("actor_rollout_ref.model.enable_gradient_checkpointing");
+  place_verl(config, plan, servers);
+  const Deployment& deployment = plan.deployment;
 
   Policies& policies = plan.model.policies;
   policies.client.routing = Client::Routing::round_robin;
@@ -128,12 +158,17 @@ void configure_verl_fetch(const Config& config, Plan& plan, std::int64_t groups,
   policies.sync.shared_gpus = deployment.colocated;
   policies.sync.running = Sync::Running::recompute;
   policies.batching.rows =
-      exact_quotient(deployment.training_gpus, config.integer("actor_rollout_ref.actor.ulysses_sequence_parallel_size"),
+      exact_quotient(deployment.training_gpus, config.integer(kSequenceParallel), kSequenceParallel,
                      "the training GPUs must be a multiple of ulysses_sequence_parallel_size");
+  if (!config.flag(kRemovePadding)) {
+    policies.batching.layout = Batching::Layout::padded;
+    policies.batching.least_width_tokens =
+        config.integer("data.max_prompt_length") + config.integer("data.max_response_length");
+  }
   policies.batching.samples = product({config.integer(kMiniBatch), plan.model.workload.group_size});
   Consumption& consumption = policies.consumption;
-  consumption.micro_batches_per_fetch = consumption.micro_batches_per_pass =
-      exact_quotient(groups, config.integer(kMiniBatch), "the batch must be a multiple of ppo_mini_batch_size");
+  consumption.micro_batches_per_fetch = consumption.micro_batches_per_pass = exact_quotient(
+      groups, config.integer(kMiniBatch), kMiniBatch, "the batch must be a multiple of ppo_mini_batch_size");
   consumption.passes = config.integer("actor_rollout_ref.actor.ppo_epochs");
   consumption.updates_per_step = policies.sync.every_updates =
       product({consumption.micro_batches_per_fetch, consumption.passes});
@@ -161,13 +196,14 @@ void configure_verl_batches(const Config& config, Plan& plan, bool one_ahead) {
 void configure_verl_v1_async(const Config& config, Plan& plan, bool colocated) {
   const std::int64_t groups = config.integer("data.train_batch_size");
   const std::int64_t fetch_groups = colocated ? groups : config.integer(kMiniBatch);
-  const std::int64_t fetches = exact_quotient(groups, std::max<std::int64_t>(1, fetch_groups),
+  const std::int64_t fetches = exact_quotient(groups, std::max<std::int64_t>(1, fetch_groups), kMiniBatch,
                                               "train_batch_size must be a multiple of ppo_mini_batch_size");
   if (!colocated && config.optional_integer(kSeparateSyncStep).value_or(fetches) != fetches) {
-    throw WouldFail(
+    throw Misconfigured(
         fmt::format("the run would stop at start-up: train_batch_size must be parameter_sync_step times "
                     "ppo_mini_batch_size; set {}={}",
-                    kSeparateSyncStep, fetches));
+                    kSeparateSyncStep, fetches),
+        kSeparateSyncStep, static_cast<double>(fetches));
   }
   configure_verl_fetch(config, plan, fetch_groups, colocated ? std::nullopt : std::optional(kV1RolloutPool),
                        config.optional_integer(kSteps));
@@ -226,7 +262,7 @@ void adopt_verl(const BatchShape& shape, Scenario& scenario) {
   put_config(scenario, kMiniBatch, mini_batch);
   put_config(scenario, "actor_rollout_ref.rollout.n", shape.group_size);
   put_config(scenario, "actor_rollout_ref.actor.ppo_epochs", shape.passes);
-  put_config(scenario, "actor_rollout_ref.rollout.tensor_model_parallel_size", shape.tensor_parallel);
+  put_config(scenario, kTensorParallel, shape.tensor_parallel);
   put_config(scenario, "data.max_response_length", shape.length_cap);
   put_config(scenario, kSteps, shape.steps);
   put_config(scenario, "trainer.save_freq", shape.save_every_steps > 0 ? shape.save_every_steps : -1);

@@ -1,14 +1,16 @@
-// What the estimates have in common.
+// What a GPU achieves of its data sheet. Serving and training share these terms, and so do all models.
 #pragma once
 
 #include "grposim/scenarios/hardware.hpp"
 #include "hardware/gpu.hpp"
 
-// What a GPU achieves of its data sheet. Serving and training share these terms, and so do all models.
-
 namespace grposim::hw {
 
-constexpr int kGpusPerNode = 8;
+constexpr int kGpusPerNode = kUsualGpusPerNode;
+
+/// Python's time to launch one layer of a transformers model. Qwen's speed benchmark has `generate` at 21 to 25 ms a
+/// token for 24 to 28 layers, whatever their size.
+constexpr double kEagerLayerLaunchS = 0.8e-3;
 
 /// For weights and activations.
 double streamed_bytes_per_s(const Gpu& gpu);

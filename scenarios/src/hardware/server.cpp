@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "grposim/engine/errors.hpp"
 #include "hardware/fields.hpp"
@@ -31,6 +32,12 @@ constexpr double kIndependentRoutingShare = 0.5;  // The tokens of a batch tend 
 constexpr double kSamplerBytesPerLogit = 16;
 constexpr double kDefaultConcurrency = 64;
 
+// An engine fuses a layer into about half as many kernels as transformers has.
+constexpr double kEagerEngineShare = 0.5;
+// `generate` copies the cache to append a token, and finished rows go on until the longest ends.
+constexpr double kGenerateCachePasses = 3;
+constexpr double kGenerateRowsPerRunning = 2;
+
 // vLLM's memory: its default share, and what it sets aside before it sizes the cache.
 constexpr double kDefaultMemoryUtilization = 0.92;
 constexpr double kHighestMemoryUtilization = 0.99;
@@ -48,6 +55,20 @@ WeightFormat served_format(const Hardware& hardware, const Model& model) {
   return asked->quantised() || !model.checkpoint.quantised() ? *asked : model.checkpoint;
 }
 
+/// An fp8 checkpoint may declare an fp8 cache, which `auto` then follows. Nothing here says whether this one does.
+Estimate cache_value_bytes(const Hardware& hardware, const WeightFormat& weights) {
+  if (hardware.kv_cache_dtype == "auto") {
+    // Midway in the log, and wide enough to hold both.
+    return weights.name == "fp8" ? Estimate{std::numbers::sqrt2, std::numbers::ln2 / 2} : Estimate{2};
+  }
+  if (hardware.kv_cache_dtype.starts_with("fp8")) return {1};
+  for (const char* wide : {"bf16", "fp16", "bfloat16", "float16"}) {
+    if (hardware.kv_cache_dtype == wide) return {2};
+  }
+  throw InputError(
+      fmt::format("unknown KV cache dtype '{:.40}'; use auto, bf16, fp16 or fp8", hardware.kv_cache_dtype));
+}
+
 /// One replica. Times and sizes are those of each of its GPUs.
 class ReplicaRoofline {
  public:
@@ -56,6 +77,7 @@ class ReplicaRoofline {
         gpu_(find_gpu(hardware.gpu)),
         model_(find_model(hardware.model)),
         format_(served_format(hardware, model_)),
+        cache_value_bytes_(cache_value_bytes(hardware, format_)),
         gpus_(hardware.tensor_parallel),
         prompt_tokens_(hardware.mean_prompt_tokens.value_or(hardware.mean_sequence_tokens / 2)),
         context_tokens_((prompt_tokens_ + hardware.mean_sequence_tokens) / 2) {
@@ -77,6 +99,7 @@ class ReplicaRoofline {
         1.0, std::min({hardware_.typical_concurrency.value_or(kDefaultConcurrency),
                        static_cast<double>(server.max_num_seqs), server.kv_cache_tokens.value / context_tokens_}));
     set_iteration_costs(running, server);
+    if (hardware_.decoding != Decoding::graphs) launch_from_python(server);
     return server;
   }
 
@@ -98,7 +121,7 @@ class ReplicaRoofline {
     const double values = model_.latent_dim > 0
                               ? model_.latent_dim
                               : std::max(1.0, model_.kv_heads / gpus_) * (model_.key_dim + model_.value_dim);
-    return 2 * values * model_.attending_layers(context_tokens_);
+    return cache_value_bytes_.value * values * model_.attending_layers(context_tokens_);
   }
 
   void add_warnings(std::vector<std::string>& warnings) const {
@@ -109,6 +132,11 @@ class ReplicaRoofline {
         (format_.arithmetic_bits == 4 && gpu_.fp4_flops == 0)) {
       warnings.push_back(fmt::format("{} has no {} arithmetic, so the format only makes the weights smaller", gpu_.name,
                                      format_.name));
+    }
+    if (cache_value_bytes_.sigma > 0) {
+      warnings.emplace_back(
+          "fp8 weights are served with either a 16-bit or an fp8 KV cache, so the estimate lies between the two; state "
+          "kv_cache_dtype (--kv-cache-dtype) to narrow it");
     }
     if (gpus_ > kGpusPerNode) {
       warnings.push_back(
@@ -156,7 +184,8 @@ class ReplicaRoofline {
     const double tokens = cache / std::max(1.0, cache_bytes_per_token() + state_bytes() / context_tokens_);
     // Not every server gives back what windows and states do not need.
     const double layout_sigma = model_.full_layers < model_.layers ? 0.4 : 0.03;
-    return {std::max(1.0, std::floor(tokens)), std::hypot(layout_sigma, std::min(0.7, 2 * kGib / cache))};
+    return {std::max(1.0, std::floor(tokens)),
+            std::hypot(layout_sigma, cache_value_bytes_.sigma, std::min(0.7, 2 * kGib / cache))};
   }
 
   /// 16-bit values read and written between the matrix products: the residual stream, the heads and the MLPs.
@@ -169,15 +198,19 @@ class ReplicaRoofline {
     return gpu_.architecture == "hopper" || gpu_.architecture == "blackwell" ? 1 : kLatencyFactorBeforeHopper;
   }
 
-  /// What an iteration costs however little it computes. Routing, a latent, a recurrent state and an adapter each
-  /// add about as many small kernels as a plain layer has.
+  /// Routing, a latent, a recurrent state and an adapter each add about as many small kernels as a plain layer has.
+  double launched_layers() const {
+    return model_.layers * (hardware_.lora ? 2 : 1) + model_.expert_layers + model_.state_layers +
+           (model_.latent_dim > 0 ? model_.full_layers : 0);
+  }
+
+  /// What an iteration costs however little it computes.
   double latency_s() const {
-    const double layers = model_.layers * (hardware_.lora ? 2 : 1) + model_.expert_layers + model_.state_layers +
-                          (model_.latent_dim > 0 ? model_.full_layers : 0);
     const bool slow_link = gpu_.link_bytes_per_s < kSlowLinkBytesPerS || gpus_ > kGpusPerNode;
     const double all_reduce_s = kAllReduceHopS * std::log2(gpus_) * (slow_link ? kSlowLinkLatencyFactor : 1);
-    return latency_factor() * (kIterationLatencyS + layers * kLayerLatencyS + 2 * model_.layers * all_reduce_s +
-                               (format_.quantised() ? model_.layers * kQuantisedLayerLatencyS : 0));
+    return latency_factor() *
+           (kIterationLatencyS + launched_layers() * kLayerLatencyS + 2 * model_.layers * all_reduce_s +
+            (format_.quantised() ? model_.layers * kQuantisedLayerLatencyS : 0));
   }
 
   /// The share of the routed experts that a batch of this many tokens reads.
@@ -224,14 +257,26 @@ class ReplicaRoofline {
     // Latency depends on the server's release and on the host far more than bandwidth does.
     server.base_s = {base_s, std::hypot(0.12, 0.6 * latency_s() / base_s, doubt)};
     server.per_sequence_s = {sequence_s, std::hypot(0.6, doubt)};
-    server.per_context_token_s = {context_token_s(), std::hypot(0.25, doubt)};
+    server.per_context_token_s = {context_token_s(), std::hypot(0.25, cache_value_bytes_.sigma, doubt)};
     server.per_prefill_token_s = {prefill_s, std::hypot(0.3, doubt)};
+  }
+
+  /// Without CUDA graphs the host launches every kernel, and the GPU's fixed work hides behind that.
+  void launch_from_python(ServerEstimate& server) const {
+    const bool has_engine = hardware_.decoding == Decoding::eager;
+    const double launch_s = kEagerLayerLaunchS * (has_engine ? kEagerEngineShare : 1) * launched_layers();
+    server.base_s = {std::max(server.base_s.value, launch_s), std::hypot(server.base_s.sigma, 0.3)};
+    if (has_engine) return;
+    server.per_sequence_s.value *= kGenerateRowsPerRunning;
+    server.per_context_token_s = {server.per_context_token_s.value * kGenerateRowsPerRunning * kGenerateCachePasses,
+                                  0.7};
   }
 
   const Hardware& hardware_;
   Gpu gpu_;
   Model model_;
   WeightFormat format_;
+  Estimate cache_value_bytes_;
   double gpus_;
   double prompt_tokens_;
   double context_tokens_;  ///< Of a running sequence, on average.

@@ -11,7 +11,6 @@
 namespace grposim {
 namespace {
 
-constexpr double kEagerLayerLaunchS = 0.8e-3;
 constexpr double kAdapterLaunchFactor = 2.5;
 constexpr double kExpertShareOfMatmul = 0.4;  // Many small products, with tokens sorted and exchanged around them.
 constexpr double kLossBytesPerLogit = 20;
@@ -29,7 +28,9 @@ constexpr double kCheckpointLatencyS = 1;
 constexpr double kSyncLatencyS = 0.2;
 constexpr double kSyncBytesPerS = 4e9;
 constexpr double kAdapterSyncS = 1.5;  // Saved and loaded as a file, or merged into the weights.
-constexpr double kColocatedSwapS = 0.5;
+// Memory is unmapped and mapped again, and its content crosses PCIe at a part of the link's 25 to 50 GB/s.
+constexpr double kSleepLatencyS = 0.5;
+constexpr double kHostBytesPerS = 10e9;
 
 /// One token's forward pass, split by how the backward pass scales each part.
 struct TokenForward {
@@ -77,8 +78,7 @@ double speedup_over_nodes(int gpus) { return std::sqrt(std::ceil(static_cast<dou
 
 double weight_sync_s(const Hardware& hardware, const hw::Model& model) {
   const double speedup = speedup_over_nodes(std::min(hardware.training_gpus, hardware.generation_gpus));
-  return kSyncLatencyS + 2 * model.parameters() / (kSyncBytesPerS * speedup) + (hardware.lora ? kAdapterSyncS : 0) +
-         (hardware.colocated ? kColocatedSwapS : 0);
+  return kSyncLatencyS + 2 * model.parameters() / (kSyncBytesPerS * speedup) + (hardware.lora ? kAdapterSyncS : 0);
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ TrainerEstimate estimate_trainer(const Hardware& hardware) {
   const double ring_s = hw::ring_s_per_byte(gpu, gpus);
 
   const TokenForward forward = token_forward(hardware, gpu, model);
-  const double launch_s = kEagerLayerLaunchS * (model.layers + model.expert_layers + model.state_layers) *
+  const double launch_s = hw::kEagerLayerLaunchS * (model.layers + model.expert_layers + model.state_layers) *
                           (hardware.lora ? kAdapterLaunchFactor : 1);
   const double row_weight_bytes = 2 * model.parameters() * hardware.training_rows / gpus;
   const double weights_s = row_weight_bytes * (1 / hw::streamed_bytes_per_s(gpu) +
@@ -112,12 +112,15 @@ TrainerEstimate estimate_trainer(const Hardware& hardware) {
                           .warnings = model.warnings};
 
   const double state_bytes = hardware.lora ? 2 * model.parameters() : kAdamStateBytes * trained;
+  trainer.switch_s = {kSleepLatencyS + 2 * model.parameters() / hardware.tensor_parallel / kHostBytesPerS, 1.1};
+  // There and back, but a pass without gradients moves only the weights.
+  trainer.offload_s = {state_bytes / gpus / kHostBytesPerS, 0.8};
   if (state_bytes > gpus * gpu.memory_bytes) {
-    trainer.warnings.push_back(fmt::format(
-        "training {} takes {:.0f} GiB for {}, and {} x {} has {:.0f} GiB. Add GPUs or {}, which is not in the estimate",
-        model.name, state_bytes / hw::kGib, hardware.lora ? "the weights" : "weights, gradients and optimizer state",
-        hardware.training_gpus, gpu.name, gpus * gpu.memory_bytes / hw::kGib,
-        hardware.lora ? "offload them" : "use LoRA; or offload the state"));
+    trainer.warnings.push_back(
+        fmt::format("training {} takes {:.0f} GiB for {}, and {} x {} has {:.0f} GiB. Add GPUs or {}", model.name,
+                    state_bytes / hw::kGib, hardware.lora ? "the weights" : "weights, gradients and optimizer state",
+                    hardware.training_gpus, gpu.name, gpus * gpu.memory_bytes / hw::kGib,
+                    hardware.lora ? "offload them" : "use LoRA; or offload the state"));
   }
   return trainer;
 }

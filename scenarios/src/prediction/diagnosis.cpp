@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace grposim {
 namespace {
@@ -38,7 +39,7 @@ std::string generation_limit(const Prediction& prediction) {
     return fmt::format("the servers' max_num_seqs of {}: requests queue for a seat", model.generation.max_num_seqs);
   }
   if (drops > 0.15 && !names.staleness.empty()) {
-    return fmt::format("generation, of which {:.0f}% arrives too old for {}", 100 * drops, names.staleness);
+    return fmt::format("generation, and {:.0f}% of its samples arrive too old for {}", 100 * drops, names.staleness);
   }
   // Slots are full whenever there is credit, so even a minority of the time without any makes credit the limit.
   if (totals[gate_credit_s] >= totals[gate_slots_s] / 3 && !names.credit.empty()) {
@@ -62,18 +63,76 @@ std::string binding_limit(const Prediction& prediction) {
         return "tool calls and resets, during which a slot generates nothing";
       return fmt::format("tool calls and resets, which block the rollout worker {:.0f}% of the time", percent);
     case Stage::scoring:
+      if (!prediction.plan.model.workload.reward_s.is_zero()) return "the reward, which every rollout waits for";
       if (policies.scoring.place == Scoring::Place::concurrent) return "scoring, which every group waits for";
       return fmt::format("scoring, one group at a time: it is busy {:.0f}% of the time", percent);
     case Stage::training:
       return fmt::format("training, which computes {:.0f}% of the time", percent);
     case Stage::weight_sync:
+      if (policies.sync.shared_gpus && prediction.plan.model.training.switch_s > busy_s / 2) {
+        return fmt::format("waking the engines and loading the weights into them, which takes {:.0f}% of the time",
+                           percent);
+      }
       return fmt::format("the weight sync, which takes {:.0f}% of the time", percent);
     case Stage::overhead:
       break;
   }
-  const char* cause =
-      totals[Phase::other] > busy_s / 2 ? "time after each step that is in no metric" : "saves and evaluation";
+  const char* cause = totals[Phase::other] > busy_s / 2                 ? "time that the log does not explain"
+                      : totals[Phase::save] > totals[Phase::evaluation] ? "saves"
+                                                                        : "evaluation";
   return fmt::format("{}: {:.3g} s a step, {:.0f}% of the time", cause, busy_s, percent);
+}
+
+using StageGains = std::array<double, kStageCount>;
+
+/// What halving each stage gains in one cost set, on the seed that gave `totals`.
+StageGains halving_gains(const Scenario& scenario, std::size_t repeat, const Totals& totals, const Effort& effort) {
+  const Model model = with_horizon(make_plan(scenario, repeat).model);
+  const double rate = totals.ratio(Count::trained_tokens, Count::seconds);
+  StageGains gains{};
+  for (std::size_t index = 0; index < kStageCount; ++index) {
+    const auto stage = static_cast<Stage>(index);
+    if (rate <= 0 || busy_seconds(totals, stage) < 0.05 * totals[Count::seconds]) continue;
+    Model faster = model;
+    scale_stage(faster, stage, 0.5);
+    try {
+      gains.at(index) =
+          simulate(faster, {.seed = repeat_seed(effort, repeat), .stop = effort.stop}).summary.tokens_per_second /
+              rate -
+          1;
+    } catch (const Stuck&) {
+      gains.at(index) = 0;  // A rare timeout, which the prediction itself reports.
+    } catch (const InputError&) {
+      gains.at(index) = 0;  // So much more is generated, and not trained on, that it passes the limit on work.
+    }
+  }
+  return gains;
+}
+
+/// Each takes a few simulations, so the points of a sweep get fewer, and costs that are not in doubt fewer still.
+std::size_t cost_sets_to_diagnose(const Prediction& prediction, std::size_t points) {
+  if (!has_cost_sets(prediction.scenario)) return 2;
+  return std::min(prediction.runs.size() / 2 + 1, points == 1 ? kCostSets / 2 : 4);
+}
+
+void name_bottleneck(Prediction& prediction, std::span<const StageGains> sets) {
+  for (std::size_t stage = 0; stage < kStageCount; ++stage) {
+    std::vector<double> gains;
+    double wins = 0;
+    for (const StageGains& set : sets) {
+      gains.push_back(set.at(stage));
+      wins += &*std::ranges::max_element(set) == &set.at(stage) ? 1 : 0;
+    }
+    prediction.gain_if_twice_as_fast.at(stage) = median_of(gains);
+    prediction.bottleneck_odds.at(stage) = wins / static_cast<double>(sets.size());
+  }
+  std::array<std::size_t, kStageCount> order{};
+  std::iota(order.begin(), order.end(), std::size_t{0});
+  std::ranges::stable_sort(order, std::greater(), [&](std::size_t stage) {
+    return std::pair(prediction.bottleneck_odds.at(stage), prediction.gain_if_twice_as_fast.at(stage));
+  });
+  prediction.bottleneck = static_cast<Stage>(order[0]);
+  prediction.limit = binding_limit(prediction);
 }
 
 std::optional<Doubt> main_doubt(const Prediction& prediction) {
@@ -99,43 +158,29 @@ std::optional<Doubt> main_doubt(const Prediction& prediction) {
 
 }  // namespace
 
-void diagnose_each(std::vector<Prediction>& predictions, const Effort& effort) {
-  // Each stage in turn and then none, on the same seeds.
-  constexpr std::size_t kVariants = kStageCount + 1;
-  constexpr std::size_t kSeeds = 2;
-  std::vector<double> rates(predictions.size() * kVariants * kSeeds);
-  parallel_for(rates.size(), effort, [&](std::size_t index) {
-    const Prediction& prediction = predictions[index / (kVariants * kSeeds)];
-    const std::size_t variant = index / kSeeds % kVariants;
-    if (!prediction.failure.empty()) return;
-    Model model = with_horizon(prediction.plan.model);
-    if (variant < kStageCount) {
-      const auto stage = static_cast<Stage>(variant);
-      if (busy_seconds(prediction.per_step, stage) < 0.05 * prediction.per_step[Count::seconds]) return;
-      scale_stage(model, stage, 0.5);
+void diagnose_each(std::vector<Prediction>& predictions, std::span<const std::vector<std::optional<Totals>>> steady,
+                   const Effort& effort) {
+  struct Trial {
+    std::size_t point;
+    std::size_t repeat;
+    StageGains gains{};
+  };
+  std::vector<Trial> trials;
+  for (std::size_t point = 0; point < predictions.size(); ++point) {
+    if (!predictions[point].failure.empty()) continue;
+    const std::size_t wanted = trials.size() + cost_sets_to_diagnose(predictions[point], predictions.size());
+    for (std::size_t repeat = 0; repeat < steady[point].size() && trials.size() < wanted; ++repeat) {
+      if (steady[point][repeat]) trials.push_back({point, repeat});
     }
-    try {
-      rates[index] =
-          simulate(model, {.seed = repeat_seed(effort, index % kSeeds), .stop = effort.stop}).summary.tokens_per_second;
-    } catch (const Stuck&) {
-      rates[index] = 0;  // A rare timeout, which the prediction itself reports.
-    } catch (const InputError&) {
-      rates[index] = 0;  // So much more is generated, and not trained on, that it passes the limit on work.
-    }
-  });
-  for (std::size_t i = 0; i < predictions.size(); ++i) {
-    Prediction& prediction = predictions[i];
-    if (!prediction.failure.empty()) continue;
-    const auto rate = [&](std::size_t variant) {
-      return mean_of(std::span(rates).subspan((i * kVariants + variant) * kSeeds, kSeeds));
-    };
-    auto& gains = prediction.gain_if_twice_as_fast;
-    for (std::size_t stage = 0; stage < kStageCount; ++stage) {
-      gains.at(stage) = rate(stage) > 0 && rate(kStageCount) > 0 ? rate(stage) / rate(kStageCount) - 1 : 0;
-    }
-    prediction.bottleneck = static_cast<Stage>(std::ranges::max_element(gains) - gains.begin());
-    prediction.limit = binding_limit(prediction);
   }
+  parallel_for(trials.size(), effort, [&](std::size_t index) {
+    Trial& trial = trials[index];
+    trial.gains =
+        halving_gains(predictions[trial.point].scenario, trial.repeat, *steady[trial.point][trial.repeat], effort);
+  });
+  std::map<std::size_t, std::vector<StageGains>> by_point;
+  for (const Trial& trial : trials) by_point[trial.point].push_back(trial.gains);
+  for (const auto& [point, gains] : by_point) name_bottleneck(predictions[point], gains);
 }
 
 void remark_on(Prediction& prediction) {

@@ -8,8 +8,9 @@
 
 namespace grposim {
 
-/// Fills in each prediction's bottleneck, stage gains and limit.
-void diagnose_each(std::vector<Prediction>& predictions, const Effort& effort);
+/// Fills in each prediction's bottleneck, its odds, the stages' gains and the limit. `steady` has each one's repeats.
+void diagnose_each(std::vector<Prediction>& predictions, std::span<const std::vector<std::optional<Totals>>> steady,
+                   const Effort& effort);
 
 /// Adds the doubt, and warnings about what the simulation saw.
 void remark_on(Prediction& prediction);

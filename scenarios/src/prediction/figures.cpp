@@ -13,12 +13,14 @@ std::span<const Figure> figures() {
       {"tokens_per_second", &Summary::tokens_per_second, rate, "trained tokens/s"},
       {"generated_tokens_per_second", &Summary::generated_tokens_per_second, rate, "generated tokens/s"},
       {"stale_drop_fraction", &Summary::stale_drop_fraction, fraction, "dropped as stale"},
-      {"mean_staleness", &Summary::mean_staleness, level, "staleness (versions)"},
+      {"mean_staleness", &Summary::mean_staleness, level},
       {"mean_queue_depth", &Summary::mean_queue_depth, level, "queue depth (samples)"},
       {"trainer_wait_fraction", &Summary::trainer_wait_fraction, fraction, "trainer waiting"},
       {"wall_time_s", &Summary::wall_time_s, duration, "whole run"},
       {"wasted_token_fraction", &Summary::wasted_token_fraction, fraction},
       {"trained_length_ratio", &Summary::trained_length_ratio, rate},
+      {"mean_staleness_steps", &Summary::mean_staleness_steps, level, "staleness (optimizer steps)"},
+      {"drop_fraction", &Summary::drop_fraction, fraction},
   });
   return kFigures;
 }

@@ -29,6 +29,8 @@ void settle_servers(const Scenario& scenario, const CostSet& costs, Plan& plan) 
   generation.max_num_seqs = costs.count(Cost::max_num_seqs).value_or(deployment.max_num_seqs.value_or(1024));
   generation.max_num_batched_tokens =
       costs.count(Cost::max_num_batched_tokens).value_or(deployment.max_num_batched_tokens.value_or(8192));
+  if (const auto* dtype = std::get_if<std::string>(&cost_value(scenario, Cost::kv_cache_dtype)))
+    deployment.kv_cache_dtype = *dtype;
   const auto* caching = std::get_if<bool>(&cost_value(scenario, Cost::prefix_caching));
   generation.prefix_caching = caching != nullptr ? *caching : deployment.prefix_caching;
 
@@ -39,6 +41,22 @@ void settle_servers(const Scenario& scenario, const CostSet& costs, Plan& plan) 
   if (at_sync == "drain") running = Sync::Running::drain;
 }
 
+/// A deployment pays only the costs that it has.
+void settle_trainer(Plan& plan) {
+  Deployment& deployment = plan.deployment;
+  Model& model = plan.model;
+  deployment.gpus_per_row = deployment.training_gpus / model.policies.batching.rows;
+  if (deployment.training_nodes == 0)
+    deployment.training_nodes = (deployment.training_gpus - 1) / kUsualGpusPerNode + 1;
+  if (const auto width_tokens = static_cast<double>(model.policies.batching.least_width_tokens); width_tokens > 0) {
+    deployment.padding_factor = std::max(1.0, width_tokens / std::max(1.0, expected_sample_tokens(model.workload)));
+  }
+  if (!deployment.offloads) model.training.offload_s = 0;
+  if (deployment.has_engine()) return;
+  model.weight_sync.seconds = {};
+  model.training.switch_s = 0;
+}
+
 }  // namespace
 
 Plan make_plan(const Scenario& scenario, std::optional<std::size_t> cost_set) {
@@ -47,9 +65,9 @@ Plan make_plan(const Scenario& scenario, std::optional<std::size_t> cost_set) {
   Plan plan{.model = costs.model()};
   plan.deployment.lora = cost_value(scenario, Cost::lora) == Value(true);
   plan.deployment.dtype = std::get<std::string>(cost_value(scenario, Cost::dtype));
-  const Config config(scenario, [&](double cap) { return costs.distribution(Cost::completion_tokens, cap); });
+  const Config config(scenario, [&](double cap) { return costs.distribution(Cost::completion_tokens, cap); }, cost_set);
   framework.configure(config, plan);
-  plan.deployment.gpus_per_row = plan.deployment.training_gpus / plan.model.policies.batching.rows;
+  settle_trainer(plan);
   settle_servers(scenario, costs, plan);
   return plan;
 }

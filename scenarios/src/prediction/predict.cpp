@@ -1,7 +1,7 @@
 // Simulates scenarios over their cost sets, and takes intervals.
 #include "grposim/scenarios/predict.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -15,6 +15,8 @@ namespace {
 
 /// The standard deviation, in the log, of what a calibration cannot see in any of its logs.
 constexpr double kCalibrationSigma = 0.02;
+/// The same for options that are not simulated. The fit has absorbed their time, so only how it scales is unknown.
+constexpr double kUnmodelledSigma = 0.08;
 
 /// Simulated requests: a few seconds' worth for one configuration, and about ten minutes' for one call.
 constexpr double kRequestsPerPoint = 1e7;
@@ -89,13 +91,16 @@ void gather(Prediction& prediction, std::span<Repeat> repeats, bool alone) {
     if (!repeat.result) continue;
     prediction.per_step += repeat.result->steady;
     merge(prediction.staleness, repeat.result->staleness);
+    merge(prediction.staleness_steps, repeat.result->staleness_steps);
     merge(prediction.generated_lengths, repeat.result->generated_lengths);
     merge(prediction.trained_lengths, repeat.result->trained_lengths);
   }
   prediction.per_step *= 1 / prediction.per_step[Count::steps];
   const Scenario& scenario = prediction.scenario;
-  const double sigma = std::hypot(framework_named(scenario.framework).model_sigma,
-                                  scenario.calibrated_on.empty() ? 0 : kCalibrationSigma);
+  const double calibration_sigma =
+      std::hypot(scenario.calibrated_on.empty() ? 0 : kCalibrationSigma,
+                 scenario.unmodelled.empty() ? 0 : kUnmodelledSigma, std::min(1.0, std::abs(scenario.clock_error)));
+  const double sigma = std::hypot(framework_named(scenario.framework).model_sigma, calibration_sigma);
   for (const Figure& figure : figures()) {
     std::vector<double> values;
     for (const std::optional<Summary>& run : prediction.runs) {
@@ -115,7 +120,8 @@ Prediction prepare(Scenario scenario) {
   } catch (const WouldFail& failure) {
     prediction.failure = failure.what();
   }
-  prediction.warnings = prediction.scenario.warnings;
+  prediction.warnings = calibration_caveats(prediction.scenario);
+  prediction.warnings.add(prediction.scenario.warnings);
   prediction.warnings.add(prediction.plan.warnings);
   return prediction;
 }
@@ -124,8 +130,7 @@ Prediction prepare(Scenario scenario) {
 std::size_t repeats_for(const Prediction& prediction, const Repeat& first, const Effort& effort) {
   if (first.refused) return 1;
   if (effort.repeats > 0) return static_cast<std::size_t>(effort.repeats);
-  const bool in_doubt =
-      std::ranges::any_of(prediction.scenario.settings, [](const auto& entry) { return !entry.second.range.empty(); });
+  const bool in_doubt = has_cost_sets(prediction.scenario);
   const double samples =
       expected_samples_per_step(prediction.plan.model) * static_cast<double>(prediction.steps_simulated);
   const double wanted = in_doubt || samples < kHorizonSamples / 2 ? kCostSets : 12;
@@ -133,6 +138,23 @@ std::size_t repeats_for(const Prediction& prediction, const Repeat& first, const
 }
 
 }  // namespace
+
+Warnings calibration_caveats(const Scenario& scenario) {
+  Warnings caveats;
+  if (scenario.clock_error != 0) {
+    caveats.add(WarningKind::missed_clock,
+                fmt::format("the fitted model misses the log's own step time by {:+.0f}%, so do not act on these "
+                            "figures. Check that the options which grposim inspect shows are the run's",
+                            100 * scenario.clock_error));
+  }
+  if (!scenario.unmodelled.empty()) {
+    caveats.add(
+        WarningKind::ignored_option,
+        fmt::format("these options of the run affect its timing and are not simulated, so the intervals are wider: {}",
+                    fmt::join(scenario.unmodelled, ", ")));
+  }
+  return caveats;
+}
 
 std::vector<Prediction> predict_each(std::vector<Scenario> scenarios, const Effort& effort, bool diagnose) {
   const std::size_t most =
@@ -172,7 +194,13 @@ std::vector<Prediction> predict_each(std::vector<Scenario> scenarios, const Effo
   for (std::size_t point = 0; point < predictions.size(); ++point) {
     if (!repeats[point].empty()) gather(predictions[point], repeats[point], predictions.size() == 1);
   }
-  if (diagnose) diagnose_each(predictions, effort);
+  if (!diagnose) return predictions;
+  std::vector<std::vector<std::optional<Totals>>> steady(predictions.size());
+  for (std::size_t point = 0; point < predictions.size(); ++point) {
+    for (const Repeat& repeat : repeats[point])
+      steady[point].push_back(repeat.result ? std::optional(repeat.result->steady) : std::nullopt);
+  }
+  diagnose_each(predictions, steady, effort);
   return predictions;
 }
 

@@ -35,7 +35,9 @@ Hardware hardware_of(const Scenario& scenario, const Plan& plan) {
       .gradient_checkpointing = deployment.gradient_checkpointing,
       .mean_sequence_tokens = std::max(2.0, expected_sample_tokens(model.workload)),
       .mean_prompt_tokens = std::max(1.0, model.workload.prompt_tokens.mean()),
-      .typical_concurrency = std::clamp(in_flight / replicas, 1.0, static_cast<double>(model.generation.max_num_seqs))};
+      .typical_concurrency = std::clamp(in_flight / replicas, 1.0, static_cast<double>(model.generation.max_num_seqs)),
+      .kv_cache_dtype = deployment.kv_cache_dtype,
+      .decoding = deployment.decoding};
 }
 
 void estimate_costs(Scenario& scenario) {

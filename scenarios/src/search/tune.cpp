@@ -41,10 +41,11 @@ Lever first_lever(const Scenario& scenario) {
   std::vector<Lever> levers;
   try {
     levers = make_plan(scenario).levers;
-  } catch (const WouldFail&) {
-    const std::string& remedy = framework_named(scenario.framework).slots_option;
-    if (remedy.empty()) throw;
-    levers = make_plan(with_lever(scenario, remedy, 16)).levers;
+  } catch (const Misconfigured& fault) {
+    Scenario mended = scenario;
+    put(mended, option_key(fault.option), {.value = fault.remedy});
+    levers = make_plan(mended).levers;
+    if (levers.empty() || levers.front().key != fault.option) throw;
     levers.front().automatic.reset();
   }
   if (!levers.empty()) return levers.front();

@@ -19,6 +19,7 @@ struct Workload {
   Distribution tool_result_tokens;
   Distribution reset_s;  ///< Before a rollout's first turn.
   double equal_reward_fraction = 0;
+  Distribution reward_s;  ///< A reward that the rollout computes itself, while it holds its slot.
 };
 
 /// An iteration gives every decoding sequence one token, and lasts the sum of the four terms.
@@ -60,6 +61,7 @@ struct TrainingCost {
   double warmup_s = 0;                      ///< Extra in the first micro-batch.
   double switch_s = 0;                      ///< Handing shared GPUs from the servers to the trainer and back.
   std::map<std::int64_t, double> stalls_s;  ///< One-off delays, by the step that they lengthen.
+  double offload_s = 0;  ///< Offloaded state to the GPUs and back: for a fetch, and for each extra pass over it.
 };
 
 struct SyncCost {

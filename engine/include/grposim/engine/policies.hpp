@@ -126,9 +126,10 @@ struct Batching {
 
   Layout layout = Layout::packed;
   std::int64_t rows = 1;
-  std::int64_t samples = 0;       ///< Over all rows; 0 leaves it to the budget.
-  std::int64_t token_budget = 0;  ///< Per row; 0 for none. A longer sample is dropped.
-  bool share_prompts = false;     ///< A row holds a group's prompt once.
+  std::int64_t samples = 0;             ///< Over all rows; 0 leaves it to the budget.
+  std::int64_t token_budget = 0;        ///< Per row; 0 for none. A longer sample is dropped.
+  bool share_prompts = false;           ///< A row holds a group's prompt once.
+  std::int64_t least_width_tokens = 0;  ///< A padded sample is at least this long.
 };
 
 /// When can the trainer start, and for how long does it run?

@@ -50,6 +50,7 @@ enum class Count {
   gate_slots_s,
   gate_credit_s,
   gate_backpressure_s,
+  staleness_steps_sum,  ///< As `staleness_sum`, in optimizer updates.
 };
 
 /// Counts over a stretch of the run.
@@ -70,7 +71,7 @@ class Totals {
   bool operator==(const Totals&) const = default;
 
  private:
-  static constexpr std::size_t kCounts = static_cast<std::size_t>(Count::gate_backpressure_s) + 1;
+  static constexpr std::size_t kCounts = static_cast<std::size_t>(Count::staleness_steps_sum) + 1;
   std::array<double, kCounts + kPhaseCount> values_{};
 };
 
@@ -96,6 +97,8 @@ struct Summary {
   double wall_time_s = 0;
   double wasted_token_fraction = 0;  ///< Of the tokens that were either trained on or thrown away.
   double trained_length_ratio = 0;   ///< Mean length trained on, over mean length generated.
+  double mean_staleness_steps = 0;   ///< Optimizer updates between a sample's weights and its first pass.
+  double drop_fraction = 0;          ///< As stale or as too long.
 };
 
 Summary summarise(const Totals& window, double wall_time_s);
@@ -111,6 +114,7 @@ struct Result {
   Histogram staleness;
   Histogram generated_lengths;
   Histogram trained_lengths;
+  Histogram staleness_steps;
 };
 
 }  // namespace grposim

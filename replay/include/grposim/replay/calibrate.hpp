@@ -25,7 +25,7 @@ struct CalibrationRequest {
 
 /// Something in a log that a user should know about. Most are kept out of the steady costs.
 struct Finding {
-  std::string kind;  ///< warm_up, stall, save, evaluation, straggler, drift, cycle or lag
+  std::string kind;  ///< warm_up, stall, save, evaluation, straggler, drift, cycle, lag, timer or unexplained
   std::string run;
   std::string text;
   std::vector<std::int64_t> steps;

@@ -37,6 +37,7 @@ struct RecordedOption {
   std::string text;       ///< As YAML would spell it: `8`, `true`, `null`, `steps`.
   std::string where;      ///< `file:line`, or the evidence from which it was worked out.
   bool inferred = false;  ///< Worked out from the log's numbers, not stated anywhere.
+  bool guessed = false;   ///< Inferred, but other values fit those numbers as well.
 };
 
 /// What one log, and the files beside it, say about a run.
@@ -66,6 +67,11 @@ struct Recording {
 
   std::vector<std::string> left_out;  ///< What this log cannot tell, each with how to supply it.
   std::vector<std::string> warnings;  ///< What was skipped or repaired.
+
+  /// Other values of options that the log leaves open, where those change how the run works. Calibration tries each
+  /// set.
+  std::vector<std::map<std::string, double>> alternatives;
+  std::vector<std::string> unmodelled;  ///< Options that affect timing and are not simulated, as `key=value`.
 };
 
 struct ReadOptions {

@@ -45,6 +45,7 @@ enum class Cost {
   score_per_group_s,
   score_per_sample_s,
   score_sigma,
+  rollout_reward_s,
   forward_base_s,
   forward_per_token_s,
   backward_ratio,
@@ -53,6 +54,7 @@ enum class Cost {
   evaluation_s,
   other_s,
   switch_s,
+  offload_s,
   startup_s,
   warmup_s,
   sync_s,
@@ -61,6 +63,7 @@ enum class Cost {
   gpu,
   model,
   dtype,
+  kv_cache_dtype,
   tensor_parallel,
   gpu_memory_utilization,
   lora,
@@ -136,6 +139,9 @@ bool states_centre(const Scenario& scenario, Cost cost);
 bool states_server_speed(const Scenario& scenario);
 bool states_trainer_speed(const Scenario& scenario);
 bool states_hardware(const Scenario& scenario);
+
+/// Whether any cost or option is in doubt.
+bool has_cost_sets(const Scenario& scenario);
 
 /// Multiplies every time of the stage.
 void scale_stage(Model& model, Stage stage, double factor);

@@ -7,6 +7,15 @@
 
 namespace grposim {
 
+inline constexpr std::int64_t kUsualGpusPerNode = 8;
+
+/// What launches the work of a generated token.
+enum class Decoding {
+  graphs,   ///< An engine such as vLLM, with CUDA graphs.
+  eager,    ///< The same without them.
+  trainer,  ///< The trainer's own model, with no engine and so no weight sync.
+};
+
 /// Where the run's work goes. Unset server limits fall to the `generation` block, the hardware or vLLM's defaults.
 struct Deployment {
   std::int64_t training_gpus = 1;
@@ -19,10 +28,17 @@ struct Deployment {
   bool prefix_caching = true;
   bool lora = false;
   bool gradient_checkpointing = true;
-  bool has_engine = true;         ///< Otherwise the trainer's own model generates, without vLLM or the like.
+  Decoding decoding = Decoding::graphs;
+  bool engine_in_doubt = false;     ///< A log did not say whether an engine generated. One is taken to have.
+  bool sleeps = false;              ///< Colocated engines give their memory back while the trainer computes.
+  bool offloads = false;            ///< The trainer keeps weights or optimizer state in the host's memory.
+  double padding_factor = 1;        ///< Tokens computed over real ones, where every sample is padded to a fixed width.
+  std::int64_t training_nodes = 0;  ///< 0: as few as hold the GPUs.
+  std::string kv_cache_dtype = "auto";
   std::int64_t gpus_per_row = 1;  ///< Training GPUs that share each sample.
   std::string dtype;              ///< Of the served weights.
 
+  bool has_engine() const { return decoding != Decoding::trainer; }
   std::int64_t gpus() const { return colocated ? training_gpus : training_gpus + generation_gpus; }
 };
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "grposim/engine/errors.hpp"
 #include "grposim/engine/model.hpp"
 #include "grposim/scenarios/deployment.hpp"
 #include "grposim/scenarios/scenario.hpp"
@@ -64,6 +65,16 @@ struct BatchShape {
   double sample_tokens = 0;
 };
 
+/// Options with which the framework would not start, or would hang at once.
+class Misconfigured : public WouldFail {
+ public:
+  Misconfigured(const std::string& message, std::string faulty_option, Value working_value)
+      : WouldFail(message), option(std::move(faulty_option)), remedy(std::move(working_value)) {}
+
+  std::string option;
+  Value remedy;  ///< A value of that option with which this check passes.
+};
+
 class Config;
 
 /// One framework's options and scheduler.
@@ -78,8 +89,6 @@ struct Framework {
   /// The standard deviation of the log of a step time that is due to the model itself.
   double model_sigma = 0.06;
   std::vector<Option> options;  ///< Keys without `config.`
-  /// The option that `tune` sets first where its automatic value would hang the run. Usually empty.
-  std::string slots_option;
 
   /// Turns the options into policies. On entry the plan holds the costs and the workload.
   void (*configure)(const Config& config, Plan& plan) = nullptr;

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "grposim/scenarios/deployment.hpp"
+
 namespace grposim {
 
 struct Hardware {
@@ -25,6 +27,8 @@ struct Hardware {
   std::optional<double> mean_prompt_tokens;  ///< Unset: half of the sequence.
   /// Running sequences per replica, around which a mixture of experts is linearised. Unset: 64.
   std::optional<double> typical_concurrency;
+  std::string kv_cache_dtype = "auto";  ///< Or `bf16` or `fp8`. `auto` is whatever the checkpoint declares.
+  Decoding decoding = Decoding::graphs;
 };
 
 struct Estimate {
@@ -48,6 +52,8 @@ struct ServerEstimate {
 struct TrainerEstimate {
   Estimate forward_base_s, forward_per_token_s, backward_ratio, optimizer_s, sync_s, checkpoint_s;
   std::vector<std::string> warnings;
+  Estimate switch_s;  ///< Waking colocated engines and putting them to sleep.
+  Estimate offload_s;
 };
 
 struct ServingLoad {

@@ -25,6 +25,9 @@ enum class Role {
   evaluation_switch,
   reference_pass,  ///< Adds a pass of the reference model. The first of several is the one to turn on.
   gradient_checkpointing,
+  staleness_limit,  ///< A whole number of syncs.
+  engine_switch,    ///< Off, the trainer's own model generates.
+  padding_removal,
 };
 
 /// One key of a scenario. The loader, `--set`, the option listing and the JSON Schema are all made from these.

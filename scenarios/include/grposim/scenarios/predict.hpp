@@ -57,10 +57,15 @@ struct Prediction {
   std::string limit;                                        ///< What binds, with the option or cap that sets it.
   std::optional<Doubt> doubt;
   Warnings warnings;
+  std::array<double, kStageCount> bottleneck_odds{};  ///< The share of the cost sets in which each is the bottleneck.
+  Histogram staleness_steps;
 
   /// Throws std::out_of_range for a key that is no figure, and for every key of a run that would fail.
   const Interval& operator[](std::string_view key) const;
 };
+
+/// The caveats that a calibration left in the scenario. A miss of the log's clock comes first.
+Warnings calibration_caveats(const Scenario& scenario);
 
 /// Simulates each scenario over its cost sets and seeds. With `diagnose`, also finds each one's bottleneck.
 std::vector<Prediction> predict_each(std::vector<Scenario> scenarios, const Effort& effort, bool diagnose = true);

@@ -18,11 +18,14 @@ enum class Origin { given, measured, fitted, assumed };
 
 std::string_view name_of(Origin origin);
 
+inline constexpr double kNullInRange = -1;
+
 struct Setting {
   Value value;
   Origin origin = Origin::given;
   std::string where;
   /// Its value in each of the cost sets that are equally plausible. Empty where it is not in doubt.
+  /// An option that may be `null` has `kNullInRange` in the sets where it is.
   std::vector<double> range;
   /// What the `hardware` block estimated when this was calibrated, or 0. It lets the cost follow a new GPU or model.
   double estimate = 0;
@@ -36,7 +39,13 @@ struct Scenario {
   std::map<std::string, Setting, std::less<>> settings;  ///< By dotted key.
   std::vector<std::string> calibrated_on;
   Warnings warnings;
+  /// Options of the recorded runs that affect timing and are not simulated, as `key=value`. They widen the intervals.
+  std::vector<std::string> unmodelled;
+  /// The fitted step time over the log's own, less 1, where that is more than `kMostClockError` off; otherwise 0.
+  double clock_error = 0;
 };
+
+inline constexpr double kMostClockError = 0.1;
 
 /// Starts the full key of each of a framework's options.
 inline constexpr std::string_view kConfigPrefix = "config.";

@@ -22,6 +22,7 @@ enum class WarningKind {
   changed_batch,   ///< A move could not keep what a step trains on.
   moved_costs,     ///< A change takes the costs away from where they were measured.
   misfit,          ///< The fitted model does not reproduce the log.
+  missed_clock,    ///< The same for its step time, so nothing is recommended.
   no_clock,
   simulation,  ///< Something that happened in the simulated runs.
 };

@@ -143,6 +143,9 @@ Json point_json(const Prediction& point, const Prediction* base, const Call& cal
   }
   for (const Figure& figure : figures()) json["summary"][figure.key] = json_of(point[figure.key]);
   json["bottleneck"] = name_of(point.bottleneck);
+  for (std::size_t stage = 0; stage < kStageCount; ++stage) {
+    json["bottleneck_odds"][std::string(name_of(static_cast<Stage>(stage)))] = point.bottleneck_odds.at(stage);
+  }
   json["limit"] = point.limit;
   if (point.doubt) json["doubt"] = {{"key", point.doubt->key}, {"share", point.doubt->share}};
   if (base != nullptr && base->failure.empty()) json["gain"] = json_of(throughput_gain(*base, point));

@@ -10,7 +10,9 @@ void run_estimate(Call& call, Json& document) {
                           .model = call.required("model"),
                           .dtype = call.text("dtype", "bf16"),
                           .tensor_parallel = static_cast<int>(call.integer("tensor-parallel", 1, 1024).value_or(1)),
-                          .gpu_memory_utilization = call.number("gpu-memory-utilization", 0.01, 1)};
+                          .gpu_memory_utilization = call.number("gpu-memory-utilization", 0.01, 1),
+                          .kv_cache_dtype = call.text("kv-cache-dtype", "auto"),
+                          .decoding = call.has("enforce-eager") ? Decoding::eager : Decoding::graphs};
   const ServingLoad load{.concurrency = static_cast<int>(call.integer("concurrency", 1, 1e6).value_or(64)),
                          .input_tokens = call.number("input-tokens", 1, 1e8).value_or(256),
                          .output_tokens = call.number("output-tokens", 1, 1e8).value_or(1024)};
@@ -38,6 +40,8 @@ Command estimate_command() {
           {{"gpu", "NAME", "a known GPU, or a YAML file that describes one"},
            {"model", "NAME", "a known model, or the path of a config.json"},
            {"dtype", "TYPE", "of the served weights (default bf16)"},
+           {"kv-cache-dtype", "TYPE", "auto, bf16 or fp8 (default auto)"},
+           {"enforce-eager", nullptr, "the server runs without CUDA graphs"},
            {"tensor-parallel", "N", "GPUs per server (default 1)"},
            {"gpu-memory-utilization", "SHARE", "default: the server's"},
            {"concurrency", "N", "requests in flight (default 64)"},

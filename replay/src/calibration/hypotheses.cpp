@@ -1,0 +1,95 @@
+// Fits each alternative, and merges the cost sets of those that reproduce the logs.
+#include "calibration/hypotheses.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace grposim::fitting {
+namespace {
+
+using Options = std::map<std::string, double>;
+
+/// A fit whose cost is this much above the best one's is a twentieth as likely.
+constexpr double kImplausibleCost = 6;
+
+std::vector<Evidence> gather_all(std::span<const Recording> recordings, const CalibrationRequest& request,
+                                 const Options& options) {
+  std::vector<Evidence> runs;
+  for (const Recording& recording : recordings) {
+    if (recording.model && recordings[0].model &&
+        std::filesystem::path(*recording.model).filename() != std::filesystem::path(*recordings[0].model).filename()) {
+      throw InputError(fmt::format("{} is a run of {}, and {} of {}; one set of costs needs one model",
+                                   recordings[0].name, *recordings[0].model, recording.name, *recording.model));
+    }
+    Evidence& run = runs.emplace_back(gather_evidence(recording, request, runs.empty() ? options : Options()));
+    servers::adopt_server_limits(request.server_logs, run.scenario);
+  }
+  return runs;
+}
+
+Explanation explain_under(const Options& options, std::span<const Recording> recordings,
+                          const CalibrationRequest& request, const Effort& effort) {
+  Explanation explanation{.runs = gather_all(recordings, request, options)};
+  const Fit fit(explanation.runs, request.server_logs, effort);
+  explanation.settings = fit.settings();
+  explanation.findings = fit.findings();
+  explanation.warnings = fit.warnings();
+  explanation.cost = fit.cost();
+  explanation.clock_error = fit.clock_error();
+  return explanation;
+}
+
+double value_in_set(const Explanation& explanation, const std::string& key, std::size_t set) {
+  const auto fitted = explanation.settings.find(key);
+  if (fitted != explanation.settings.end() && !fitted->second.range.empty()) return fitted->second.range[set];
+  const Value& value =
+      fitted != explanation.settings.end() ? fitted->second.value : value_of(explanation.runs.front().scenario, key);
+  const auto* number = std::get_if<double>(&value);
+  return number != nullptr ? *number : is_option_key(key) ? kNullInRange : 0;
+}
+
+/// The sets take turns, so that a prediction with few repeats still sees every explanation.
+Explanation merged(std::vector<Explanation> plausible, std::span<const Options> alternatives) {
+  std::map<std::string, Setting> settings = plausible.front().settings;
+  for (const Options& options : alternatives) {
+    for (const auto& [option, value] : options) {
+      settings.try_emplace(option_key(option),
+                           Setting{.value = value_of(plausible.front().runs.front().scenario, option_key(option)),
+                                   .origin = plausible.size() > 1 ? Origin::assumed : Origin::fitted});
+    }
+  }
+  for (auto& [key, setting] : settings) {
+    setting.range.resize(kCostSets);
+    for (std::size_t set = 0; set < kCostSets; ++set)
+      setting.range[set] = value_in_set(plausible[set % plausible.size()], key, set);
+    if (std::ranges::count(setting.range, setting.range[0]) == std::ssize(setting.range)) setting.range.clear();
+  }
+  plausible.front().settings = std::move(settings);
+  return std::move(plausible.front());
+}
+
+}  // namespace
+
+Explanation explain(std::span<const Recording> recordings, const CalibrationRequest& request, const Effort& effort) {
+  if (recordings.empty()) throw InputError("no run was given");
+  std::vector<Explanation> all;
+  all.push_back(explain_under({}, recordings, request, effort));
+  std::vector<Options> alternatives = recordings.front().alternatives;
+  std::erase_if(alternatives, [&](const Options& options) {
+    return std::ranges::any_of(options, [&](const auto& option) {
+      const Evidence& run = all.front().runs.front();
+      const auto found = run.scenario.settings.find(option_key(option.first));
+      const bool follows_servers =
+          option.first == run.plan.names.token_budget && states(run.scenario, Cost::max_model_len);
+      return follows_servers || (found != run.scenario.settings.end() && found->second.origin == Origin::given);
+    });
+  });
+  for (const Options& options : alternatives) all.push_back(explain_under(options, recordings, request, effort));
+  const double least = std::ranges::min(all, {}, &Explanation::cost).cost;
+  std::erase_if(all, [&](const Explanation& one) { return one.cost > least + kImplausibleCost; });
+  std::iter_swap(all.begin(), std::ranges::min_element(all, {}, &Explanation::cost));
+  return merged(std::move(all), alternatives);
+}
+
+}  // namespace grposim::fitting
