@@ -5,6 +5,7 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "grposim/engine/random.hpp"
 #include "grposim/scenarios/statistics.hpp"
@@ -225,27 +226,34 @@ class Solver {
     return anchors;
   }
 
-  /// Refits that end far from the logs lie across some bend that the slopes do not see, and are drawn again.
+  /// A refit that ends far from the logs gets another seed first, since a new anchor would thin out the prior's tails.
+  /// One that fails again lies across some bend that the slopes do not see, and is drawn anew.
   std::vector<Vector> draw(std::size_t count) {
-    std::vector<Candidate> candidates;
-    std::vector<Vector> kept;
-    for (int round = 0; round < 4 && kept.size() < count; ++round) {
-      const std::size_t first = candidates.size();
-      candidates.resize(first + (round == 0 ? count : std::min(count, 2 * (count - kept.size()))));
-      const Matrix anchors = spread_anchors(candidates.size() - first);
-      parallel_for(candidates.size() - first, effort_, [&](std::size_t index) {
-        candidates[first + index] =
-            refit(anchors.col(static_cast<Eigen::Index>(index)), random_.derive("draws").derive(first + index));
+    Matrix anchors = spread_anchors(count);
+    std::vector<Candidate> candidates(count);
+    std::vector<std::size_t> open(count);
+    std::iota(open.begin(), open.end(), std::size_t{0});
+    double worst_kept = 0;
+    for (std::size_t round = 0; round < 6 && !open.empty(); ++round) {
+      if (round >= 2) anchors = spread_anchors(count);
+      parallel_for(open.size(), effort_, [&](std::size_t index) {
+        const std::size_t place = open[index];
+        candidates[place] =
+            refit(anchors.col(static_cast<Eigen::Index>(place)), random_.derive("draws").derive(round * count + place));
       });
-      Vector misfits;
-      for (const Candidate& candidate : candidates) misfits.push_back(candidate.misfit);
-      std::ranges::sort(misfits);
-      const double typical = std::min(misfits[misfits.size() / 4], 1e300);
-      kept.clear();
-      for (const Candidate& candidate : candidates) {
-        if (candidate.meets_essentials && candidate.misfit < 2.5 * typical + 15)
-          kept.push_back(vector_of(candidate.unknowns));
+      if (round == 0 || worst_kept > 1e299) {
+        Vector misfits;
+        for (const Candidate& candidate : candidates) misfits.push_back(candidate.misfit);
+        std::ranges::sort(misfits);
+        worst_kept = 2.5 * std::min(misfits[count / 4], 1e300) + 15;
       }
+      std::erase_if(open, [&](std::size_t place) {
+        return candidates[place].meets_essentials && candidates[place].misfit < worst_kept;
+      });
+    }
+    std::vector<Vector> kept;
+    for (std::size_t place = 0; place < count; ++place) {
+      if (std::ranges::count(open, place) == 0) kept.push_back(vector_of(candidates[place].unknowns));
     }
     return kept;
   }

@@ -72,6 +72,7 @@ std::vector<MetricComparison> compare_metrics(const Recording& recording, const 
   std::vector<MetricComparison> metrics;
   for (auto& [quantity, metric] : by_quantity) {
     metric.name = logging::name_in(recording, logger, quantity);
+    metric.is_step_time = quantity == Quantity::step_s;
     metric.simulated_mean /= static_cast<double>(metric.steps.size());
     const double recorded_mean = mean_of(metric.recorded);
     metric.error = recorded_mean > 0 ? metric.simulated_mean / recorded_mean - 1 : metric.simulated_mean > 0 ? 1 : 0;
@@ -124,6 +125,7 @@ std::vector<HeldOut> validate(std::span<const Recording> recordings, const Calib
     HeldOut& result = results.emplace_back(HeldOut{.name = held_out.name, .predicted = prediction["seconds_per_step"]});
     result.metrics = compare_metrics(held_out, prediction.scenario, {}, effort);
     const std::optional<double> pace_s = recorded_pace_s(held_out);
+    result.clock_error = fitted.clock_error;
     result.measured = pace_s.has_value();
     result.seconds_per_step = pace_s
                                   ? *pace_s

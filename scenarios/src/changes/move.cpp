@@ -185,6 +185,8 @@ std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t tr
                                        std::int64_t generation_gpus) {
   const Plan before = make_plan(scenario);
   BatchShape shape = shape_of(before);
+  shape.colocated = generation_gpus == 0;
+  if (shape.colocated) generation_gpus = training_gpus;
   if (generation_gpus % shape.tensor_parallel != 0) return std::nullopt;
   shape.training_gpus = training_gpus;
   shape.replicas = generation_gpus / shape.tensor_parallel;
@@ -192,7 +194,8 @@ std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t tr
   split.settings.erase(key_of(Cost::replicas));
   framework_named(scenario.framework).adopt(shape, split);
   const std::optional<Plan> after = plan_if_it_runs(split);
-  if (!after || after->deployment.training_gpus != training_gpus) return std::nullopt;
+  if (!after || after->deployment.training_gpus != training_gpus || after->deployment.colocated != shape.colocated)
+    return std::nullopt;
   if (divides_evenly(before.model.policies.batching) && !divides_evenly(after->model.policies.batching)) {
     return std::nullopt;
   }

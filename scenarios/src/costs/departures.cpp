@@ -67,8 +67,8 @@ std::span<const DepartureRow> departures() {
       {"what divides over the training GPUs",
        [](const Change& c) { return -c.log_ratio(&Deployment::training_gpus); },
        {other_s, switch_s, score_per_group_s, score_per_sample_s},
-       0.15,
-       0.5,
+       0,
+       0.6,
        measured,
        true},
       // Shards then cross a link of 10 to 400 Gbit/s a GPU: from hidden behind the arithmetic to twice its time.

@@ -123,7 +123,7 @@ void configure_areal(const Config& config, Plan& plan) {
     policies.consumption.updates_per_step = policies.sync.every_updates = 1;
   }
   const auto batch = static_cast<double>(groups);
-  plan.levers = {{kOffPolicyness, {0, 1, 2, 3, 4, 8}, config.number(kOffPolicyness)},
+  plan.levers = {Lever::staler(kOffPolicyness, {0, 1, 2, 3, 4, 8}, config.number(kOffPolicyness)),
                  {kConcurrentGroups, ladder(batch / 4, 4 * batch), static_cast<double>(*policies.slots.limit), batch}};
 }
 

@@ -110,8 +110,9 @@ void configure_custom(const Config& config, Plan& plan) {
     const auto slots = static_cast<double>(*policies.slots.limit);
     plan.levers.push_back({"slots.limit", ladder(slots / 8, 4 * slots), slots});
   }
-  if (policies.credit) plan.levers.push_back({"credit.run_ahead", {0, 0.5, 1, 2, 4}, policies.credit->run_ahead});
-  plan.levers.push_back({"sync.every_steps", {1, 2, 4}, config.number("sync.every_steps")});
+  if (policies.credit)
+    plan.levers.push_back(Lever::staler("credit.run_ahead", {0, 0.5, 1, 2, 4}, policies.credit->run_ahead));
+  plan.levers.push_back(Lever::staler("sync.every_steps", {1, 2, 4}, config.number("sync.every_steps")));
 }
 
 void adopt_custom(const BatchShape& shape, Scenario& scenario) {

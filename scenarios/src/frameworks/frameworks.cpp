@@ -33,6 +33,10 @@ std::vector<const Option*> options_with(const Framework& framework, Role role) {
   return found;
 }
 
+Lever Lever::staler(std::string key, std::vector<double> values, double current) {
+  return {.key = std::move(key), .values = std::move(values), .current = current, .trades = Trade::freshness};
+}
+
 void adopt_servers(const BatchShape& shape, Scenario& scenario) {
   put(scenario, key_of(Cost::replicas), {.value = static_cast<double>(shape.replicas), .where = "the batch shape"});
   adopt_tensor_parallel(shape, scenario);

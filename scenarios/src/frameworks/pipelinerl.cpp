@@ -73,9 +73,9 @@ void configure_pipelinerl(const Config& config, Plan& plan) {
   if (const std::optional<std::int64_t> lag = config.optional_integer("max_lag")) {
     const auto groups = static_cast<double>(divide_up(product({policies.sync.every_updates, samples}), attempts));
     policies.credit = Credit{.groups = groups, .run_ahead = static_cast<double>(divide_up(*lag, attempts)) / groups};
-    plan.levers.insert(
-        plan.levers.begin(),
-        {"max_lag", {0, std::ceil(step / 2), step, 2 * step, 4 * step, 8 * step}, static_cast<double>(*lag)});
+    plan.levers.insert(plan.levers.begin(),
+                       Lever::staler("max_lag", {0, std::ceil(step / 2), step, 2 * step, 4 * step, 8 * step},
+                                     static_cast<double>(*lag)));
   } else if (config.flag("pop_old_data")) {
     policies.queue.capacity_samples = config.integer("preprocess.ring_buffer_size");
     policies.queue.overflow = Queueing::Overflow::drop_oldest;

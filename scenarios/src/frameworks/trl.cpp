@@ -74,6 +74,11 @@ void place_engines(const Config& config, Plan& plan, const Cycle& cycle, std::in
   const bool colocates = mode == "default" ? !cycle.one_ahead && cycle.colocates_by_default : mode == "colocate";
   deployment.colocated = !has_engines || colocates;
   deployment.engine_in_doubt = !has_engines && config.is_assumed("use_vllm");
+  if (deployment.engine_in_doubt) {
+    plan.warnings.add(WarningKind::assumed_option,
+                      "the log does not say whether vLLM generated. If it did not, try use_vllm=true first; state it "
+                      "with --given use_vllm=false to see the gain");
+  }
   if (!has_engines && !deployment.engine_in_doubt) deployment.decoding = Decoding::trainer;
   if (has_engines && cycle.is_eager) deployment.decoding = Decoding::eager;
   deployment.prefix_caching = vllm;
@@ -121,8 +126,12 @@ void configure_rounds(const Config& config, Plan& plan, const Cycle& cycle) {
   plan.names.credit = "the round, which waits for its longest completion";
   if (cycle.round != Round::configured) return;
   const auto step = static_cast<double>(per_step);
-  plan.levers.push_back(
-      {"steps_per_generation", {step, 2 * step, 4 * step, 8 * step}, static_cast<double>(per_round), step, true});
+  plan.levers.push_back({"steps_per_generation",
+                         {step, 2 * step, 4 * step, 8 * step},
+                         static_cast<double>(per_round),
+                         step,
+                         true,
+                         Trade::freshness});
 }
 
 void configure_trl(const Config& config, Plan& plan) {
@@ -155,7 +164,7 @@ void configure_ms_swift(const Config& config, Plan& plan) {
       plan.deployment.colocated && (config.flag("offload_model") || config.flag("offload_optimizer"));
   // Where the servers have their own GPUs, overlap costs none more, so it is the first thing to try.
   plan.levers.insert(plan.deployment.colocated ? plan.levers.end() : plan.levers.begin(),
-                     {"async_generate", {0, 1}, cycle.one_ahead ? 1.0 : 0.0});
+                     Lever::staler("async_generate", {0, 1}, cycle.one_ahead ? 1.0 : 0.0));
 }
 
 /// The shape in the units of releases that generate for each micro-batch, which must then hold whole groups.
@@ -185,6 +194,10 @@ void adopt_rounds(const BatchShape& shape, Scenario& scenario) {
     put_config(scenario, "steps_per_generation", std::max<std::int64_t>(1, scaled / per_step));
   }
   put_config(scenario, "num_iterations", shape.passes);
+  if (shape.colocated) {
+    if (config.flag("use_vllm")) put_config(scenario, "vllm_mode", std::string("colocate"));
+    return;
+  }
   put_config(scenario, "use_vllm", Value(true));
   put_config(scenario, "vllm_mode", std::string("server"));
   adopt_servers(shape, scenario);
@@ -203,7 +216,9 @@ Framework trl_framework() {
               {define::flag(kCorrection, true, "From 0.23; adds a forward pass"),
                define::flag("vllm_enable_sleep_mode", false, "A colocated engine frees its memory during training")}),
           .configure = configure_trl,
-          .adopt = adopt_rounds};
+          .adopt = adopt_rounds,
+          // One round of generation for each step, and not for each micro-batch.
+          .faster_releases = {"0.17.0"}};
 }
 
 Framework ms_swift_framework() {
@@ -221,7 +236,8 @@ Framework ms_swift_framework() {
            define::flag("offload_optimizer", false, "Likewise")},
           round_options(1)),
       .configure = configure_ms_swift,
-      .adopt = adopt_rounds};
+      .adopt = adopt_rounds,
+      .faster_releases = {"3.4.0"}};
 }
 
 }  // namespace grposim

@@ -146,8 +146,8 @@ void add_async_levers(const Config& config, Plan& plan, std::int64_t nominal_sam
   // Beyond what the trainer takes in max_staleness + 1 syncs, more rollouts can only go stale.
   const double most = std::max({2 * (staleness + 1) * sync_steps * samples, 1.5 * current, 16.0});
   plan.levers = {{plan.names.slots, ladder(std::min(samples, current) / 8, most), current, automatic, has_allowance},
-                 {"max_staleness", {1, 2, 4, 8, 16}, staleness},
-                 {"weight_sync_steps", {1, 2, 4, 8}, sync_steps}};
+                 Lever::staler("max_staleness", {1, 2, 4, 8, 16}, staleness),
+                 Lever::staler("weight_sync_steps", {1, 2, 4, 8}, sync_steps)};
   if (!has_allowance) {
     plan.levers.push_back({"queue_maxsize", ladder(samples / 2, 16 * samples), config.number("queue_maxsize")});
   }
@@ -225,7 +225,9 @@ Framework trl_async_framework() {
           .options = trl_async_options(),
           .configure = configure_trl_async,
           .adopt = adopt_trl_async,
-          .default_version = trl_async_default_version};
+          .default_version = trl_async_default_version,
+          // No cap on connections and no padding; tools that run side by side; a KV cache that outlives a sync.
+          .faster_releases = {"1.7.0", "1.14.0", "1.17.1"}};
 }
 
 }  // namespace grposim

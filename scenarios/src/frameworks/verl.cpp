@@ -222,7 +222,7 @@ void configure_verl_v1_async(const Config& config, Plan& plan, bool colocated) {
   policies.staleness = {.rule = drops ? Staleness::Rule::drop : Staleness::Rule::wait,
                         .limit = config.integer(plan.names.staleness) - 1};
   plan.names.credit = warmup;
-  plan.levers = {{warmup, {0, 1, 2, 3, 4}, config.number(warmup)}};
+  plan.levers = {Lever::staler(warmup, {0, 1, 2, 3, 4}, config.number(warmup))};
 }
 
 void configure_verl(const Config& config, Plan& plan) {
@@ -247,7 +247,7 @@ void configure_verl_fully_async(const Config& config, Plan& plan) {
   if (!config.flag("async_training.partial_rollout")) policies.sync.running = Sync::Running::drain;
   plan.names.slots = kPerReplica;
   plan.names.credit = kThreshold;
-  plan.levers = {{kThreshold, {0, 0.1, 0.25, 0.5, 0.75, 1, 2, 4}, config.number(kThreshold)},
+  plan.levers = {Lever::staler(kThreshold, {0, 0.1, 0.25, 0.5, 0.75, 1, 2, 4}, config.number(kThreshold)),
                  {kPerReplica, {4, 8, 16, 24, 32, 48, 64, 128}, config.number(kPerReplica)}};
 }
 

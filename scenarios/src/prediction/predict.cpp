@@ -220,6 +220,12 @@ std::vector<double> paired_log_gains(const Prediction& from, const Prediction& t
   return gains;
 }
 
+double gain_odds(const Prediction& from, const Prediction& to) {
+  const std::vector<double> gains = paired_log_gains(from, to);
+  return static_cast<double>(std::ranges::count_if(gains, [](double gain) { return gain > 0; })) /
+         std::max(1.0, static_cast<double>(gains.size()));
+}
+
 Interval throughput_gain(const Prediction& from, const Prediction& to) {
   const Interval gain = interval_of(paired_log_gains(from, to));
   return {std::expm1(gain.value), std::expm1(gain.low), std::expm1(gain.high)};

@@ -1,14 +1,29 @@
-// Tries changes to a configuration, and keeps those that help.
+// Tries changes to a configuration, and keeps those that earn their place.
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <map>
 
-#include "grposim/scenarios/search.hpp"
+#include "changes/move.hpp"
+#include "search/candidates.hpp"
+#include "search/choice.hpp"
 
 namespace grposim {
 namespace {
 
-constexpr std::size_t kMostAdvice = 3;
-constexpr double kLeastGain = 0.03;
+constexpr std::size_t kMostAdvice = 5;
+constexpr std::size_t kMostSplitsToTry = 4;
+constexpr double kRarerBy = 10;
+/// Of two sizes of one change, the larger must gain this much more to be worth its price.
+constexpr double kWorthLargerStep = 0.05;
+
+struct Trial {
+  Scenario scenario;
+  Trade trades;
+  std::string family;  ///< Of trials that are sizes of one change, only one is offered.
+};
+
+using Trials = std::vector<Trial>;
 
 /// The lever's values nearest to a quarter, half, twice and four times where it stands.
 std::vector<double> neighbours(const Lever& lever) {
@@ -21,76 +36,148 @@ std::vector<double> neighbours(const Lever& lever) {
   return values;
 }
 
-/// Adopting a shape also sets options that have nothing to do with saves, so only what the interval moves is taken.
-Scenario with_rarer_saves(const Scenario& scenario, const Plan& plan) {
-  const Framework& framework = framework_named(scenario.framework);
-  BatchShape shape = shape_of(plan);
-  Scenario often = scenario;
-  framework.adopt(shape, often);
-  shape.save_every_steps *= 10;
-  Scenario seldom = scenario;
-  framework.adopt(shape, seldom);
-  Scenario changed = scenario;
-  for (const auto& [key, value] : differences(often, seldom))
-    put(changed, key, {.value = value, .where = "the advice"});
-  return changed;
+Scenario with_setting(Scenario scenario, const std::string& key, const std::string& text) {
+  const std::array change = {Assignment{key, text, "the advice"}};
+  apply_changes(scenario, change);
+  return scenario;
 }
 
-std::vector<Scenario> changes_to_try(const Prediction& current) {
-  const Scenario& scenario = current.scenario;
-  const Plan& plan = current.plan;
-  std::vector<Scenario> trials;
-  for (const Lever& lever : plan.levers) {
+void try_levers(const Prediction& current, Trials& trials) {
+  for (const Lever& lever : current.plan.levers) {
     if (lever.values.empty()) continue;
-    for (const double value : neighbours(lever)) trials.push_back(with_lever(scenario, lever.key, value));
+    for (const double value : neighbours(lever))
+      trials.push_back({with_lever(current.scenario, lever.key, value), lever.trades, lever.key});
   }
-  const Deployment& gpus = plan.deployment;
-  if (!gpus.colocated) {
-    for (const auto& split : {with_gpu_split(scenario, gpus.training_gpus, 2 * gpus.generation_gpus),
-                              with_gpu_split(scenario, 2 * gpus.training_gpus, gpus.generation_gpus)}) {
-      if (split) trials.push_back(*split);
+}
+
+void try_gpus(const Prediction& current, Trials& trials) {
+  const Deployment& gpus = current.plan.deployment;
+  const std::int64_t generation_gpus = gpus.colocated ? 0 : gpus.generation_gpus;
+  const auto add = [&](std::optional<Scenario> split) {
+    if (split) trials.push_back({std::move(*split), Trade::gpus, "more GPUs"});
+  };
+  add(with_gpu_split(current.scenario, 2 * gpus.training_gpus, generation_gpus));
+  if (gpus.colocated) return;
+  add(with_gpu_split(current.scenario, gpus.training_gpus, 2 * generation_gpus));
+  for (Scenario& split : gpu_splits(current.scenario, gpus.gpus(), kMostSplitsToTry)) {
+    if (!make_plan(split).deployment.colocated) trials.push_back({std::move(split), Trade::nothing, "split"});
+  }
+}
+
+void try_roles(const Prediction& current, Trials& trials) {
+  const Plan& plan = current.plan;
+  const auto rarer = [&](const Option& option, Phase phase, std::int64_t every_steps) {
+    if (current.per_step[phase] < kLeastGain / 2 * current.per_step[Count::seconds] &&
+        current.steps_simulated == plan.model.schedule.steps)
+      return;
+    if (every_steps > 0 && every_steps < plan.model.schedule.steps) {
+      trials.push_back({with_lever(current.scenario, option.key, kRarerBy * static_cast<double>(every_steps)),
+                        Trade::upkeep, option.key});
     }
+  };
+  for (const Option& option : framework_named(current.scenario.framework).options) {
+    if (option.role == Role::save_interval) rarer(option, Phase::save, plan.model.schedule.save_every_steps);
+    if (option.role == Role::evaluation_interval)
+      rarer(option, Phase::evaluation, plan.model.schedule.evaluate_every_steps);
+    const bool is_off = (option.role == Role::engine_switch && !plan.deployment.has_engine()) ||
+                        (option.role == Role::padding_removal && plan.deployment.padding_factor > 1);
+    if (is_off)
+      trials.push_back(
+          {with_setting(current.scenario, option_key(option.key), to_text(option.on)), Trade::nothing, option.key});
   }
-  if (current.per_step[Phase::save] > kLeastGain * current.per_step[Count::seconds]) {
-    trials.push_back(with_rarer_saves(scenario, plan));
+}
+
+void try_releases(const Prediction& current, Trials& trials) {
+  const Framework& framework = framework_named(current.scenario.framework);
+  const auto keeps_batch = [&](const Scenario& upgraded) {
+    const std::optional<Plan> plan = plan_if_it_runs(upgraded);
+    return plan &&
+           std::abs(expected_samples_per_step(plan->model) / expected_samples_per_step(current.plan.model) - 1) < 0.01;
+  };
+  for (const std::string& release : framework.faster_releases) {
+    if (Version::parse(release) <= Version::parse(current.scenario.framework_version)) continue;
+    Scenario upgraded = with_setting(current.scenario, "framework_version", release);
+    // The same options can mean another batch in a later release.
+    BatchShape shape = shape_of(current.plan);
+    shape.colocated = current.plan.deployment.colocated;
+    if (!keeps_batch(upgraded)) framework.adopt(shape, upgraded);
+    if (keeps_batch(upgraded)) trials.push_back({std::move(upgraded), Trade::nothing, "release"});
   }
-  // No option removes time that is in no metric, but what finding its cause would gain is worth knowing.
-  if (current.bottleneck == Stage::overhead && !plan.model.training.other_s.is_zero()) {
-    trials.push_back(with_lever(scenario, key_of(Cost::other_s), 0));
-  }
-  return trials;
+}
+
+Advice describe(const Prediction& current, const Prediction& changed, Trade trades) {
+  // Both over the same cost sets, of which the trial has fewer.
+  const auto paired = [&](auto difference) {
+    std::vector<double> values;
+    for (std::size_t i = 0; i < std::min(current.runs.size(), changed.runs.size()); ++i) {
+      if (current.runs[i] && changed.runs[i]) values.push_back(difference(*current.runs[i], *changed.runs[i]));
+    }
+    return median_of(values);
+  };
+  const auto change_in = [&](double Summary::* figure) {
+    return paired([&](const Summary& from, const Summary& to) { return to.*figure - from.*figure; });
+  };
+  const std::int64_t extra_gpus = changed.plan.deployment.gpus() - current.plan.deployment.gpus();
+  return {.changes = differences(current.scenario, changed.scenario),
+          .gain = throughput_gain(current, changed),
+          .staleness_change = change_in(&Summary::mean_staleness),
+          .drop_fraction = changed["drop_fraction"].value,
+          .extra_gpus = extra_gpus,
+          .trades = extra_gpus != 0 ? Trade::gpus : trades,
+          .gain_odds = gain_odds(current, changed),
+          .staleness_steps_change = change_in(&Summary::mean_staleness_steps),
+          .wall_time_s = current["wall_time_s"].value * paired([](const Summary& from, const Summary& to) {
+                           return to.wall_time_s / from.wall_time_s;
+                         })};
 }
 
 }  // namespace
 
+std::string_view name_of(Trade trade) {
+  return std::array{"nothing", "upkeep", "freshness", "gpus"}.at(static_cast<std::size_t>(trade));
+}
+
 std::vector<Advice> advise(const Prediction& current, const Effort& effort) {
+  return advise_except(current, {}, effort);
+}
+
+std::vector<Advice> advise_except(const Prediction& current, std::span<const std::string> settled,
+                                  const Effort& effort) {
+  if (current.scenario.clock_error != 0) return {};
+  Trials trials;
+  for (const auto add : {try_levers, try_gpus, try_roles, try_releases}) add(current, trials);
+  std::erase_if(trials, [&](const Trial& trial) {
+    const auto changes = differences(current.scenario, trial.scenario);
+    return changes.empty() || std::ranges::any_of(changes, [&](const auto& change) {
+             return std::ranges::count(settled, change.first) > 0;
+           });
+  });
   // Fewer repeats than a prediction: each is paired with the current configuration's own.
   Effort brief = effort;
-  brief.repeats = static_cast<int>(std::min<std::size_t>(current.runs.size(), current.runs.size() < 12 ? 4 : 10));
+  brief.repeats = static_cast<int>(std::min<std::size_t>(current.runs.size(), current.runs.size() < 12 ? 4 : 12));
+  std::vector<Scenario> scenarios;
+  std::ranges::transform(trials, std::back_inserter(scenarios), &Trial::scenario);
+  // Alone, a trial past the simulator's limits would be refused, and not merely passed over.
+  if (scenarios.size() == 1) scenarios.push_back(current.scenario);
+  const std::vector<Prediction> results = predict_each(std::move(scenarios), brief, false);
+
+  std::map<std::string, Advice> by_family;
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    if (!gains_clearly(current, results[i])) continue;
+    Advice advice = describe(current, results[i], trials[i].trades);
+    // A gain that is bought with dropped samples is not free, and `tune` would not take it.
+    const double allowed_drops = std::max(TuneRequest{}.max_drop_fraction, current["drop_fraction"].value + 0.01);
+    if (advice.trades == Trade::nothing && advice.drop_fraction > allowed_drops) continue;
+    const auto [listed, is_first] = by_family.try_emplace(trials[i].family, advice);
+    if (!is_first && (1 + advice.gain.value) > (1 + listed->second.gain.value) * (1 + kWorthLargerStep))
+      listed->second = std::move(advice);
+  }
   std::vector<Advice> found;
-  for (const Prediction& trial : predict_each(changes_to_try(current), brief, false)) {
-    if (!trial.failure.empty()) continue;
-    const std::vector<double> gains = paired_log_gains(current, trial);
-    const double noise =
-        2 * deviation_of(gains) / std::sqrt(static_cast<double>(std::max<std::size_t>(1, gains.size())));
-    if (median_of(gains) < std::max(kLeastGain, noise)) continue;
-    found.push_back({.changes = differences(current.scenario, trial.scenario),
-                     .gain = throughput_gain(current, trial),
-                     .staleness_change = trial["mean_staleness"].value - current["mean_staleness"].value,
-                     .drop_fraction = trial["stale_drop_fraction"].value,
-                     .extra_gpus = trial.plan.deployment.gpus() - current.plan.deployment.gpus()});
-  }
-  // A larger step of one lever that gains hardly more is the worse advice, since it costs staleness.
-  std::ranges::sort(found, std::greater(), [](const Advice& one) {
-    return std::pair(one.gain.value - 0.01 * one.staleness_change, one.changes);
-  });
-  std::vector<Advice> best;
-  for (Advice& one : found) {
-    const auto same_lever = [&](const Advice& other) { return other.changes[0].first == one.changes[0].first; };
-    if (!one.changes.empty() && best.size() < kMostAdvice && std::ranges::none_of(best, same_lever))
-      best.push_back(std::move(one));
-  }
-  return best;
+  found.reserve(by_family.size());
+  for (auto& [family, advice] : by_family) found.push_back(std::move(advice));
+  std::ranges::stable_sort(found, std::greater(), [](const Advice& one) { return one.gain.value; });
+  found.resize(std::min(found.size(), kMostAdvice));
+  return found;
 }
 
 }  // namespace grposim

@@ -29,32 +29,10 @@ std::vector<std::size_t> indices_of(std::span<const Prediction> points) {
   return indices;
 }
 
-}  // namespace
+double staleness_in_steps(const Prediction& point) { return point["mean_staleness_steps"].value; }
 
-/// Points are compared in steps, because rarer syncs lower the count of versions while they make the samples older.
-double staleness_in_steps(const Prediction& point) {
-  const Policies& policies = point.plan.model.policies;
-  const double versions = point["mean_staleness"].value;
-  if (policies.sync.version_per_update) return versions;
-  const double steps =
-      static_cast<double>(policies.sync.every_updates) / static_cast<double>(policies.consumption.updates_per_step);
-  return versions * steps + (steps - 1) / 2;
-}
-
-double excess(const Prediction& point, const TuneRequest& request) {
-  if (!point.failure.empty()) return HUGE_VAL;
-  const double staleness = point["mean_staleness"].value;
-  const double too_stale = request.max_mean_staleness ? (staleness - *request.max_mean_staleness) / (1 + staleness) : 0;
-  return std::max(0.0, point["stale_drop_fraction"].value - request.max_drop_fraction) + std::max(0.0, too_stale);
-}
-
-std::size_t choose(std::span<const Prediction> points, const TuneRequest& request) {
-  std::vector<std::size_t> left = indices_of(points);
-  const auto over = [&](std::size_t index) { return excess(points[index], request); };
-  const double least_excess = over(std::ranges::min(left, {}, over));
-  if (std::isinf(least_excess)) return 0;
-  // Where nothing keeps to the limits, points about as near as the nearest still compete on speed.
-  std::erase_if(left, [&](std::size_t index) { return over(index) > (least_excess > 0 ? least_excess + 0.01 : 0); });
+/// The fastest, or among near-ties the freshest.
+std::size_t best_of(std::span<const Prediction> points, std::vector<std::size_t> left) {
   const auto speed = [&](std::size_t index) { return merit(points[index]); };
   const double fastest = speed(std::ranges::max(left, {}, speed));
   std::erase_if(left, [&](std::size_t index) { return speed(index) < fastest - kNearTie; });
@@ -62,6 +40,59 @@ std::size_t choose(std::span<const Prediction> points, const TuneRequest& reques
   const double freshest = staleness(std::ranges::min(left, {}, staleness));
   // Equal staleness: the first, which is the current or the smallest setting.
   return *std::ranges::find_if(left, [&](std::size_t index) { return staleness(index) <= freshest + 0.01; });
+}
+
+}  // namespace
+
+double excess(const Prediction& point, const TuneRequest& request) {
+  if (!point.failure.empty()) return HUGE_VAL;
+  const auto past = [&](const char* key, std::optional<double> limit) {
+    const double staleness = point[key].value;
+    return limit ? std::max(0.0, staleness - *limit) / (1 + staleness) : 0;
+  };
+  return std::max(0.0, point["drop_fraction"].value - request.max_drop_fraction) +
+         past("mean_staleness", request.max_mean_staleness) + past("mean_staleness_steps", request.max_staleness_steps);
+}
+
+bool gains_clearly(const Prediction& from, const Prediction& to) {
+  return to.failure.empty() && throughput_gain(from, to).value >= kLeastGain && gain_odds(from, to) >= kLeastGainOdds;
+}
+
+bool earns_its_place(const Prediction& from, const Prediction& to, const TuneRequest& request) {
+  if (!from.failure.empty() || !to.failure.empty()) return to.failure.empty();
+  TuneRequest stated = request;
+  if (request.max_drop_fraction >= TuneRequest{}.max_drop_fraction) stated.max_drop_fraction = 1;
+  return gains_clearly(from, to) || from["drop_fraction"].value - to["drop_fraction"].value >= kLeastSavedSamples ||
+         excess(to, stated) < excess(from, stated);
+}
+
+std::size_t choose(std::span<const Prediction> points, std::vector<std::size_t> among, const TuneRequest& request) {
+  const auto over = [&](std::size_t index) { return excess(points[index], request); };
+  const double least_excess = over(std::ranges::min(among, {}, over));
+  if (std::isinf(least_excess)) return among.front();
+  std::erase_if(among, [&](std::size_t index) { return !points[index].failure.empty(); });
+  // The order of merit knows nothing of the limits. Where nothing keeps to them, any about as near as the nearest will
+  // do.
+  while (true) {
+    const std::size_t best = best_of(points, among);
+    if (over(best) <= (least_excess > 0 ? least_excess + 0.01 : 0)) return best;
+    std::erase(among, best);
+  }
+}
+
+std::size_t choose(std::span<const Prediction> points, const TuneRequest& request) {
+  return choose(points, indices_of(points), request);
+}
+
+std::size_t choose_or_keep(std::span<const Prediction> points, std::size_t current, const TuneRequest& request) {
+  std::vector<std::size_t> among = {current};
+  const bool is_within = excess(points[current], request) == 0;
+  for (std::size_t index = 0; index < points.size(); ++index) {
+    // Saving samples is no reason to slow down a run that drops no more than its user allows.
+    if (index == current || (is_within && !gains_clearly(points[current], points[index]))) continue;
+    if (earns_its_place(points[current], points[index], request)) among.push_back(index);
+  }
+  return choose(points, among, request);
 }
 
 std::vector<std::size_t> pareto_front(std::span<const Prediction> points) {

@@ -8,18 +8,20 @@
 
 namespace grposim {
 
-double staleness_in_steps(const Prediction& point);
+/// Whether `to` gains enough, surely enough.
+bool gains_clearly(const Prediction& from, const Prediction& to);
 
-/// By how much a point passes the limits; 0 if it keeps to them, and infinite if it would fail.
-double excess(const Prediction& point, const TuneRequest& request);
+/// Whether it is worth recommending: it gains clearly, saves samples, or comes nearer to a limit that the user set.
+bool earns_its_place(const Prediction& from, const Prediction& to, const TuneRequest& request);
 
-/// The best point within the limits, or else the nearest.
+/// The best of these points within the limits, or else the nearest. A limit that it meets does not change it.
+std::size_t choose(std::span<const Prediction> points, std::vector<std::size_t> among, const TuneRequest& request);
 std::size_t choose(std::span<const Prediction> points, const TuneRequest& request);
+
+/// The same among `points[current]` and those that earn their place against it.
+std::size_t choose_or_keep(std::span<const Prediction> points, std::size_t current, const TuneRequest& request);
 
 /// The points that no other beats in both throughput and staleness, by rising staleness.
 std::vector<std::size_t> pareto_front(std::span<const Prediction> points);
-
-/// Candidates for a number of GPUs: the best found for each split, and the front of all that were tried.
-std::vector<Scenario> search_gpu_splits(const Scenario& scenario, const TuneRequest& request, const Effort& effort);
 
 }  // namespace grposim

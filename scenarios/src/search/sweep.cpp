@@ -56,6 +56,8 @@ Scenario with_lever(const Scenario& scenario, const std::string& key, double val
 
 std::vector<std::pair<std::string, Value>> differences(const Scenario& from, const Scenario& to) {
   std::vector<std::pair<std::string, Value>> changed;
+  if (from.framework == to.framework && from.framework_version != to.framework_version)
+    changed.emplace_back("framework_version", to.framework_version);
   for (const auto& [key, setting] : to.settings) {
     const bool follows_others = setting.origin == Origin::assumed && !is_option_key(key);
     const bool is_new = find_option(from, key) == nullptr;

@@ -1,12 +1,10 @@
 // Searches for the best settings, and says when a short run would settle the choice.
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <tuple>
 
-#include "frameworks/config.hpp"
 #include "grposim/engine/errors.hpp"
+#include "search/candidates.hpp"
 #include "search/choice.hpp"
 
 namespace grposim {
@@ -14,45 +12,6 @@ namespace {
 
 /// A rival that may be this much faster is worth a probe run.
 constexpr double kWorthProbing = 0.05;
-
-void warn_of_rare_syncs(Prediction& point) {
-  const Policies& policies = point.plan.model.policies;
-  const std::int64_t steps = policies.sync.every_updates / policies.consumption.updates_per_step;
-  if (steps <= 1) return;
-  point.warnings.add(
-      WarningKind::simulation,
-      fmt::format(
-          "staleness is counted in syncs; with one every {} steps, the best point's {:.1f} is about {:.1f} steps",
-          steps, point["mean_staleness"].value, staleness_in_steps(point)));
-}
-
-/// The first lever's values, with the current and the automatic one among them.
-std::vector<double> values_to_search(const Lever& lever) {
-  std::vector<double> values = lever.values;
-  values.push_back(lever.current);
-  if (lever.automatic) values.push_back(*lever.automatic);
-  std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-  return values;
-}
-
-/// The lever to search. A configuration that would hang has no plan, so it is then asked of one that does not.
-Lever first_lever(const Scenario& scenario) {
-  std::vector<Lever> levers;
-  try {
-    levers = make_plan(scenario).levers;
-  } catch (const Misconfigured& fault) {
-    Scenario mended = scenario;
-    put(mended, option_key(fault.option), {.value = fault.remedy});
-    levers = make_plan(mended).levers;
-    if (levers.empty() || levers.front().key != fault.option) throw;
-    levers.front().automatic.reset();
-  }
-  if (!levers.empty()) return levers.front();
-  // The oldest synchronous trainers have no such option, which leaves the servers' own concurrency.
-  const auto seats = static_cast<double>(make_plan(scenario).model.generation.max_num_seqs);
-  return {key_of(Cost::max_num_seqs), ladder(seats / 4, 4 * seats), seats};
-}
 
 /// Splits the spread of a rival's gain into noise and doubt: only doubt about the costs repeats under new seeds.
 std::optional<Probe> probe_for(const Tuning& tuning, const TuneRequest& request, const Effort& effort) {
@@ -62,9 +21,10 @@ std::optional<Probe> probe_for(const Tuning& tuning, const TuneRequest& request,
   double highest = kWorthProbing;
   for (std::size_t index = 0; index < tuning.points.size(); ++index) {
     const Prediction& point = tuning.points[index];
-    if (index == tuning.best || !point.failure.empty() || point["stale_drop_fraction"].low > request.max_drop_fraction)
+    if (index == tuning.best || !point.failure.empty() || point["drop_fraction"].low > request.max_drop_fraction)
       continue;
     if (request.max_mean_staleness && point["mean_staleness"].low > *request.max_mean_staleness) continue;
+    if (request.max_staleness_steps && point["mean_staleness_steps"].low > *request.max_staleness_steps) continue;
     const std::vector<double> gains = paired_log_gains(best, point);
     const double upper = mean_of(gains) + 1.28 * deviation_of(gains);
     if (upper > highest) std::tie(highest, rival) = std::pair(upper, index);
@@ -96,47 +56,68 @@ std::optional<Probe> probe_for(const Tuning& tuning, const TuneRequest& request,
                .rival_gain = std::expm1(upper)};
 }
 
-/// A default that is searched gets written into `scenario`, so that the same value is no change.
-std::vector<Scenario> candidates(Scenario& scenario, const TuneRequest& request, const Effort& effort, Tuning& tuning) {
-  if (request.gpus) {
-    if (!request.axes.empty()) throw InputError("--gpus searches every lever itself, so it cannot go with --vary");
-    return search_gpu_splits(scenario, request, effort);
+/// The first lever at each of its values, with the others where a rough search put them.
+std::vector<Scenario> along_first_lever(const Scenario& scenario, bool can_run, const TuneRequest& request,
+                                        const Effort& effort, Tuning& tuning) {
+  const std::vector<Lever> levers = open_levers(scenario, request, Trade::nothing);
+  if (levers.empty()) return {};
+  const Lever& lever = levers.front();
+  const Scenario others = with_other_levers_set(scenario, request, effort);
+  const bool holds_current = can_run && differences(scenario, others).empty();
+  Axis& axis = tuning.axes.emplace_back(Axis{.key = option_key(lever.key)});
+  std::vector<Scenario> points;
+  for (const double value : values_to_search(lever)) {
+    if (value == lever.automatic) tuning.automatic = points.size();
+    const bool is_current = can_run && value == lever.current;
+    if (is_current && holds_current) tuning.unchanged = points.size();
+    axis.values.push_back(to_text(value));
+    // Left as it is, since it may be automatic or in doubt.
+    points.push_back(is_current ? others : with_lever(others, lever.key, value));
   }
-  tuning.axes = request.axes;
-  if (tuning.axes.empty()) {
-    const Lever lever = first_lever(scenario);
-    if (cost_key(lever.key)) scenario = with_lever(scenario, lever.key, lever.current);
-    Axis& axis = tuning.axes.emplace_back(Axis{.key = lever.key});
-    for (const double value : values_to_search(lever)) {
-      if (value == lever.automatic) tuning.automatic = axis.values.size();
-      const Scenario point = with_lever(scenario, lever.key, value);
-      axis.values.push_back(to_text(value_of(point, full_key(point, lever.key, "tune"))));
-    }
+  if (can_run && !holds_current) tuning.off_axis = points.size();
+  return points;
+}
+
+std::vector<Scenario> candidates(const Scenario& scenario, const TuneRequest& request, const Effort& effort,
+                                 Tuning& tuning) {
+  const bool can_run = tuning.current.failure.empty();
+  if (!request.axes.empty() && !request.gpus) {
+    tuning.axes = request.axes;
+    std::vector<Scenario> points = expand(scenario, tuning.axes);
+    for (Axis& axis : tuning.axes) axis.key = full_key(points.front(), axis.key, "--vary");
+    return points;
   }
-  std::vector<Scenario> points = expand(scenario, tuning.axes);
-  for (Axis& axis : tuning.axes) axis.key = full_key(points.front(), axis.key, "--vary");
+  const bool is_wide = request.gpus || request.max_staleness_steps;
+  std::vector<Scenario> points =
+      is_wide ? shortlist(scenario, request, effort) : along_first_lever(scenario, can_run, request, effort, tuning);
+  const bool may_stay =
+      request.axes.empty() && (!request.gpus || *request.gpus == tuning.current.plan.deployment.gpus());
+  if (!tuning.unchanged && ((can_run && may_stay) || points.empty())) {
+    if (is_wide) std::erase_if(points, [&](const Scenario& point) { return differences(scenario, point).empty(); });
+    tuning.unchanged = points.size();
+    points.push_back(scenario);
+  }
   return points;
 }
 
 }  // namespace
 
 Tuning tune(const Scenario& scenario, const TuneRequest& request, const Effort& effort) {
-  Tuning tuning;
-  Scenario current = scenario;
-  std::vector<Scenario> scenarios = candidates(current, request, effort, tuning);
-  scenarios.push_back(current);
-  tuning.points = predict_each(std::move(scenarios), effort);
-  tuning.current = std::move(tuning.points.back());
-  tuning.points.pop_back();
-
-  tuning.best = choose(tuning.points, request);
+  Tuning tuning{.current = std::move(predict_each({scenario}, effort).front())};
+  tuning.points = predict_each(candidates(scenario, request, effort, tuning), effort);
+  const bool is_trusted = scenario.clock_error == 0;
+  if (!tuning.unchanged) {
+    tuning.best = choose(tuning.points, request);
+  } else {
+    tuning.points[*tuning.unchanged] = tuning.current;
+    tuning.best = is_trusted ? choose_or_keep(tuning.points, *tuning.unchanged, request) : *tuning.unchanged;
+  }
   const Prediction& best = tuning.points[tuning.best];
   if (!best.failure.empty()) throw WouldFail("no point can run; at the first, " + best.failure);
-  warn_of_rare_syncs(tuning.points[tuning.best]);
   tuning.meets_limits = excess(best, request) == 0;
   tuning.fastest = choose(tuning.points, {.max_drop_fraction = 1});
   tuning.front = pareto_front(tuning.points);
-  tuning.probe = probe_for(tuning, request, effort);
+  if (is_trusted) tuning.probe = probe_for(tuning, request, effort);
   return tuning;
 }
 

@@ -6,18 +6,14 @@ const page = embedded("page");
 const details = data.command === "tune" ? data.current : data;
 
 const THROUGHPUT = { key: "tokens_per_second", title: "Trained tokens per second", colour: "blue", spell: digits };
-const STALENESS = { key: "mean_staleness", title: "Staleness (weight versions)", colour: "purple", spell: digits };
-const DROPS = { key: "stale_drop_fraction", title: "Samples dropped as stale", colour: "orange", spell: percent };
+const STALENESS = { key: "mean_staleness_steps", title: "Staleness (optimizer steps)", colour: "purple", spell: digits };
+const DROPS = { key: "drop_fraction", title: "Samples dropped", colour: "orange", spell: percent };
 const STEP_TIME = { key: "seconds_per_step", title: "Seconds per step", colour: "sky", spell: digits };
 
 const valueOf = (point, measure) => point?.summary?.[measure.key].value;
 const isBest = (point) => point.index === data.best?.index;
 
-function breaksLimits(point) {
-  if (!data.limits) return false;
-  const { max_drop_fraction: drops, max_mean_staleness: staleness } = data.limits;
-  return valueOf(point, DROPS) > drops || valueOf(point, STALENESS) > (staleness ?? Infinity);
-}
+const breaksLimits = (point) => point.within_limits === false;
 
 const limitLegend = (colour) =>
   data.points.some(breaksLimits) ? [{ name: "outside the limits", colour, hollow: true }] : [];
@@ -37,7 +33,7 @@ function timeCharts() {
     weight_sync: ["weight sync", "orange"],
     save: ["save", "purple"],
     evaluation: ["evaluation", "ink"],
-    other: ["in no metric", "pink"],
+    other: ["unexplained", "pink"],
     decode: ["decode", "blue"],
     prefill: ["prefill", "green"],
     paused: ["paused for the trainer", "orange"],
@@ -62,7 +58,7 @@ function seriesCharts() {
     ["queue_depth", "Samples in the queue", "blue"],
     ["in_flight", "Rollouts in flight", "green"],
     ["seconds_per_step", STEP_TIME.title, STEP_TIME.colour],
-    ["staleness", STALENESS.title, STALENESS.colour],
+    ["staleness_steps", STALENESS.title, STALENESS.colour],
   ].map(([key, title, colour]) => {
     if (!(largest(series[key]) > 0)) return null;
     // Each value is a mean over its steps, so it holds from their start to their end.
@@ -87,7 +83,7 @@ function regrouped(histogram, width, end) {
 }
 
 function sampleCharts() {
-  const { staleness, generated_lengths: generated, trained_lengths: trained } = details.histograms;
+  const { staleness_steps: staleness, generated_lengths: generated, trained_lengths: trained } = details.histograms;
   const versions = staleness.bin_width;
   const ages = staleness.shares.slice(0, Math.max(usedBins(staleness), 2)).map((y, bin) => ({ x: bin * versions, y }));
   const end = largest([generated, trained].map((histogram) => usedBins(histogram) * histogram.bin_width));
@@ -103,7 +99,7 @@ function sampleCharts() {
     plot("staleness_histogram", {
       title: "Share of trained samples, by staleness",
       spell: percent,
-      x: { label: "weight versions", low: -versions / 2, high: Math.max(ages.length - 0.5, 3.5) * versions, whole: true, inset: 0 },
+      x: { label: "optimizer steps", low: -versions / 2, high: Math.max(ages.length - 0.5, 3.5) * versions, whole: true, inset: 0 },
       series: [{ colour: STALENESS.colour, columns: versions, points: ages }],
     }),
     plot("lengths", {
@@ -163,7 +159,7 @@ function curveCharts(name) {
   }
   for (const mark of marks) mark.label = `${mark.roles.join(", ")}: ${mark.value}`;
   const curve = (measure, limit, height) => {
-    const points = data.points.map((point) => plotted(point, measure, x.place(point.config[name]), `${name}=${point.config[name]}`));
+    const points = data.points.filter((point) => !point.off_axis).map((point) => plotted(point, measure, x.place(point.config[name]), `${name}=${point.config[name]}`));
     return plot(measure.key, {
       ...measure,
       x,
@@ -176,7 +172,7 @@ function curveCharts(name) {
   };
   return [
     curve(THROUGHPUT, null, 250),
-    curve(STALENESS, data.limits?.max_mean_staleness, 250),
+    curve(STALENESS, data.limits?.max_staleness_steps, 250),
     curve(DROPS, data.limits?.max_drop_fraction, 190),
     curve(STEP_TIME, null, 190),
   ];
@@ -243,8 +239,9 @@ const CHARTS = {
 };
 
 function tableNode({ columns, rows }) {
-  const kind = (i, text) => (columns[i].numeric ? "numeric" : text.length > 44 ? "long" : text.length > 22 ? "" : "short");
-  const head = columns.map((column) => html("th", { class: column.numeric ? "numeric" : "", scope: "col" }, breakable(column.title)));
+  const minor = (i) => (columns[i].minor ? " minor" : "");
+  const kind = (i, text) => (columns[i].numeric ? "numeric" : text.length > 44 ? "long" : text.length > 22 ? "" : "short") + minor(i);
+  const head = columns.map((column, i) => html("th", { class: (column.numeric ? "numeric" : "") + minor(i), scope: "col" }, breakable(column.title)));
   const body = rows.map((row) =>
     html("tr", { class: row.marked ? "marked" : "" }, row.cells.map((text, i) => html("td", { class: kind(i, text) }, breakable(text)))));
   return html("div", { class: "table" }, html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, body)));
@@ -263,7 +260,7 @@ function sectionNode(section) {
 }
 
 // A terminal ends with what to paste, where the eye is. A page is read from the top.
-const OPENING = ["lead", "paste", "what_if", "warnings", "points", "front"];
+const OPENING = ["misfit", "lead", "paste", "what_if", "current", "advice", "warnings", "time", "points", "front"];
 const rank = (section) => (OPENING.includes(section.id) ? OPENING.indexOf(section.id) : OPENING.length);
 
 document.title = `grposim ${data.command}: ${page.title}`;

@@ -17,7 +17,10 @@ namespace {
 namespace po = boost::program_options;
 
 std::vector<Flag> all_flags(const Command& command) {
-  return flags({command.flags, {{"json", nullptr, "print one JSON document"}, {"help,h", nullptr, "show this help"}}});
+  return flags({command.flags,
+                {{"details", nullptr, "print everything; the default is one screen"},
+                 {"json", nullptr, "print one JSON document"},
+                 {"help,h", nullptr, "show this help"}}});
 }
 
 std::string long_name(const Flag& flag) {

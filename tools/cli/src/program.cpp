@@ -25,6 +25,14 @@ void on_interrupt(int signal) {
   std::signal(signal, SIG_DFL);
 }
 
+void put_missed_clock_first(Json& document, double clock_error) {
+  document["clock_error"] = clock_error;
+  const std::string warning = calibration_caveats({.clock_error = clock_error}).front();
+  Json& warnings = document["warnings"];
+  warnings.erase(std::remove(warnings.begin(), warnings.end(), warning), warnings.end());
+  warnings.insert(warnings.begin(), warning);
+}
+
 Json execute(const Command& command, Call& call) {
   // Refuse a hopeless output path before the work, and not after it.
   for (const char* flag : {"output", "report", "trace"}) {
@@ -32,7 +40,13 @@ Json execute(const Command& command, Call& call) {
   }
   Json document = {{"schema", 1}, {"command", command.name}, {"warnings", Json::array()}};
   command.run(call, document);
-  if (call.has("report")) call.write(call.text("report"), render_report(document));
+  if (!call.model.empty() && !document.contains("model")) document["model"] = call.model;
+  if (!call.gpu.empty() && !document.contains("gpu")) document["gpu"] = call.gpu;
+  if (call.clock_error != 0) put_missed_clock_first(document, call.clock_error);
+  if (call.has("details")) document["details"] = true;
+  if (call.has("report"))
+    call.write(call.text("report"),
+               render_report(document, fmt::format("grposim {}{}", command.name, call.repeatable_words())));
   if (call.has("trace"))
     call.write(call.text("trace"), chrome_trace(call.traced.value(), repeat_seed(call.effort(), 0)));
   return document;

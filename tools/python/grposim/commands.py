@@ -22,6 +22,7 @@ class Effort(TypedDict, total=False):
     seed: int
     repeats: int
     jobs: int
+    details: bool
 
 
 class Reading(TypedDict, total=False):
@@ -92,12 +93,18 @@ def tune(
     gpus: int | None = None,
     max_drop_fraction: float | None = None,
     max_mean_staleness: float | None = None,
+    max_staleness_steps: float | None = None,
+    output: Path | None = None,
     trace: Path | None = None,
     **options: Unpack[Studying],
 ) -> Result:
-    """Which `max_inflight_tasks`, or with `vary` which other options, should I launch with?"""
-    limits = {"max_drop_fraction": max_drop_fraction, "max_mean_staleness": max_mean_staleness}
-    return invoke("tune", sources, {"vary": vary, "gpus": gpus, "trace": trace, **limits, **options})
+    """Which settings should I launch with?"""
+    limits = {
+        "max_drop_fraction": max_drop_fraction,
+        "max_mean_staleness": max_mean_staleness,
+        "max_staleness_steps": max_staleness_steps,
+    }
+    return invoke("tune", sources, {"vary": vary, "gpus": gpus, "trace": trace, "output": output, **limits, **options})
 
 
 def compare(
@@ -105,14 +112,17 @@ def compare(
     frameworks: Iterable[str] | None = None,
     cases: Iterable[Mapping[str, Any]] | None = None,
     vary: Axes | None = None,
+    gpus: int | None = None,
     **options: Unpack[Studying],
 ) -> Result:
     """Should I go async? Shows schedulers or scenarios side by side, with GPU-hours."""
-    return invoke("compare", sources, {"frameworks": frameworks, "case": cases, "vary": vary, **options})
+    return invoke("compare", sources, {"frameworks": frameworks, "case": cases, "vary": vary, "gpus": gpus, **options})
 
 
 class Serving(TypedDict, total=False):
     dtype: str
+    kv_cache_dtype: str
+    enforce_eager: bool
     tensor_parallel: int
     gpu_memory_utilization: float
     concurrency: int

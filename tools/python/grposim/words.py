@@ -9,6 +9,8 @@ from typing import Any
 from grposim import _core
 from grposim.result import Result
 
+SWITCHES = ("details", "enforce_eager")
+
 
 def execute(words: Iterable[str], texts: Mapping[str, bytes]) -> Result:
     """Runs one command. `texts` holds the inputs that are not files, by the word that stands for each."""
@@ -67,9 +69,11 @@ def _flag_values(name: str, value: Any) -> list[str]:
 
 def flag_words(options: Mapping[str, Any]) -> list[str]:
     """`max_drop_fraction=0.1` as `--max-drop-fraction=0.1`. None leaves a flag out."""
-    return [
-        f"--{name.replace('_', '-')}={text}"
-        for name, value in options.items()
-        if value is not None
-        for text in _flag_values(name, value)
-    ]
+    words = []
+    for name, value in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name in SWITCHES:
+            words += [flag] if value else []
+        elif value is not None:
+            words += [f"{flag}={text}" for text in _flag_values(name, value)]
+    return words

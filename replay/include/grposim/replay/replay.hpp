@@ -19,6 +19,7 @@ struct MetricComparison {
   std::vector<Interval> simulated;
   double simulated_mean = 0;  ///< Over the rows and the simulated runs.
   double error = 0;           ///< The simulated mean over the recorded mean, less 1.
+  bool is_step_time = false;
 };
 
 struct Replay {
@@ -39,6 +40,7 @@ struct HeldOut {
   bool measured = false;
   Interval predicted;
   std::vector<MetricComparison> metrics;
+  double clock_error = 0;  ///< Of the calibration on the others, as in `Scenario`.
 };
 
 std::vector<HeldOut> validate(std::span<const Recording> recordings, const CalibrationRequest& request = {},

@@ -27,6 +27,9 @@ struct LimitNames {
   std::string steps;
 };
 
+/// What a change gives up for its gain.
+enum class Trade { nothing, upkeep, freshness, gpus };
+
 /// An option that changes speed and not what is learned from, with the values worth trying in rising order.
 struct Lever {
   std::string key;
@@ -34,6 +37,10 @@ struct Lever {
   double current = 0;               ///< With "automatic" worked out.
   std::optional<double> automatic;  ///< What the framework would choose by itself.
   bool follows_others = false;      ///< Where a run does not state it, that is no gap in what is known of the run.
+  Trade trades = Trade::nothing;
+
+  /// One that lets samples grow older.
+  static Lever staler(std::string key, std::vector<double> values, double current);
 };
 
 /// A scenario as the engine needs it.
@@ -41,7 +48,7 @@ struct Plan {
   Model model;
   Deployment deployment;
   LimitNames names;
-  std::vector<Lever> levers;  ///< The first is what `tune` searches by default.
+  std::vector<Lever> levers;  ///< `tune` starts with the first that trades nothing.
   Warnings warnings;
 };
 
@@ -63,6 +70,7 @@ struct BatchShape {
   std::int64_t tensor_parallel = 1;
   double prompt_tokens = 0;
   double sample_tokens = 0;
+  bool colocated = false;  ///< Asks for the engines on the training GPUs, where the framework has the choice.
 };
 
 /// Options with which the framework would not start, or would hang at once.
@@ -98,6 +106,7 @@ struct Framework {
   std::string (*default_version)(const Config& config) = nullptr;
   /// False for policies that no program implements as such, which are never offered as an alternative.
   bool is_launchable = true;
+  std::vector<std::string> faster_releases;  ///< Those in which the scheduling got faster, oldest first.
 };
 
 std::span<const Framework> frameworks();

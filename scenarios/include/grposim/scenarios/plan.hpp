@@ -19,6 +19,7 @@ Plan make_plan(const Scenario& scenario, std::optional<std::size_t> cost_set = s
 BatchShape shape_of(const Plan& plan);
 
 /// The scenario on another split of GPUs with the same samples per step, or nothing if the batch cannot be split so.
+/// With no generation GPUs, the engines share the trainer's.
 std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t training_gpus,
                                        std::int64_t generation_gpus);
 

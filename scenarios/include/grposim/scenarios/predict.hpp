@@ -85,6 +85,9 @@ std::uint64_t repeat_seed(const Effort& effort, std::size_t repeat);
 /// log(tokens per second of `to` / of `from`), repeat by repeat.
 std::vector<double> paired_log_gains(const Prediction& from, const Prediction& to);
 
+/// The share of those that are above 0.
+double gain_odds(const Prediction& from, const Prediction& to);
+
 /// Those gains as an interval; 0.1 is 10%.
 Interval throughput_gain(const Prediction& from, const Prediction& to);
 

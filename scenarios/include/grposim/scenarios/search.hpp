@@ -30,12 +30,23 @@ Scenario with_lever(const Scenario& scenario, const std::string& key, double val
 /// The full keys whose value differs between two scenarios, as they stand in the second.
 std::vector<std::pair<std::string, Value>> differences(const Scenario& from, const Scenario& to);
 
+/// A change is recommended if it gains this much, in this share of the cost sets; or saves this share of the samples.
+inline constexpr double kLeastGain = 0.03;
+inline constexpr double kLeastGainOdds = 0.75;
+inline constexpr double kLeastSavedSamples = 0.05;
+
 struct TuneRequest {
-  std::vector<Axis> axes;            ///< Empty: the framework's own concurrency or run-ahead option.
-  std::optional<std::int64_t> gpus;  ///< Search the split of this many GPUs, and every lever with it.
-  double max_drop_fraction = 0.05;
-  std::optional<double> max_mean_staleness;
+  std::vector<Axis> axes;                    ///< Empty: every lever that trades nothing.
+  std::optional<std::int64_t> gpus;          ///< Also search the split of this many GPUs.
+  double max_drop_fraction = 0.05;           ///< Of samples that are dropped as stale or as too long.
+  std::optional<double> max_mean_staleness;  ///< In syncs.
+  std::optional<double>
+      max_staleness_steps;          ///< In optimizer steps. Levers that trade freshness are then searched too.
+  std::vector<std::string> pinned;  ///< Full keys that stay as they are.
 };
+
+/// By how much a point passes the limits; 0 if it keeps to them, and infinite if it would fail.
+double excess(const Prediction& point, const TuneRequest& request);
 
 /// The short run that would settle a choice which the logs leave open.
 struct Probe {
@@ -46,7 +57,7 @@ struct Probe {
 };
 
 struct Tuning {
-  std::vector<Axis> axes;  ///< With full keys. Empty for a search over GPU splits.
+  std::vector<Axis> axes;  ///< With full keys. Empty for a search over GPU splits or staleness.
   std::vector<Prediction> points;
   Prediction current;
   std::size_t best = 0;
@@ -55,6 +66,9 @@ struct Tuning {
   std::optional<std::size_t> automatic;  ///< The point that the framework would choose by itself.
   std::vector<std::size_t> front;        ///< Points that no other beats in both throughput and staleness.
   std::optional<Probe> probe;
+  /// Among `points`, the current settings themselves. `best` is this unless a change earns its place.
+  std::optional<std::size_t> unchanged;
+  std::optional<std::size_t> off_axis;  ///< `unchanged`, where the other points also differ from it in a second lever.
 };
 
 /// Finds the most trained tokens per second across the cost sets, within the limits; among near-ties, the least
@@ -68,9 +82,20 @@ struct Advice {
   double staleness_change = 0;
   double drop_fraction = 0;
   std::int64_t extra_gpus = 0;
+  Trade trades = Trade::nothing;
+  double gain_odds = 0;
+  double staleness_steps_change = 0;  ///< `staleness_change` counts syncs.
+  double wall_time_s = 0;             ///< Of the whole run, with the change.
 };
 
-/// Tries each lever a step up and down, one more replica and fewer saves; returns the few that gain most.
+/// Tries each lever, other GPUs, rarer saves and evaluations, newer releases, an engine and padding removal. Returns
+/// those that earn their place, the largest gain first, and none for a calibration that misses its log's clock.
 std::vector<Advice> advise(const Prediction& current, const Effort& effort = {});
+
+/// The same without changes to these full keys.
+std::vector<Advice> advise_except(const Prediction& current, std::span<const std::string> settled,
+                                  const Effort& effort);
+
+std::string_view name_of(Trade trade);
 
 }  // namespace grposim

@@ -12,6 +12,7 @@ void run_calibrate(Call& call, Json& document) {
   if (call.has("output")) call.check_output(call.text("output"));
   const Calibration calibration = calibrate(recordings, request, call.effort());
   const Scenario& scenario = calibration.scenario;
+  note_subject(call, scenario);
   add_warnings(document, scenario.warnings);
   document.update({{"framework", scenario.framework},
                    {"framework_version", scenario.framework_version},

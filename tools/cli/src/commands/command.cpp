@@ -4,6 +4,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <fstream>
 
 #include "grposim/engine/errors.hpp"
@@ -74,6 +79,25 @@ Effort Call::effort() const {
           .jobs = static_cast<int>(integer("jobs", 1, kMaxJobs).value_or(0)),
           .stop = context_.stop,
           .progress = context_.progress};
+}
+
+std::string Call::repeatable_words() const {
+  std::string line;
+  const auto add = [&](const std::string& word) {
+    const bool is_plain =
+        !word.empty() && boost::algorithm::all(word, boost::is_alnum() || boost::is_any_of("_-./=,:+"));
+    line += " " + (is_plain ? word : "'" + boost::replace_all_copy(word, "'", R"('\'')") + "'");
+  };
+  for (const std::string& operand : operands_) add(operand);
+  for (const auto& [flag, values] : values_) {
+    if (std::ranges::count(std::array{"report", "trace", "output", "json", "csv", "details", "jobs"}, flag) > 0)
+      continue;
+    for (const std::string& value : values) {
+      add("--" + flag);
+      add(value);
+    }
+  }
+  return line;
 }
 
 void Call::check_output(const std::filesystem::path& file) const {

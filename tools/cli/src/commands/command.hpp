@@ -50,7 +50,14 @@ class Call {
   /// Writes the file whole or not at all.
   void write(const std::filesystem::path& file, const std::string& content);
 
+  /// The words that would repeat the work, quoted for a shell, without those that only say where it is written.
+  std::string repeatable_words() const;
+
   std::optional<Model> traced;  ///< What `--trace` shows.
+  /// What the inputs say of the run, for every command's document.
+  std::string model;
+  std::string gpu;
+  double clock_error = 0;
 
  private:
   std::map<std::string, std::vector<std::string>> values_;
@@ -93,7 +100,7 @@ inline constexpr Flag kSetFlag{"set", "KEY=VALUE", "change an option or a cost; 
                                true};
 inline constexpr Flag kGivenFlag{"given", "KEY=VALUE", "state a known fact about a recorded run", true};
 inline constexpr Flag kVaryFlag{"vary", "KEY=a,b,c", "values to try; repeat it for more axes", true};
-inline constexpr Flag kPriceFlag{"price-per-gpu-hour", "PRICE", "also show what the run would cost"};
+inline constexpr Flag kPriceFlag{"price-per-gpu-hour", "PRICE", "also show what the whole run would cost"};
 inline constexpr Flag kCsvFlag{"csv", nullptr, "print CSV"};
 inline constexpr Flag kReportFlag{"report", "FILE.html", "write a self-contained page with charts"};
 inline constexpr Flag kTraceFlag{"trace", "FILE.json", "write one simulated run's timeline, for Perfetto"};

@@ -1,4 +1,5 @@
 // compare: schedulers or scenarios side by side.
+#include <algorithm>
 #include <sstream>
 
 #include "commands/documents.hpp"
@@ -24,7 +25,31 @@ std::vector<std::string> alternatives(const Call& call, const Scenario& first) {
   return cases;
 }
 
+/// The first scenario as it is, and then every one tuned on the same GPUs, the cheapest for its tokens first.
+std::vector<Prediction> tuned_on_gpus(const Call& call, std::int64_t gpus, const std::vector<Scenario>& scenarios) {
+  std::vector<Prediction> points = predict_each({scenarios.front()}, call.effort());
+  const std::vector<std::string> pinned = pinned_keys(call, scenarios.front());
+  for (const Scenario& scenario : scenarios) {
+    Prediction& point = points.emplace_back(Prediction{.scenario = scenario});
+    try {
+      Tuning tuning = tune(scenario, {.gpus = gpus, .pinned = pinned}, call.effort());
+      point = std::move(tuning.points[tuning.best]);
+    } catch (const WouldFail& failure) {
+      point.failure = failure.what();
+    } catch (const InputError& refusal) {
+      point.failure = refusal.what();
+    }
+    if (&scenario == &scenarios.front()) point.scenario.name = "framework=" + scenario.framework;
+  }
+  const auto rate = [](const Prediction& point) {
+    return point.failure.empty() ? point["tokens_per_second"].value : 0;
+  };
+  std::ranges::stable_sort(points.begin() + 1, points.end(), std::greater(), rate);
+  return points;
+}
+
 void run_compare(Call& call, Json& document) {
+  const std::optional<std::int64_t> gpus = call.integer("gpus", 2, 4096);
   std::vector<Scenario> scenarios;
   for (const std::string& name : call.operands()) scenarios.push_back(load(call, {&name, 1}).scenario);
   std::vector<std::string> cases = alternatives(call, scenarios.front());
@@ -44,13 +69,16 @@ void run_compare(Call& call, Json& document) {
     moves += changed.warnings.remove(WarningKind::moved);
     scenarios.push_back(std::move(changed));
   }
-  const std::vector<Prediction> points = predict_each(std::move(scenarios), call.effort());
+  const std::vector<Prediction> points =
+      gpus ? tuned_on_gpus(call, *gpus, scenarios) : predict_each(std::move(scenarios), call.effort());
+  if (gpus) document["tuned_on_gpus"] = *gpus;
   document["name"] = points.front().scenario.name;
   add_points(document, points, {}, {}, points.front(), call);
   if (moves > 0) {
     const std::string caveat =
-        "each framework has the same costs, batch and GPUs on each side, and is not tuned; its own overheads and sync "
-        "time may differ";
+        std::string("each framework has the same costs and batch") +
+        (gpus ? ", and its default staleness limit" : ", the same GPUs on each side, and is not tuned") +
+        "; its own overheads and sync time may differ";
     add_warnings(document, {&caveat, 1});
   }
   document["costs"] = costs_json(points.front().scenario);
@@ -66,6 +94,7 @@ Command compare_command() {
           flags({{{"frameworks", "a,b,c", "move the first input to each of these (default: all, for one input)"},
                   {"case", "'K=V K=V'", "add the first input with these changes", true},
                   {"vary", "KEY=a,b,c", "add the first input with each of these values", true},
+                  {"gpus", "N", "tune each on N GPUs, and rank them by cost"},
                   kSetFlag,
                   kGivenFlag,
                   kPriceFlag,

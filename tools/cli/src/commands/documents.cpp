@@ -106,6 +106,7 @@ Json series_json(const std::vector<Totals>& all) {
     series["queue_depth"].push_back(stretch.ratio(queue_sample_s, seconds));
     series["in_flight"].push_back(stretch.ratio(in_flight_s, seconds));
     series["staleness"].push_back(stretch.ratio(staleness_sum, trained_samples));
+    series["staleness_steps"].push_back(stretch.ratio(staleness_steps_sum, trained_samples));
     series["dropped"].push_back(stretch.ratio(stale_samples, steps));
   }
   return series;
@@ -146,9 +147,14 @@ Json point_json(const Prediction& point, const Prediction* base, const Call& cal
   for (std::size_t stage = 0; stage < kStageCount; ++stage) {
     json["bottleneck_odds"][std::string(name_of(static_cast<Stage>(stage)))] = point.bottleneck_odds.at(stage);
   }
+  json["calibrated"] = !scenario.calibrated_on.empty();
   json["limit"] = point.limit;
   if (point.doubt) json["doubt"] = {{"key", point.doubt->key}, {"share", point.doubt->share}};
-  if (base != nullptr && base->failure.empty()) json["gain"] = json_of(throughput_gain(*base, point));
+  if (base != nullptr && base->failure.empty()) {
+    json["gain"] = json_of(throughput_gain(*base, point));
+    json["gain_odds"] = gain_odds(*base, point);
+    json["saves"] = saving_json(*base, point["wall_time_s"].value, point.plan.deployment.gpus(), call);
+  }
   const Deployment& gpus = point.plan.deployment;
   json["steps"] = point.plan.model.schedule.steps;
   json["gpus"] = {{"total", gpus.gpus()},
@@ -158,7 +164,7 @@ Json point_json(const Prediction& point, const Prediction* base, const Call& cal
   const Interval gpu_hours = scaled(point["wall_time_s"], static_cast<double>(gpus.gpus()) / 3600);
   json["gpu_hours"] = json_of(gpu_hours);
   if (const std::optional<double> price = call.number(kPriceFlag.name, 0, 1e6))
-    json["price"] = json_of(scaled(gpu_hours, *price));
+    json.update({{"price", json_of(scaled(gpu_hours, *price))}, {"price_per_gpu_hour", *price}});
   json["warnings"] = point.warnings;
   return json;
 }
@@ -177,6 +183,7 @@ void add_details(Json& document, const Prediction& prediction, Call& call) {
   document["time_per_step"] = time_json(prediction);
   document["flow_per_step"] = flow_json(prediction.per_step);
   document["histograms"] = {{"staleness", histogram_json(prediction.staleness)},
+                            {"staleness_steps", histogram_json(prediction.staleness_steps)},
                             {"generated_lengths", histogram_json(prediction.generated_lengths)},
                             {"trained_lengths", histogram_json(prediction.trained_lengths)}};
   call.traced = with_horizon(prediction.plan.model);
@@ -184,12 +191,26 @@ void add_details(Json& document, const Prediction& prediction, Call& call) {
   document["costs"] = costs_json(prediction.scenario);
 }
 
-void add_advice(Json& document, const Prediction& prediction, const Call& call) {
+Json saving_json(const Prediction& base, double wall_time_s, std::int64_t gpus, const Call& call) {
+  const double base_s = base["wall_time_s"].value;
+  const double gpu_hours =
+      (base_s * static_cast<double>(base.plan.deployment.gpus()) - wall_time_s * static_cast<double>(gpus)) / 3600;
+  Json saving = {{"wall_time_s", base_s - wall_time_s}, {"gpu_hours", gpu_hours}};
+  if (const std::optional<double> price = call.number(kPriceFlag.name, 0, 1e6)) saving["price"] = gpu_hours * *price;
+  return saving;
+}
+
+void add_advice(Json& document, const Prediction& prediction, const Call& call, std::span<const std::string> settled) {
   document["advice"] = Json::array();
-  for (const Advice& advice : advise(prediction, call.effort())) {
+  for (const Advice& advice : advise_except(prediction, settled, call.effort())) {
     document["advice"].push_back({{"changes", changes_json(prediction.scenario, advice.changes)},
+                                  {"trades", name_of(advice.trades)},
                                   {"gain", json_of(advice.gain)},
+                                  {"gain_odds", advice.gain_odds},
+                                  {"saves", saving_json(prediction, advice.wall_time_s,
+                                                        prediction.plan.deployment.gpus() + advice.extra_gpus, call)},
                                   {"staleness_change", advice.staleness_change},
+                                  {"staleness_steps_change", advice.staleness_steps_change},
                                   {"drop_fraction", advice.drop_fraction},
                                   {"extra_gpus", advice.extra_gpus}});
   }

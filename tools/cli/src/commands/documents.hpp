@@ -26,8 +26,12 @@ Json point_json(const Prediction& point, const Prediction* base, const Call& cal
 /// Adds the point's keys, and its time, waste, histograms, series and costs. Sets what `--trace` shows.
 void add_details(Json& document, const Prediction& prediction, Call& call);
 
-/// Simulates changes to the prediction, and adds those that help.
-void add_advice(Json& document, const Prediction& prediction, const Call& call);
+/// Simulates changes to the prediction, and adds those that help. Keys that are `settled` are left alone.
+void add_advice(Json& document, const Prediction& prediction, const Call& call,
+                std::span<const std::string> settled = {});
+
+/// What a change saves over the whole run, in time, GPU-hours and money.
+Json saving_json(const Prediction& base, double wall_time_s, std::int64_t gpus, const Call& call);
 
 /// Adds `axes`, and to each of `points` its `index` in the whole sweep and its value on every axis.
 void add_points(Json& document, std::span<const Prediction> points, std::span<const std::size_t> indices,

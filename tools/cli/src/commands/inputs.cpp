@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "grposim/engine/errors.hpp"
@@ -46,6 +47,13 @@ std::vector<Assignment> assignments(const Call& call, const std::string& flag) {
   return all;
 }
 
+std::vector<std::string> pinned_keys(const Call& call, const Scenario& scenario) {
+  std::vector<std::string> keys;
+  for (const Assignment& change : assignments(call, "set"))
+    keys.push_back(full_key(scenario, change.key, change.where));
+  return keys;
+}
+
 std::vector<Axis> axes(const Call& call) {
   std::vector<Axis> all;
   for (const std::string& word : call.all("vary")) all.push_back(parse_axis(word));
@@ -63,6 +71,8 @@ std::vector<Recording> read_runs(Call& call, std::span<const std::string> names)
     const auto held = call.context().texts.find(name);
     recordings.push_back(held != call.context().texts.end() ? read_run_text(held->second, name, options)
                                                             : read_run(name, options));
+    if (call.model.empty()) call.model = recordings.back().model.value_or("");
+    if (call.gpu.empty()) call.gpu = recordings.back().gpu.value_or("");
     call.protect(recordings.back().source);
     // An option's `where` is its file and line.
     std::string last_file;
@@ -93,12 +103,20 @@ CalibrationRequest calibration_request(Call& call, std::initializer_list<const c
   return request;
 }
 
+void note_subject(Call& call, const Scenario& scenario) {
+  for (const auto& [cost, name] : {std::pair(Cost::model, &call.model), {Cost::gpu, &call.gpu}}) {
+    if (const auto* text = std::get_if<std::string>(&cost_value(scenario, cost))) *name = *text;
+  }
+  if (std::abs(scenario.clock_error) > std::abs(call.clock_error)) call.clock_error = scenario.clock_error;
+}
+
 Loaded load(Call& call, std::span<const std::string> names) {
   const std::vector<Assignment> changes = assignments(call, "set");
   if (std::ranges::none_of(names, [&](const std::string& name) { return is_scenario(call, name); })) {
     Calibration calibration = calibrate(read_runs(call, names), calibration_request(call, {"given"}), call.effort());
     if (!calibration.timed) throw InputError(names[0] + ": " + kNoClock);
     apply_changes(calibration.scenario, changes);
+    note_subject(call, calibration.scenario);
     return {std::move(calibration.scenario), std::move(calibration.findings)};
   }
   if (names.size() > 1)
@@ -111,8 +129,10 @@ Loaded load(Call& call, std::span<const std::string> names) {
   }
   call.protect(names[0]);
   const auto held = call.context().texts.find(names[0]);
-  return {held != call.context().texts.end() ? parse_scenario(held->second, names[0], changes)
-                                             : read_scenario(names[0], changes)};
+  Scenario scenario = held != call.context().texts.end() ? parse_scenario(held->second, names[0], changes)
+                                                         : read_scenario(names[0], changes);
+  note_subject(call, scenario);
+  return {std::move(scenario)};
 }
 
 }  // namespace grposim

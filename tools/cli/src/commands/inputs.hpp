@@ -12,11 +12,16 @@
 namespace grposim {
 
 std::vector<Assignment> assignments(const Call& call, const std::string& flag);
+/// The full keys that `--set` names.
+std::vector<std::string> pinned_keys(const Call& call, const Scenario& scenario);
 std::vector<Axis> axes(const Call& call);
 std::vector<Recording> read_runs(Call& call, std::span<const std::string> names);
 
 /// `--server-log`, `--steps`, and the facts under `fact_flags`.
 CalibrationRequest calibration_request(Call& call, std::initializer_list<const char*> fact_flags);
+
+/// Remembers the scenario's hardware, and whether its calibration missed the clock.
+void note_subject(Call& call, const Scenario& scenario);
 
 struct Loaded {
   Scenario scenario;

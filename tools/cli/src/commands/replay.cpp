@@ -13,6 +13,7 @@ void run_replay(Call& call, Json& document) {
   const Recording recording = std::move(read_runs(call, call.operands()).front());
   const Replay replayed = replay(recording, calibration_request(call, {"given"}), call.effort());
   const Prediction& prediction = replayed.prediction;
+  note_subject(call, replayed.calibration.scenario);
   document["recorded"] = recording_json(recording);
   if (!replayed.calibration.timed) {
     const Scenario& workload = replayed.calibration.scenario;
@@ -27,6 +28,10 @@ void run_replay(Call& call, Json& document) {
   add_details(document, prediction, call);
   call.traced->training.stalls_s = replayed.calibration.runs.front().stalls_s;
   document["metrics"] = metrics_json(replayed.metrics);
+  // One name for the step time, whatever the framework calls it.
+  for (const MetricComparison& metric : replayed.metrics) {
+    if (metric.is_step_time) document["metrics"]["seconds_per_step"] = Json(document["metrics"][metric.name]);
+  }
   document["findings"] = findings_json(replayed.calibration.findings);
   add_advice(document, prediction, call);
   if (changes.empty()) return;

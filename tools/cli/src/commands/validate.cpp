@@ -16,6 +16,7 @@ void run_validate(Call& call, Json& document) {
   for (const HeldOut& run : validate(recordings, request, call.effort())) {
     const double error = run.predicted.value / run.seconds_per_step - 1;
     const bool inside = run.predicted.low <= run.seconds_per_step && run.seconds_per_step <= run.predicted.high;
+    note_subject(call, {.clock_error = run.clock_error});
     errors.push_back(std::abs(error));
     covered.push_back(inside ? 1 : 0);
     Json metric_errors = Json::object();

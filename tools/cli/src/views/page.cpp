@@ -71,7 +71,7 @@ Page written_page(const Node& document) {
   return {"Wrote " + file,
           {lead,
            warnings_section(document),
-           costs_section(document["costs"], Medium::both),
+           costs_section(document["costs"], Medium::details),
            findings_section(document),
            {.title = runs.empty() ? "Put in your own batch and lengths, then" : "Next",
             .code = {"grposim run " + file, "grposim tune " + file}}}};
@@ -151,13 +151,13 @@ Table option_table(const Node& options) {
 
 Page options_page(const Node& document) {
   if (document["config"]) {
-    return {
-        "",
-        {{.title = "Options of " + document["framework"].text() + ", under config:",
-          .tables = {option_table(document["config"])}},
-         {.title = "Costs, which every framework shares",
-          .tables = {option_table(document["costs"])},
-          .notes = {"* Also takes a list of recorded values, or a distribution such as {median: 150, sigma: 0.4}."}}}};
+    return {"",
+            {{.title = "Options of " + document["framework"].text() + ", under config:",
+              .tables = {option_table(document["config"])}},
+             {.title = "Costs, which every framework shares",
+              .tables = {option_table(document["costs"])},
+              .notes = {"* Also takes a list of recorded values, or a distribution such as {median: 150, sigma: 0.4}."},
+              .medium = Medium::details}}};
   }
   Table table{{text_column("name"), text_column("releases"), text_column("scheduler")}};
   for (const Node& framework : document["frameworks"].items()) {
@@ -181,11 +181,19 @@ Page page_of(const Node& document) {
       {"run", run_page},           {"replay", replay_page},     {"sweep", sweep_page},    {"tune", tune_page},
       {"compare", compare_page},   {"inspect", inspect_page},   {"init", written_page},   {"calibrate", written_page},
       {"validate", validate_page}, {"estimate", estimate_page}, {"options", options_page}};
-  return kPages.at(document["command"].text())(document);
+  Page page = kPages.at(document["command"].text())(document);
+  if (document["clock_error"])
+    std::erase_if(page.sections, [](const Section& section) { return section.id == "advice"; });
+  if (document["clock_error"])
+    page.sections.insert(page.sections.begin(),
+                         {.id = "misfit", .facts = {{"Do not trust", document["warnings"].at(0).text()}}});
+  return page;
 }
 
-Page shown_in(Page page, Medium medium) {
-  const auto is_hidden = [&](Medium own) { return own != Medium::both && own != medium; };
+Page shown_in(Page page, Medium medium, bool with_details) {
+  const auto is_hidden = [&](Medium own) {
+    return own == Medium::details ? !with_details : own != Medium::both && own != medium;
+  };
   const Column::Kind hidden_kind = medium == Medium::terminal ? Column::Kind::detail : Column::Kind::plot;
   std::erase_if(page.sections, [&](const Section& section) { return is_hidden(section.medium); });
   for (Section& section : page.sections) {

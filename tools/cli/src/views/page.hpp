@@ -10,7 +10,8 @@
 
 namespace grposim::views {
 
-enum class Medium { both, terminal, report };
+/// `details` is the report, and a terminal with --details.
+enum class Medium { both, terminal, report, details };
 
 struct Column {
   /// A `plot` is drawn in characters, for the terminal alone. A `detail` is a number that only the report has room for.
@@ -18,6 +19,7 @@ struct Column {
 
   std::string title;
   Kind kind = Kind::number;
+  bool is_minor = false;  ///< A narrow screen leaves it out, to keep the deciding columns in view.
 };
 
 struct Row {
@@ -55,7 +57,7 @@ struct Page {
 
 Page page_of(const Node& document);
 /// The page without what is empty, or meant for the other medium.
-Page shown_in(Page page, Medium medium);
+Page shown_in(Page page, Medium medium, bool with_details = true);
 /// Removes the columns of one kind, and those with nothing in them.
 void remove_columns(Table& table, Column::Kind kind);
 
@@ -71,15 +73,26 @@ inline Column text_column(const std::string& title) { return {title, Column::Kin
 inline Column plot_column() { return {"", Column::Kind::plot}; }
 inline Column detail_column(const std::string& title) { return {title, Column::Kind::detail}; }
 
+/// "name: Qwen3-8B, trl-async 1.5.1, 60 steps on 2 GPUs (H100)".
+std::string title_words(const std::string& name, const Node& document, const Node& point);
 /// "trl-async 1.5.1, 60 steps on 2 GPUs".
 std::string setup_words(const Node& point);
 /// "a=1, b=2".
 std::string change_words(const Node& changes);
 /// "a=1" for one option of a point.
 std::string setting_words(const std::string& key, const Node& value);
-/// The step time, the limit, the waste, and the changes worth trying other than to the `tuned` option.
-std::vector<Fact> diagnosis_facts(const Node& details, const std::string& tuned = "");
-/// Says which unknown drives the point's interval, and how many of the costs are assumed.
+/// The step time, the limit, the waste, and what the log leaves unexplained.
+std::vector<Fact> diagnosis_facts(const Node& details, const Node& findings);
+bool is_part_of_verdict(const Node& finding);
+/// What binds, or the stages between which the input cannot decide.
+std::string limit_words(const Node& point);
+/// "saves 2 h and 16 GPU-hours", or what it costs.
+std::string saving_words(const Node& saving);
+/// Over how many steps, and at what price.
+std::string run_words(const Node& point);
+/// The changes that were found to help, by what they trade.
+Section advice_section(const Node& details, const std::string& title);
+/// Says what was assumed, which unknown drives the point's interval, and how to narrow it.
 void add_doubts(std::vector<Fact>& facts, const Node& point, const Node& costs);
 /// Where the time went, what each stage's speed is worth, the series and the histograms.
 void add_detail_sections(Page& page, const Node& details, Medium medium);

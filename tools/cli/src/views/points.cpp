@@ -40,7 +40,7 @@ std::string split_words(const Node& point) {
 std::string point_words(const Node& document, const Node& point) {
   if (document["command"].text() == "compare") return case_words(document, point);
   std::vector<std::string> words;
-  for (const Node& axis : document["axes"].items()) {
+  for (const Node& axis : document["search"].text() == "plain" ? std::vector<Node>() : document["axes"].items()) {
     words.push_back(setting_words(axis.text(), point["config"][axis.text()]));
   }
   const std::string text = words.empty() ? change_words(point["changes"]) : joined(words);
@@ -49,9 +49,9 @@ std::string point_words(const Node& document, const Node& point) {
 
 std::string outcome_words(const Node& point) {
   const Node summary = point["summary"];
-  return fmt::format("{} trained tokens/s, {} a step, staleness {}, {} dropped", digits(throughput_of(point)),
-                     seconds(summary["seconds_per_step"].value()), level(summary["mean_staleness"].value()),
-                     percent(summary["stale_drop_fraction"].value()));
+  return fmt::format("{} trained tokens/s, {} a step, staleness {} steps, {} dropped", digits(throughput_of(point)),
+                     seconds(summary["seconds_per_step"].value()), level(summary["mean_staleness_steps"].value()),
+                     percent(summary["drop_fraction"].value()));
 }
 
 PointField interval_field(const Column& column, const char* key) {
@@ -60,12 +60,15 @@ PointField interval_field(const Column& column, const char* key) {
 
 void add_axis_fields(PointFields& fields, const Node& document) {
   constexpr std::size_t kMostAxisColumns = 3;
+  constexpr std::size_t kLongestTitle = 28;
   if (document["axes"].size() > kMostAxisColumns) {
     fields.push_back({text_column("settings"), [=](const Node& point) { return point_words(document, point); }});
     return;
   }
   for (const Node& axis : document["axes"].items()) {
-    fields.push_back({{axis.text()}, [=](const Node& point) {
+    // A long path would take the room of the figures, and the page has already named it in full.
+    const std::string key = axis.text();
+    fields.push_back({{key.size() > kLongestTitle ? key.substr(key.rfind('.') + 1) : key}, [=](const Node& point) {
                         const Node value = point["config"][axis.text()];
                         return value ? value.text() : "null";
                       }});
@@ -76,22 +79,24 @@ void add_speed_fields(PointFields& fields, const Node& document, std::size_t bar
   double top = 0;
   for (const Node& point : document["points"].items()) top = std::fmax(top, throughput_of(point));
   fields.push_back(figure_field("trained tokens/s", "tokens_per_second", digits));
+  fields.back().column.is_minor = true;
   fields.push_back(interval_field(detail_column("90% interval"), "tokens_per_second"));
   fields.push_back({plot_column(), [=](const Node& point) { return bar(throughput_of(point) / top, bar_columns); }});
   fields.push_back(figure_field("gain", "gain", signed_percent));
   fields.push_back(figure_field("s/step", "seconds_per_step", digits));
+  fields.back().column.is_minor = true;
 }
 
 void add_staleness_fields(PointFields& fields) {
-  fields.push_back(figure_field("staleness", "mean_staleness", level));
-  fields.push_back(figure_field("dropped", "stale_drop_fraction", percent));
+  fields.push_back(figure_field("staleness (steps)", "mean_staleness_steps", level));
+  fields.push_back(figure_field("dropped", "drop_fraction", percent));
 }
 
 void add_money_fields(PointFields& fields, const Node& document, bool always) {
   const std::vector<Node> points = document["points"].items();
   const bool priced = std::ranges::any_of(points, [](const Node& point) { return bool(point["price"]); });
   if (priced || always) fields.push_back(figure_field("GPU-hours", "gpu_hours", digits));
-  if (priced) fields.push_back(figure_field("price", "price", digits));
+  if (priced) fields.push_back(figure_field("price of the run", "price", digits));
 }
 
 Table points_table(const PointFields& fields, const std::vector<Node>& points, const Node& marked) {

@@ -11,7 +11,7 @@ namespace {
 
 Section prediction_section(const Node& document, const std::string& title) {
   const Node what_if = document["what_if_point"];
-  Section section{.id = "summary", .title = title};
+  Section section{.id = "summary", .title = title, .medium = Medium::details};
   section.tables = {what_if ? summary_table({{"as-run", document}, {"what-if", what_if}})
                             : summary_table({{"value", document}})};
   const bool cut_short = document["steps_simulated"].number() < document["steps"].number();
@@ -44,21 +44,27 @@ Section metrics_section(const Node& metrics) {
                            signed_percent(metric["error"].number()), sparkline(recorded, top, kPlotColumns),
                            sparkline(simulated, top, kPlotColumns)}});
   }
-  return {.id = "metrics", .title = "The log's metrics, recorded and simulated", .tables = {table}};
+  return {.id = "metrics",
+          .title = "The log's metrics, recorded and simulated",
+          .tables = {table},
+          .medium = Medium::details};
 }
 
-Section what_if_section(const Node& point) {
+Section what_if_section(const Node& point, const std::string& framework) {
   if (!point) return {};
   const Node summary = point["summary"];
-  const std::string changes = change_words(point["changes"]);
+  const std::string changes =
+      joined({point["framework"].text() != framework ? "framework=" + point["framework"].text() : "",
+              change_words(point["changes"])});
   Section section{.id = "what_if",
                   .facts = {{"What if", changes.empty() ? "nothing changes: those are the run's own values" : changes},
                             {"Step time", with_range(summary["seconds_per_step"], seconds)},
-                            {"Gain", fmt::format("{} in trained tokens/s, at a staleness of {} with {} dropped",
+                            {"Gain", fmt::format("{} in trained tokens/s, at a staleness of {} steps with {} dropped",
                                                  with_range(point["gain"], signed_percent),
-                                                 level(summary["mean_staleness"].value()),
-                                                 percent(summary["stale_drop_fraction"].value()))},
-                            {"Limited by", point["limit"].text()}}};
+                                                 level(summary["mean_staleness_steps"].value()),
+                                                 percent(summary["drop_fraction"].value()))},
+                            {"Whole run", saving_words(point["saves"])},
+                            {"Limited by", limit_words(point)}}};
   add_doubts(section.facts, point, {});
   return section;
 }
@@ -66,12 +72,20 @@ Section what_if_section(const Node& point) {
 }  // namespace
 
 Page run_page(const Node& document) {
-  Section lead{.id = "lead", .facts = diagnosis_facts(document)};
+  Section lead{.id = "lead", .facts = diagnosis_facts(document, document["findings"])};
+  lead.facts.insert(lead.facts.begin() + 1,
+                    {"Whole run", joined({with_range(document["summary"]["wall_time_s"], duration),
+                                          with_range(document["gpu_hours"]) + " GPU-hours",
+                                          document["price"] ? fmt::format("price {} at {:g} a GPU-hour",
+                                                                          with_range(document["price"]),
+                                                                          document["price_per_gpu_hour"].number())
+                                                            : ""})});
   add_doubts(lead.facts, document, document["costs"]);
-  Page page{document["name"].text() + ": " + setup_words(document),
-            {lead, warnings_section(document), findings_section(document), prediction_section(document, "Prediction")}};
+  Page page{title_words(document["name"].text(), document, document),
+            {lead, advice_section(document, "Changes that help"), warnings_section(document),
+             findings_section(document), prediction_section(document, "Prediction")}};
   add_detail_sections(page, document, Medium::both);
-  page.sections.push_back(costs_section(document["costs"], Medium::both));
+  page.sections.push_back(costs_section(document["costs"], Medium::details));
   return page;
 }
 
@@ -80,16 +94,17 @@ Page replay_page(const Node& document) {
   if (!document["summary"]) {
     return {recorded["name"].text(), {warnings_section(document), costs_section(document["costs"], Medium::both)}};
   }
-  Section lead{.id = "lead", .facts = diagnosis_facts(document)};
+  Section lead{.id = "lead", .facts = diagnosis_facts(document, document["findings"])};
   lead.facts.insert(lead.facts.begin() + 1, {"Wall time", beside_recorded(document["summary"]["wall_time_s"].value(),
                                                                           recorded["wall_time_s"].number(), duration)});
   add_doubts(lead.facts, document, document["costs"]);
-  Page page{recorded["name"].text() + ": " + setup_words(document),
-            {lead, what_if_section(document["what_if_point"]), warnings_section(document),
-             metrics_section(document["metrics"]), findings_section(document),
-             prediction_section(document, "The run as simulated")}};
+  Page page{
+      title_words(recorded["name"].text(), document, document),
+      {lead, what_if_section(document["what_if_point"], document["framework"].text()),
+       advice_section(document, "Changes that help"), warnings_section(document), metrics_section(document["metrics"]),
+       findings_section(document), prediction_section(document, "The run as simulated")}};
   add_detail_sections(page, document, Medium::both);
-  page.sections.push_back(costs_section(document["costs"], Medium::both));
+  page.sections.push_back(costs_section(document["costs"], Medium::details));
   return page;
 }
 

@@ -38,7 +38,8 @@ std::string json_list(const std::vector<Item>& items, Spell spell) {
 
 std::string table_json(const Table& table) {
   const auto column_json = [](const Column& column) {
-    return fmt::format(R"({{"title":{},"numeric":{}}})", shown_string(column.title), column.kind != Column::Kind::text);
+    return fmt::format(R"({{"title":{},"numeric":{},"minor":{}}})", shown_string(column.title),
+                       column.kind != Column::Kind::text, column.kind == Column::Kind::detail || column.is_minor);
   };
   const auto row_json = [](const Row& row) {
     return fmt::format(R"({{"cells":{},"marked":{}}})", json_list(row.cells, shown_string), row.marked);
@@ -85,13 +86,14 @@ std::string filled_template(std::string_view rest, const std::map<std::string_vi
 }  // namespace
 }  // namespace views
 
-std::string render_report(const nlohmann::ordered_json& document) {
+std::string render_report(const nlohmann::ordered_json& document, const std::string& command_line) {
   using namespace views;
   const Node root(document);
   if (!root["summary"] && !root["points"]) {
     throw InputError("only run, replay, sweep, tune and compare have a report");
   }
-  const Page page = shown_in(page_of(root), Medium::report);
+  Page page = shown_in(page_of(root), Medium::report);
+  if (!command_line.empty()) page.sections.push_back({.id = "command", .title = "Made with", .code = {command_line}});
   const std::string data = inert_json(root.json());
   // Only the page's own style and script carry the nonce. It comes from the data, so one seed still gives one file.
   return filled_template(kReportTemplate,

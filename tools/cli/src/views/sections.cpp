@@ -16,56 +16,6 @@ namespace {
 
 constexpr std::size_t kShareBarColumns = 30;
 constexpr std::size_t kSeriesColumns = 60;
-/// Shares below this are not worth a sentence.
-constexpr double kNoticeableShare = 0.005;
-
-std::string waste_words(const Node& details) {
-  const Node summary = details["summary"];
-  const Node flow = details["flow_per_step"];
-  const double wasted = summary["wasted_token_fraction"].value();
-  std::vector<std::string> sentences = {"No generated tokens are thrown away."};
-  if (wasted > 0) {
-    static constexpr std::array<std::pair<const char*, const char*>, 3> kFates = {
-        {{"stale", "dropped as stale"}, {"oversize", "too long to train on"}, {"equal_rewards", "in tied groups"}}};
-    double samples = flow["trained"]["samples"].number();
-    for (const auto& [key, words] : kFates) samples += flow[key]["samples"].number();
-    std::vector<std::string> causes;
-    for (const auto& [key, words] : kFates) {
-      const double share = flow[key]["samples"].number() / samples;
-      if (share >= kNoticeableShare) causes.push_back(fmt::format("{} of samples are {}", percent(share), words));
-    }
-    sentences = {joined({percent(wasted) + " of generated tokens", joined(causes)}, ": ") + "."};
-  }
-  const double shorter = 1 - summary["trained_length_ratio"].value();
-  if (shorter >= 0.05 && wasted >= kNoticeableShare) {
-    sentences.push_back(fmt::format("Trained samples are {} shorter than generated ones.", percent(shorter)));
-  }
-  const double waiting = summary["trainer_wait_fraction"].value();
-  double step_s = 0;
-  for (const auto& [key, time_s] : details["time_per_step"]["servers"].members()) step_s += time_s.number();
-  const double idle = details["time_per_step"]["servers"]["idle"].number() / step_s;
-  sentences.push_back(fmt::format(
-      "The trainer {}{}.", waiting >= kNoticeableShare ? "waits " + percent(waiting) + " of the time" : "hardly waits",
-      idle >= 0.05 ? "; the servers are idle " + percent(idle) + " of the time" : ""));
-  return joined(sentences, " ");
-}
-
-std::string advice_words(const Node& advice) {
-  const double staleness = advice["staleness_change"].number();
-  const double gpus = advice["extra_gpus"].number();
-  const double drops = advice["drop_fraction"].number();
-  return joined({fmt::format("{}: {} tokens/s ({})", change_words(advice["changes"]),
-                             signed_percent(advice["gain"].value()), range(advice["gain"], signed_percent)),
-                 std::abs(staleness) < 0.05 ? "same staleness" : fmt::format("staleness {:+.1f}", staleness),
-                 drops >= kNoticeableShare ? percent(drops) + " dropped" : "",
-                 gpus > 0 ? counted(gpus, "more GPU") : ""});
-}
-
-std::string cost_words(const std::string& key) {
-  const std::optional<CostKey> cost = cost_key(key);
-  return cost ? fmt::format("{} ({})", plain_name(*cost), key) : key;
-}
-
 Spelling spelling_of(const Figure& figure) {
   switch (figure.kind) {
     case Figure::Kind::duration:
@@ -84,7 +34,7 @@ Section time_section(const Node& details) {
   static const std::map<std::string, std::string> kNames = {{"waiting", "waiting for samples"},
                                                             {"forward_backward", "forward and backward"},
                                                             {"extra_forward", "extra forward passes"},
-                                                            {"other", "in no metric"},
+                                                            {"other", "unexplained"},
                                                             {"paused", "paused for the trainer"}};
   Table table{{text_column(""), text_column(""), {"s/step"}, {"share"}, plot_column()}};
   table.medium = Medium::terminal;
@@ -116,7 +66,7 @@ Section series_section(const Node& series) {
   for (const auto& [key, name] : {std::pair{"seconds_per_step", "seconds per step"},
                                   {"queue_depth", "samples in the queue"},
                                   {"in_flight", "rollouts in flight"},
-                                  {"staleness", "staleness"},
+                                  {"staleness_steps", "staleness in steps"},
                                   {"dropped", "samples dropped"}}) {
     const std::vector<double> numbers = series[key].numbers();
     const double top = largest(numbers);
@@ -128,13 +78,13 @@ Section series_section(const Node& series) {
 
 Section samples_section(const Node& details) {
   constexpr std::size_t kMostRows = 10;
-  const Node histogram = details["histograms"]["staleness"];
+  const Node histogram = details["histograms"]["staleness_steps"];
   std::vector<double> shares = histogram["shares"].numbers();
   while (!shares.empty() && !(shares.back() >= 0.0005)) shares.pop_back();
   const auto first = static_cast<std::size_t>(
       std::ranges::find_if(shares, [](double share) { return share >= 0.0005; }) - shares.begin());
   const std::size_t stride = (shares.size() - first + kMostRows - 1) / kMostRows;
-  Table table{{{"staleness"}, {"share"}, plot_column()}};
+  Table table{{{"staleness in steps"}, {"share"}, plot_column()}};
   table.medium = Medium::terminal;
   for (std::size_t bin = first; bin < shares.size(); bin += stride) {
     double share = 0;
@@ -163,6 +113,13 @@ std::string setup_words(const Node& point) {
                      counted(point["gpus"]["total"].number(), "GPU"));
 }
 
+std::string title_words(const std::string& name, const Node& document, const Node& point) {
+  const std::string model = document["model"].text();
+  const std::string gpu = document["gpu"].text();
+  return name + ": " + joined({model.substr(model.rfind('/') + 1), setup_words(point)}) +
+         (gpu.empty() ? "" : " (" + gpu + ")");
+}
+
 std::string setting_words(const std::string& key, const Node& value) {
   return key + "=" + (value ? value.text() : "null");
 }
@@ -173,48 +130,9 @@ std::string change_words(const Node& changes) {
   return joined(words);
 }
 
-std::vector<Fact> diagnosis_facts(const Node& details, const std::string& tuned) {
-  const Node summary = details["summary"];
-  std::vector<Fact> facts = {
-      {"Step time",
-       fmt::format("{} (90% interval {}), training on {} tokens/s", seconds(summary["seconds_per_step"].value()),
-                   range(summary["seconds_per_step"], seconds), digits(summary["tokens_per_second"].value()))},
-      {"Limited by", details["limit"].text()},
-      {"Wasted", waste_words(details)}};
-  std::string label = "Try";
-  for (const Node& advice : details["advice"].items()) {
-    if (advice["changes"].size() == 1 && advice["changes"].at(0)["key"].text() == tuned) continue;
-    facts.push_back({std::exchange(label, ""), advice_words(advice)});
-  }
-  if (label.empty()) return facts;
-  const std::string stage = details["bottleneck"].text();
-  facts.push_back(
-      {label, fmt::format("No {}option that was simulated gains clearly. Halving the time of {} would give {}.",
-                          tuned.empty() ? "" : "other ", spaced(stage),
-                          signed_percent(details["gain_if_twice_as_fast"][stage].number()))});
-  return facts;
-}
-
-void add_doubts(std::vector<Fact>& facts, const Node& point, const Node& costs) {
-  if (const Node doubt = point["doubt"]) {
-    facts.push_back(
-        {"Doubt", fmt::format("The unknown that most widens the step time's interval is {}, with {} of the variance.",
-                              cost_words(doubt["key"].text()), percent(doubt["share"].number()))});
-  }
-  constexpr std::size_t kMostNamed = 3;
-  std::vector<std::string> assumed;
-  for (const Node& cost : costs.items()) {
-    if (cost["source"].text() == "assumed") assumed.push_back(cost["key"].text());
-  }
-  if (assumed.empty()) return;
-  const std::size_t more = assumed.size() - std::min(assumed.size(), kMostNamed);
-  assumed.resize(assumed.size() - more);
-  facts.push_back({"Assumed", joined(assumed) + (more > 0 ? fmt::format(" and {} more", more) : "")});
-}
-
 void add_detail_sections(Page& page, const Node& details, Medium medium) {
   for (Section section : {time_section(details), series_section(details["series"]), samples_section(details)}) {
-    section.medium = medium;
+    section.medium = section.id == "time" ? medium : medium == Medium::both ? Medium::details : medium;
     page.sections.push_back(std::move(section));
   }
 }
@@ -229,9 +147,10 @@ Table summary_table(const std::vector<std::pair<std::string, Node>>& points) {
   for (const Figure& figure : figures()) {
     if (figure.name != nullptr) lines.push_back({figure.key, figure.name, spelling_of(figure)});
   }
-  lines.insert(lines.end(), {{"gpu_hours", "GPU-hours", digits}, {"price", "price", digits}});
+  lines.insert(lines.end(), {{"gpu_hours", "GPU-hours, whole run", digits}, {"price", "price, whole run", digits}});
   Table table{{text_column("")}};
-  for (const auto& [title, point] : points) table.columns.insert(table.columns.end(), {{title}, {"90% interval"}});
+  for (const auto& [title, point] : points)
+    table.columns.insert(table.columns.end(), {{title}, {"90% interval", Column::Kind::number, points.size() > 1}});
   for (const Line& line : lines) {
     Row row{{line.name}};
     bool known = false;
@@ -247,18 +166,21 @@ Table summary_table(const std::vector<std::pair<std::string, Node>>& points) {
 
 Section warnings_section(const Node& document) {
   Section section{.id = "warnings"};
-  for (const Node& warning : document["warnings"].items()) section.facts.push_back({"Warning", warning.text()});
+  // A missed clock is the first, and opens the page.
+  for (std::size_t i = document["clock_error"] ? 1 : 0; i < document["warnings"].size(); ++i)
+    section.facts.push_back({"Warning", document["warnings"].at(i).text()});
   return section;
 }
 
 Section findings_section(const Node& document) {
-  Section section{.id = "findings", .title = "Found in the log"};
+  Section section{.id = "findings", .title = "Found in the log", .medium = Medium::details};
   const std::vector<Node> findings = document["findings"].items();
   const bool several_runs =
       std::ranges::any_of(findings, [&](const Node& one) { return one["run"].text() != findings[0]["run"].text(); });
   const Section warnings = warnings_section(document);
   for (const Node& finding : findings) {
-    if (std::ranges::count(warnings.facts, finding["text"].text(), &Fact::text) > 0) continue;
+    const bool is_shown = is_part_of_verdict(finding) && (document["advice"] || document["current"]["advice"]);
+    if (is_shown || std::ranges::count(warnings.facts, finding["text"].text(), &Fact::text) > 0) continue;
     section.facts.push_back({spaced(finding["kind"].text()),
                              joined({several_runs ? finding["run"].text() : "", finding["text"].text()}, ": ")});
   }

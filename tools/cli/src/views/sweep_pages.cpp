@@ -1,6 +1,8 @@
 // sweep and compare: many configurations side by side.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "views/points.hpp"
 
 namespace grposim::views {
@@ -40,13 +42,13 @@ Page sweep_page(const Node& document) {
   add_staleness_fields(fields);
   add_money_fields(fields, document, false);
   fields.push_back(bottleneck_field());
-  return {document["name"].text() + ": " + setup_words(document["current"]),
+  return {title_words(document["name"].text(), document, document["current"]),
           {lead,
            point_warnings_section(document),
            {.id = "points",
             .title = "Throughput and staleness at each point",
             .tables = {points_table(fields, document["points"].items(), fastest)},
-            .notes = {"Gains are in trained tokens/s over the current settings. Staleness is in weight versions."}},
+            .notes = {"Gains are in trained tokens/s over the current settings. Staleness is in optimizer steps."}},
            findings_section(document),
            costs_section(document["costs"], Medium::report)}};
 }
@@ -55,17 +57,32 @@ Page compare_page(const Node& document) {
   const auto tokens_per_gpu_second = [](const Node& point) {
     return throughput_of(point) / point["gpus"]["total"].number();
   };
-  const Node fastest = point_with_most(document, throughput_of);
+  // More GPUs are always faster, so a row that has them is never the headline.
+  const Node tuned_gpus = document["tuned_on_gpus"];
+  const double most_gpus = (tuned_gpus ? tuned_gpus : document["points"].at(0)["gpus"]["total"]).number();
+  const Node fastest = point_with_most(document, [&](const Node& point) {
+    const bool competes =
+        !(point["gpus"]["total"].number() > most_gpus) && !(tuned_gpus && point["index"].number() == 0);
+    return competes ? throughput_of(point) : 0;
+  });
   const Node leanest = point_with_most(document, tokens_per_gpu_second);
   Section lead{.id = "lead"};
   if (fastest) {
     const bool has_gain = fastest["index"].number() > 0 && fastest["gain"];
-    lead.facts = {
-        {"Fastest", point_words(document, fastest) +
-                        (has_gain ? ": " + with_range(fastest["gain"], signed_percent) + " over the first" : "")},
-        {"", outcome_words(fastest)},
-        {"Per GPU", fmt::format("{} trains the most: {} tokens/s on each", point_words(document, leanest),
-                                digits(tokens_per_gpu_second(leanest)))}};
+    lead.facts = {{tuned_gpus ? "Cheapest" : "Fastest",
+                   point_words(document, fastest) + " on " + counted(fastest["gpus"]["total"].number(), "GPU") +
+                       (has_gain ? ": " + with_range(fastest["gain"], signed_percent) + " over the first" : "")},
+                  {"", outcome_words(fastest)},
+                  {"Per GPU", fmt::format("{} trains the most: {} tokens/s on each", point_words(document, leanest),
+                                          digits(tokens_per_gpu_second(leanest)))}};
+  }
+  if (!tuned_gpus && std::ranges::any_of(document["points"].items(), [&](const Node& point) {
+        return point["gpus"]["total"].number() > most_gpus;
+      })) {
+    lead.facts.push_back(
+        {"More GPUs",
+         fmt::format("Some rows use more GPUs than the first. Add --gpus {:g} to tune them all on the same.",
+                     std::max(2.0, most_gpus))});
   }
   add_doubts(lead.facts, fastest, document["costs"]);
   const PointField name{text_column(""), [=](const Node& point) { return point_words(document, point); }};
@@ -80,13 +97,18 @@ Page compare_page(const Node& document) {
                                  return point["failure"] ? "would fail" : point["limit"].text();
                                }}};
   const std::vector<Node> points = document["points"].items();
-  return {document["name"].text() + ": " + setup_words(points.front()),
+  return {title_words(document["name"].text(), document, points.front()),
           {lead,
            point_warnings_section(document),
            {.id = "cases",
             .title = "Side by side",
-            .tables = {points_table(fields, points, fastest), points_table(limits, points, fastest)},
-            .notes = {"Gains are over the first row. GPUs are training+generation; GPU-hours are for the whole run."}},
+            .tables = {points_table(fields, points, fastest)},
+            .notes = {"Gains are over the first row. GPUs are training+generation; GPU-hours are for " +
+                      run_words(points.front()) + "."}},
+           {.id = "limits",
+            .title = "What limits each",
+            .tables = {points_table(limits, points, fastest)},
+            .medium = Medium::details},
            costs_section(document["costs"], Medium::report)}};
 }
 

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "views/page.hpp"
+#include "views/screen.hpp"
 #include "views/views.hpp"
 #include "views/words.hpp"
 
@@ -65,7 +66,7 @@ std::string one_line(std::string text) {
   return printable(text);
 }
 
-/// Breaks at a space; a word too long for the line, after its punctuation; failing that, anywhere.
+/// Breaks only at spaces, so that a key or a path can be copied. A word too long for the line runs over.
 std::vector<std::string> wrapped(std::string_view text, std::size_t width) {
   std::vector<std::string> lines;
   while (true) {
@@ -78,10 +79,8 @@ std::vector<std::string> wrapped(std::string_view text, std::size_t width) {
     }
     if (fits == text.size()) break;
     std::size_t end = text.rfind(' ', fits);
-    if (end == std::string_view::npos || end == 0) {
-      const std::size_t mark = text.find_last_of("./_=-", fits - 1);
-      end = mark == std::string_view::npos ? fits : mark + 1;
-    }
+    if (end == std::string_view::npos || end == 0) end = text.find(' ', fits);
+    if (end == std::string_view::npos) break;
     lines.emplace_back(text.substr(0, end));
     text.remove_prefix(std::min(text.size(), text.find_first_not_of(' ', end)));
   }
@@ -115,24 +114,28 @@ std::vector<std::size_t> fitted_widths(const Table& table) {
   constexpr std::size_t kProseColumns = 26;
   std::vector<std::size_t> widths;
   std::vector<std::size_t> unbroken;
+  std::vector<std::size_t> least;
   bool has_plot = false;
   for (std::size_t i = 0; i < table.columns.size(); ++i) {
     widths.push_back(title_columns(table.columns[i].title));
     unbroken.push_back(std::max(kProseColumns, widths[i]));
+    least.push_back(longest_word_columns(table.columns[i].title));
     for (const Row& row : table.rows) {
+      least[i] = std::min(kPageColumns, std::max(least[i], longest_word_columns(row.cells[i])));
       widths[i] = std::min(kPageColumns, std::max(widths[i], columns_of(row.cells[i])));
       unbroken[i] = std::max(unbroken[i], longest_word_columns(row.cells[i]));
     }
     has_plot = has_plot || table.columns[i].kind == Column::Kind::plot;
   }
   const auto slack = [&](std::size_t i) {
-    const std::size_t width = table.columns[i].kind == Column::Kind::plot ? 0 : widths[i];
+    const std::size_t width = table.columns[i].kind == Column::Kind::plot || widths[i] <= least[i] ? 0 : widths[i];
     return std::pair(width > unbroken[i], width);
   };
   while (std::accumulate(widths.begin(), widths.end(), kGapColumns * widths.size()) > kPageColumns) {
     std::size_t widest = 0;
     for (std::size_t i = 1; i < widths.size(); ++i) widest = slack(i) >= slack(widest) ? i : widest;
     if (has_plot && slack(widest).second <= kCrampedColumns) return {};
+    if (slack(widest).second == 0) break;
     --widths[widest];
   }
   return widths;
@@ -244,6 +247,26 @@ class TerminalLayout {
   std::string text_;
 };
 
+/// One screen, unless the document asks for its details.
+std::string page_text(const Node& document, const TextStyle& style) {
+  const Page whole = page_of(document);
+  std::string full = TerminalLayout(style).lay_out(shown_in(whole, Medium::terminal));
+  if (document["details"].is_true()) return full;
+  const auto lines = [](const std::string& text) { return static_cast<std::size_t>(std::ranges::count(text, '\n')); };
+  Page page = shown_in(whole, Medium::terminal, false);
+  std::string text = TerminalLayout(style).lay_out(page);
+  if (text == full && lines(text) <= kScreenLines) return text;
+  const auto warnings = [&] {
+    const auto section = std::ranges::find(page.sections, "warnings", &Section::id);
+    return section != page.sections.end() ? section->facts.size() : 0;
+  };
+  const std::size_t all_warnings = warnings();
+  while (lines(text) + 2 > kScreenLines && shorten(page)) text = TerminalLayout(style).lay_out(page);
+  const auto hidden = static_cast<double>(all_warnings - warnings());
+  return text + fmt::format("\nAdd --details for {}the full tables.\n",
+                            hidden > 0 ? counted(hidden, "more warning") + " and " : "");
+}
+
 /// Standard output must be the scenario and nothing else, so the warnings go in as comments.
 std::string scenario_text(const Node& document) {
   std::string text;
@@ -272,7 +295,7 @@ std::string render_text(const nlohmann::ordered_json& document, const TextStyle&
   const views::Node root(document);
   if (root["json_schema"]) return root["json_schema"].json() + "\n";
   if (root["scenario"] && !root["output"]) return views::scenario_text(root);
-  return views::TerminalLayout(style).lay_out(views::shown_in(views::page_of(root), views::Medium::terminal));
+  return views::page_text(root, style);
 }
 
 std::string printable(std::string_view text) {

@@ -4,24 +4,21 @@
 #include <algorithm>
 #include <cmath>
 
+#include "grposim/scenarios/search.hpp"
 #include "views/points.hpp"
 
 namespace grposim::views {
 namespace {
 
-/// A gain below this is not worth a change.
-constexpr double kSlightGain = 0.03;
-
 std::string limits_words(const Node& limits) {
   const Node staleness = limits["max_mean_staleness"];
+  const Node steps = limits["max_staleness_steps"];
   return joined({fmt::format("at most {:.3g}% dropped", 100 * limits["max_drop_fraction"].number()),
-                 staleness ? fmt::format("staleness at most {:g}", staleness.number()) : ""});
+                 staleness ? fmt::format("staleness at most {:g} syncs", staleness.number()) : "",
+                 steps ? fmt::format("staleness at most {:g} steps", steps.number()) : ""});
 }
 
-bool breaks_limits(const Node& point, const Node& limits) {
-  return point["summary"]["stale_drop_fraction"].value() > limits["max_drop_fraction"].number() ||
-         point["summary"]["mean_staleness"].value() > limits["max_mean_staleness"].number();
-}
+bool breaks_limits(const Node& point) { return !point["within_limits"].is_true(); }
 
 /// The one option that was searched, or nothing where there are several or none.
 std::string only_axis(const Node& document) {
@@ -30,8 +27,9 @@ std::string only_axis(const Node& document) {
 
 bool is_current_point(const Node& document, const Node& point) {
   const std::string axis = only_axis(document);
+  const bool is_varied = document["search"].text() == "vary" && !axis.empty();
   return point["changes"].size() == 0 ||
-         (!axis.empty() && point["config"][axis].json() == document["current"]["config"][axis].json());
+         (is_varied && point["config"][axis].json() == document["current"]["config"][axis].json());
 }
 
 void add_gain_facts(std::vector<Fact>& facts, const Node& document) {
@@ -42,38 +40,54 @@ void add_gain_facts(std::vector<Fact>& facts, const Node& document) {
   const bool now_automatic = automatic && is_current_point(document, automatic);
   if (current["failure"]) {
     facts.push_back({"As it is", current["failure"].text()});
-  } else if (is_current_point(document, best)) {
-    facts.push_back({"Gain", "None: that is what the run already has."});
-  } else {
+  } else if (!is_current_point(document, best)) {
     const Node value = current["config"][axis];
     const Node gpus = current["gpus"]["total"];
     const std::string settings =
         gpus.number() == best["gpus"]["total"].number() ? "settings" : "settings on " + counted(gpus.number(), "GPU");
+    facts.push_back({"Gain", fmt::format("{} in trained tokens/s over the current{} {}",
+                                         with_range(best["gain"], signed_percent), now_automatic ? ", automatic" : "",
+                                         value && best["changes"].size() == 1 ? value.text() : settings)});
     facts.push_back(
-        {"Gain", fmt::format("{} in trained tokens/s over the current{} {}", with_range(best["gain"], signed_percent),
-                             now_automatic ? ", automatic" : "", value ? value.text() : settings)});
+        {"", fmt::format("It gains in {} of the cost sets, and {} over {}.", percent(best["gain_odds"].number()),
+                         saving_words(best["saves"]), run_words(best))});
   }
-  if (automatic && !now_automatic && !is_same_point(automatic, best)) {
+  if (automatic && current["failure"] && !is_same_point(automatic, best)) {
     facts.push_back(
-        {current["failure"] ? "Gain" : "",
-         fmt::format("{} over the automatic {}", with_range(document["gain_over_automatic"], signed_percent),
-                     automatic["config"][axis].text())});
+        {"Gain", fmt::format("{} over the automatic {}", with_range(document["gain_over_automatic"], signed_percent),
+                             automatic["config"][axis].text())});
   }
 }
 
-/// Two results look like mistakes without their reason: a loss, and a gain while steps take as long as before.
+void add_reason_to_keep(std::vector<Fact>& facts, const Node& document) {
+  if (document["clock_error"])
+    return facts.push_back({"Why", "Nothing is recommended from a model that misses the log's clock."});
+  const bool has_lever = document["points"].size() > 1;
+  facts.push_back(
+      {"Why",
+       has_lever ? fmt::format(
+                       "No other setting that was searched gains {} in three cost sets of four within the limits ({}).",
+                       percent(kLeastGain), limits_words(document["limits"]))
+                 : "There is no concurrency or queue here to tune. What else would help is listed below."});
+}
+
+/// Two results look like mistakes without their reason: a change with no gain, and a gain while steps take as long.
 void add_reason_fact(std::vector<Fact>& facts, const Node& document) {
   const Node now = document["current"]["summary"];
   const Node best = document["best"]["summary"];
-  const Node limits = document["limits"];
-  if (document["best"]["gain"].value() < 0.005 && breaks_limits(document["current"], limits)) {
-    if (!limits["met"].is_true()) return;
-    const double drops = now["stale_drop_fraction"].value();
-    facts.push_back({"Why", fmt::format("The current settings drop {} of samples at a staleness of {}, which is "
-                                        "outside the limits ({}). If that is acceptable, keep them, or raise {}.",
-                                        percent(drops), level(now["mean_staleness"].value()), limits_words(limits),
-                                        drops > limits["max_drop_fraction"].number() ? "--max-drop-fraction"
-                                                                                     : "--max-mean-staleness")});
+  if (!now) return;
+  if (is_current_point(document, document["best"])) return add_reason_to_keep(facts, document);
+  if (document["best"]["gain"].value() < kLeastGain && breaks_limits(document["current"])) {
+    const double drops = now["drop_fraction"].value();
+    const bool is_starved = now["trainer_wait_fraction"].value() > 0.1;
+    facts.push_back(
+        {"Why",
+         fmt::format("It is no faster. The current settings drop {} of samples at a staleness of {} steps, outside the "
+                     "limits ({}). {}",
+                     percent(drops), level(now["mean_staleness_steps"].value()), limits_words(document["limits"]),
+                     is_starved
+                         ? "If that is acceptable, keep them."
+                         : "No concurrency speeds this run up: samples go stale because the trainer's step is slow.")});
     return;
   }
   const double longer = best["trained_length_ratio"].value() / now["trained_length_ratio"].value() - 1;
@@ -86,49 +100,40 @@ void add_reason_fact(std::vector<Fact>& facts, const Node& document) {
                    seconds(best["seconds_per_step"].value()))});
 }
 
-void add_no_help_fact(std::vector<Fact>& facts, const Node& document) {
-  const std::string axis = only_axis(document);
-  const double now = document["current"]["config"][axis].number();
-  std::vector<double> gains;
-  for (const Node& point : document["points"].items()) {
-    if (point["config"][axis].number() > now) gains.push_back(point["gain"].value());
-  }
-  const double most = largest(gains);
-  if (!(most < kSlightGain)) return;
-  facts.push_back({"Higher", fmt::format("Raising {} above {} would not help: no higher value gains{}.", axis, now,
-                                         most >= 0.005 ? " more than " + percent(most) : "")});
-}
-
 Section recommendation_section(const Node& document) {
   const Node best = document["best"];
   const Node limits = document["limits"];
   const bool met = limits["met"].is_true();
   std::vector<Fact> facts;
-  if (!met) facts.push_back({"Limits", "Nothing that was tried meets the limits (" + limits_words(limits) + ")."});
-  facts.push_back({met ? "Recommended" : "Nearest", point_words(document, best)});
+  const bool keeps = is_current_point(document, best);
+  facts.push_back({"Recommended", keeps ? "Keep the current settings." : point_words(document, best)});
+  if (!met && document["search"].text() == "vary") facts.back().label = "Nearest";
   facts.push_back({"", outcome_words(best)});
   const Node current_gpus = document["current"]["gpus"]["total"];
-  if (document["axes"].size() == 0 || (current_gpus && current_gpus.text() != best["gpus"]["total"].text())) {
-    facts.push_back(
-        {"", joined({fmt::format("{} for training and {} for generation",
-                                 counted(best["gpus"]["training"].number(), "GPU"), best["gpus"]["generation"].text()),
-                     with_range(best["gpu_hours"]) + " GPU-hours",
-                     best["price"] ? "price " + with_range(best["price"]) : ""})});
+  if (document["search"].text() == "wide" || (current_gpus && current_gpus.text() != best["gpus"]["total"].text())) {
+    facts.push_back({"", joined({best["gpus"]["colocated"].is_true()
+                                     ? counted(best["gpus"]["total"].number(), "GPU") + ", shared"
+                                     : fmt::format("{} for training and {} for generation",
+                                                   counted(best["gpus"]["training"].number(), "GPU"),
+                                                   best["gpus"]["generation"].text()),
+                                 with_range(best["gpu_hours"]) + " GPU-hours",
+                                 best["price"] ? "price " + with_range(best["price"]) : ""})});
   }
   add_gain_facts(facts, document);
   add_reason_fact(facts, document);
+  if (!met)
+    facts.push_back({"Limits", "No change that is worth making meets the limits (" + limits_words(limits) + ")."});
   const Node fastest = document["fastest"];
-  if (breaks_limits(fastest, limits) && throughput_of(fastest) > throughput_of(best)) {
+  if (!document["clock_error"] && breaks_limits(fastest) && !is_current_point(document, fastest) &&
+      throughput_of(fastest) > (1 + kLeastGain) * throughput_of(best)) {
     facts.push_back({"Fastest", fmt::format("Without the limits ({}), the choice would be {}: {}", limits_words(limits),
                                             point_words(document, fastest), outcome_words(fastest))});
   }
-  add_no_help_fact(facts, document);
   if (const Node probe = document["probe"]) {
     const auto words_at = [&](const char* key) {
       return point_words(document, document["points"].at(static_cast<std::size_t>(probe[key].number())));
     };
-    facts.push_back({"Probe", fmt::format("The doubt could change this answer: {} may be {} faster. To settle it, run "
-                                          "{} for {}, and tune again with that log too.",
+    facts.push_back({"Probe", fmt::format("{} may be {} faster. To settle it, run {} for {}, and tune on both logs.",
                                           words_at("rival"), percent(probe["rival_gain"].number()), words_at("point"),
                                           counted(probe["steps"].number(), "step"))});
   }
@@ -143,7 +148,7 @@ PointField role_field(const Node& document) {
                                               is_current_point(document, point) ? "now" : "",
                                               is_same_point(point, document["automatic"]) ? "auto" : ""});
             if (point["failure"]) return joined({roles, "would fail"});
-            return roles.empty() && breaks_limits(point, document["limits"]) ? "over limit" : roles;
+            return roles.empty() && breaks_limits(point) ? "over limit" : roles;
           }};
 }
 
@@ -157,8 +162,7 @@ Section curve_section(const Node& document) {
   return {.id = "points",
           .title = "Throughput and staleness at each value",
           .tables = {points_table(fields, document["points"].items(), document["best"])},
-          .notes = {"Best is the most trained tokens/s within the limits (" + limits_words(document["limits"]) +
-                    "); among near-ties, the least stale. Gains are over the current settings."}};
+          .notes = {"Gains are over the current settings. The limits are: " + limits_words(document["limits"]) + "."}};
 }
 
 Section front_section(const Node& document) {
@@ -201,9 +205,9 @@ Section paste_section(const Node& document) {
       others.push_back(setting_words(change["key"].text(), change["value"]));
     }
   }
+  if (document["output"]) section.facts.push_back({"Saved", document["output"].text()});
   section.title = section.code.empty() ? "Settings" : "Settings to paste for " + best["framework"].text();
   if (!others.empty()) section.notes = {"In the launcher or the hardware, not among the options: " + joined(others)};
-  if (best["changes"].size() == 0) section.notes = {"Keep the current settings: there is nothing to paste."};
   return section;
 }
 
@@ -211,14 +215,19 @@ Section paste_section(const Node& document) {
 
 Page tune_page(const Node& document) {
   const Node current = document["current"];
-  Page page{document["name"].text() + ": " + setup_words(current), {recommendation_section(document)}};
+  Page page{title_words(document["name"].text(), document, current), {recommendation_section(document)}};
   if (current["summary"]) {
     page.sections.push_back({.id = "current",
                              .title = "With the current settings",
-                             .facts = diagnosis_facts(current, only_axis(document))});
+                             .facts = diagnosis_facts(current, document["findings"])});
+    page.sections.push_back(advice_section(current, "Other changes to the current settings"));
   }
   page.sections.push_back(point_warnings_section(document));
-  page.sections.push_back(document["axes"].size() == 0 ? front_section(document) : curve_section(document));
+  if (document["points"].size() > 1) {
+    page.sections.push_back(document["axes"].size() == 0 ? front_section(document) : curve_section(document));
+    // Where the user did not ask for the points, the answer comes before its evidence.
+    if (document["search"].text() == "plain") page.sections.back().medium = Medium::details;
+  }
   page.sections.push_back(findings_section(document));
   if (current["summary"]) {
     page.sections.push_back({.id = "summary",

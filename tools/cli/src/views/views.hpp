@@ -21,7 +21,8 @@ TextStyle standard_output_style();
 
 std::string render_text(const nlohmann::ordered_json& document, const TextStyle& style);
 std::string render_csv(const nlohmann::ordered_json& document);
-std::string render_report(const nlohmann::ordered_json& document);
+/// `command_line` is shown as what made the page.
+std::string render_report(const nlohmann::ordered_json& document, const std::string& command_line = "");
 
 /// One simulated run in the Chrome trace format.
 std::string chrome_trace(const Model& model, std::uint64_t seed);
