@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import os
 import pickle
 import signal
@@ -224,7 +225,9 @@ def test_a_result_has_the_programs_views(result, tmp_path):
     words = ["run", SCENARIO, "--repeats", 2]
     assert f"{result}\n" == command(*words, "--report", tmp_path / "report.html").stdout
     assert result.to_csv() == command(*words, "--csv").stdout
-    assert result.to_html() == (tmp_path / "report.html").read_text()
+    # Only the program knows the command that it was started with.
+    written = (tmp_path / "report.html").read_text()
+    assert result.to_html() == re.sub(r',\{"id":"command".*?\]\}(?=\]\})', "", written)
     assert f'srcdoc="{html.escape(result.to_html())}"' in result._repr_html_()
     assert pickle.loads(pickle.dumps(result)) == result
 

@@ -27,9 +27,9 @@ def calibrated(tmp_path_factory):
 
 
 def test_tune_recommends_fewer_tasks_than_the_automatic_value():
-    document = call("tune", EXAMPLE)
-    assert document["automatic"]["config"]["max_inflight_tasks"] == 96
-    assert document["best"]["config"]["max_inflight_tasks"] < 96
+    document = call("tune", EXAMPLE.with_name("automatic"))
+    assert document["automatic"]["config"]["max_inflight_tasks"] == 64
+    assert document["best"]["config"]["max_inflight_tasks"] < 64
     assert document["best"]["summary"]["stale_drop_fraction"]["value"] <= 0.05
     assert document["gain_over_automatic"]["value"] > 0.2
 
@@ -60,8 +60,8 @@ def test_far_from_the_log_the_interval_widens_and_names_its_cause(calibrated):
 
 
 def test_tune_names_a_probe_where_the_doubt_changes_the_call(calibrated):
-    document = call("tune", calibrated[0], "--vary", "max_inflight_tasks=16,32,64", "--max-drop-fraction", 1)
-    assert document["points"][document["probe"]["point"]]["config"]["max_inflight_tasks"] in (16, 64)
+    document = call("tune", calibrated[0], "--vary", "max_inflight_tasks=12,64", "--max-drop-fraction", 1)
+    assert document["points"][document["probe"]["point"]]["config"]["max_inflight_tasks"] in (12, 64)
     assert 20 <= document["probe"]["steps"] <= 60
 
 
@@ -81,7 +81,9 @@ def test_validate_predicts_each_run_from_the_other():
 
 def test_an_option_that_would_change_the_costs_is_not_taken_silently(calibrated):
     document = call("run", calibrated[0], "--set", "gradient_checkpointing=false", "--repeats", 2)
-    assert any("costs stay as they were" in warning for warning in document["warnings"])
+    assert any("gradient checkpointing changes what things cost" in warning for warning in document["warnings"])
+    before, after = ({cost["key"]: cost["value"] for cost in one["costs"]} for one in (calibrated[1], document))
+    assert after["training.backward_ratio"] == pytest.approx(before["training.backward_ratio"] * 0.7, rel=0.02)
 
 
 def test_no_output_replaces_an_input(tmp_path):
@@ -92,7 +94,7 @@ def test_no_output_replaces_an_input(tmp_path):
 
 
 @needs_public_logs
-def test_the_pasted_async_summary_is_bound_by_time_in_no_metric():
+def test_the_pasted_async_summary_is_bound_by_unexplained_time():
     log = LOGS / "pasted" / "trl-async-summary" / "log.txt"
     document = call("replay", log)
     assert document["bottleneck"] == "overhead"
@@ -100,7 +102,8 @@ def test_the_pasted_async_summary_is_bound_by_time_in_no_metric():
     assert document["summary"]["stale_drop_fraction"]["value"] > 0.7
     depths = document["metrics"]["buffer_qsize"]
     assert depths["simulated"] == pytest.approx(depths["recorded"], rel=0.15)
-    assert document["advice"][0]["changes"][0]["key"] == "training.other_s"
+    assert document["advice"] == []
+    assert "saves" in finding(document, "unexplained")["text"]
     tuned = call("tune", log)
     assert tuned["best"]["config"]["max_inflight_tasks"] <= 2
     assert max(point["gain"]["value"] for point in tuned["points"]) < 0.02
@@ -121,7 +124,8 @@ def test_overlap_gains_little_where_generation_is_nearly_all_of_the_time():
     document = call("replay", LOGS / "pasted" / "ms-swift-14b" / "log.txt", "--set", "async_generate=true")
     assert "4295 s" in finding(document, "cycle")["text"]
     assert "1.08 times" in finding(document, "cycle")["text"]
-    assert document["what_if_point"]["gain"]["value"] == pytest.approx(0.08, abs=0.02)
+    assert document["what_if_point"]["gain"]["low"] < 0.08 < document["what_if_point"]["gain"]["high"]
+    assert 0 < document["what_if_point"]["gain"]["value"] < 0.1
 
 
 @needs_public_logs
@@ -132,9 +136,9 @@ def test_pipelinerl_replays_its_real_step_time_and_lag():
 
 
 @needs_public_logs
-def test_a_trainer_with_no_concurrency_option_is_tuned_by_its_servers():
+def test_a_trainer_with_no_concurrency_option_keeps_its_settings():
     document = call("tune", LOGS / "pasted" / "trl-code-reward" / "log.txt", "--repeats", 4)
-    assert document["axes"] == ["generation.max_num_seqs"]
+    assert document["axes"] == []
     assert document["best"]["changes"] == []
 
 

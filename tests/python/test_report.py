@@ -8,17 +8,17 @@ import pytest
 from program import QUICK, ROOT, RUN, SCENARIO, document_of, number_in, scenario_named
 
 DETAILS = {"trainer", "servers", "queue_depth", "in_flight", "staleness_histogram", "lengths"}
-CURVES = {"tokens_per_second", "mean_staleness", "stale_drop_fraction"}
+CURVES = {"tokens_per_second", "mean_staleness_steps", "drop_fraction"}
 SWEEP = ("sweep", SCENARIO, "--vary", "max_staleness=0,2,4")
 # The command, and the charts that its report must have.
 KINDS = {
     "run": (("run", SCENARIO), DETAILS),
     "replay": (("replay", RUN, "--set", "max_staleness=8"), DETAILS | {"metric:buffer_qsize"}),
-    "tune": (("tune", SCENARIO, "--set", "max_inflight_tasks=48"), DETAILS | CURVES),
+    "tune": (("tune", RUN), DETAILS | CURVES),
     "gpus": (("tune", SCENARIO, "--gpus", "3", "--set", "max_steps=12"), DETAILS | {"front"}),
     "sweep": (SWEEP, CURVES),
     "words": (("sweep", SCENARIO, "--vary", "weight_sync.kv_cache=keep,recompute"), CURVES),
-    "grid": ((*SWEEP, "--vary", "max_inflight_tasks=-1,16"), {"heat:tokens_per_second", "heat:mean_staleness"}),
+    "grid": ((*SWEEP, "--vary", "max_inflight_tasks=-1,16"), {"heat:tokens_per_second", "heat:mean_staleness_steps"}),
     "cube": ((*SWEEP, "--vary", "max_inflight_tasks=16", "--vary", "weight_sync_steps=1,2"), {"front"}),
     "compare": (("compare", SCENARIO, "--frameworks", "trl,areal"), {"tokens_per_second", "gpu_hours"}),
 }
@@ -106,7 +106,7 @@ def test_run_shows_the_documents_figures(report, opened):
         assert number_in(shown[label]) == pytest.approx(document["summary"][key]["value"], rel=0.005)
     assert document["limit"] in page.inner_text("#lead")
     shares = read_off(page, "staleness_histogram", "rect", "y")
-    assert shares == pytest.approx(document["histograms"]["staleness"]["shares"])
+    assert shares == pytest.approx(document["histograms"]["staleness_steps"]["shares"])
     assert sum(read_off(page, "lengths", "rect", "y")) == pytest.approx(1)
     assert sum(read_off(page, "lengths", "circle", "cy")) == pytest.approx(1)
     widths = page.locator('[data-chart="trainer"] .stack i').evaluate_all("(all) => all.map((i) => i.offsetWidth)")
@@ -132,10 +132,25 @@ def test_tune_marks_the_current_and_recommended_values_on_its_curves(report, ope
         expected = [point["summary"][key]["value"] for point in document["points"]]
         assert read_off(page, key, "circle", "cy") == pytest.approx(expected, abs=1e-9)
         places = attributes(page, f'[data-chart="{key}"] circle', "cx")
-        for role, value in [("recommended", best), ("current", 48), ("automatic", 96)]:
+        for role, value in [("recommended", best), ("current", 32), ("automatic", 96)]:
             guide = f'[data-chart="{key}"] [data-mark="{role}: {value}"] line'
             assert attributes(page, guide, "x1") == [places[values.index(value)]]
     assert page.inner_text("#paste pre") == document["best"]["changes"][0]["paste"]
+
+
+def test_a_colleague_sees_what_ran_and_the_answer_first(report, opened):
+    page = opened(report("replay")[1])
+    assert page.inner_text("#command pre") == f"grposim replay {RUN} --repeats 3 --set max_staleness=8"
+    order = attributes(page, "section", "id")
+    assert order.index("lead") < order.index("time") < order.index("metrics")
+
+
+@pytest.mark.parametrize(("kind", "section"), [("tune", "points"), ("compare", "cases"), ("gpus", "front")])
+def test_a_phone_shows_the_deciding_columns_without_scrolling(kind, section, report, opened):
+    table = opened(report(kind)[1], width=390).locator(f"#{section} .table").first
+    edges = table.locator("th").evaluate_all("(all) => all.map((th) => [th.textContent, th.getBoundingClientRect()])")
+    seen = {title for title, box in edges if box["width"] > 0 and box["right"] <= 390}
+    assert seen >= {"gain", "staleness (steps)", "dropped"}
 
 
 def test_the_heat_map_holds_every_point(report, opened):

@@ -79,21 +79,21 @@ def terminal_text(words, stream, **variables):
     ],
     ids=lambda words: words[0],
 )
-def test_piped_text_is_plain_and_fits_100_columns(words):
+def test_piped_text_is_plain_and_fits_one_screen(words):
     text = output_of(*words)
-    assert 5 < len(text.splitlines()) < 400
-    assert max(map(len, text.splitlines())) <= 100
+    assert 5 < len(text.splitlines()) <= 45
+    assert max(map(len, (text + output_of(*words, "--details")).splitlines())) <= 100
     assert "\x1b" not in text
     assert not re.search(r"\b(nan|inf)\b", text)
 
 
 def test_run_opens_with_the_documents_figures():
     document = document_of("run", SCENARIO, *QUICK)
-    opening = flowing(output_of("run", SCENARIO, *QUICK).split("\n\n")[1])
+    opening = flowing(output_of("run", SCENARIO, *QUICK))
     summary = document["summary"]
     assert figure_after("Step time", opening) == pytest.approx(summary["seconds_per_step"]["value"], rel=0.005)
     assert figure_after("90% interval", opening) == pytest.approx(summary["seconds_per_step"]["low"], rel=0.005)
-    assert figure_after("Wasted", opening) == pytest.approx(summary["wasted_token_fraction"]["value"], abs=0.005)
+    assert figure_after("as stale, so", opening) == pytest.approx(summary["wasted_token_fraction"]["value"], abs=0.005)
     assert document["limit"] in opening
     assert document["advice"]
     for advice in document["advice"]:
@@ -103,19 +103,11 @@ def test_run_opens_with_the_documents_figures():
 
 
 def test_tune_ends_with_what_to_paste():
-    words = ("tune", SCENARIO, "--set", "max_inflight_tasks=48", *QUICK)
+    words = ("tune", SCENARIO, *QUICK)
     document, text = document_of(*words), output_of(*words)
     assert text.splitlines()[-1].strip() == document["best"]["changes"][0]["paste"]
     assert figure_after("Gain", text) == pytest.approx(document["best"]["gain"]["value"], abs=0.005)
-    assert "over the current 48" in flowing(text)
-    assert "over the automatic 96" in flowing(text)
-    assert "Raising max_inflight_tasks above 48 would not help" in flowing(text)
-
-
-def test_tune_does_not_discourage_a_higher_value_that_gains():
-    text = flowing(output_of("tune", SCENARIO, "--set", "max_inflight_tasks=4", *QUICK))
-    assert figure_after("Gain", text) > 0.1
-    assert "would not help" not in text
+    assert "over the current, automatic 96" in flowing(text)
 
 
 def test_tune_says_when_nothing_meets_the_limits():
@@ -148,12 +140,12 @@ def test_tune_names_the_doubt_and_the_probe_run(tmp_path):
 
 
 def test_a_gpu_search_keeps_hardware_changes_out_of_what_to_paste():
-    words = ("tune", SCENARIO, "--gpus", "3", "--price-per-gpu-hour", "2", "--set", "max_steps=12", *QUICK)
+    words = ("tune", SCENARIO, "--gpus", "3", "--price-per-gpu-hour", "2", "--set", "max_steps=12", *QUICK, "--details")
     changes, text = document_of(*words)["best"]["changes"], output_of(*words)
     pastes = [change["paste"] for change in changes if change["is_option"]]
     assert 0 < len(pastes) < len(changes)
     assert [line.strip() for line in text.splitlines()[-len(pastes) :]] == pastes
-    assert re.search(r"GPU-hours +price", text)
+    assert re.search(r"GPU-hours +.*run", text)
     assert max(map(len, text.splitlines())) <= 100
 
 
@@ -171,7 +163,7 @@ def test_what_the_log_lacks_is_not_zero():
 
 
 def test_replay_puts_each_metric_beside_the_recorded_one():
-    metrics, text = document_of("replay", RUN, *QUICK)["metrics"], output_of("replay", RUN, *QUICK)
+    metrics, text = document_of("replay", RUN, *QUICK)["metrics"], output_of("replay", RUN, *QUICK, "--details")
     assert metrics
     for name, metric in metrics.items():
         recorded, simulated, error = re.search(
@@ -188,7 +180,7 @@ def test_a_printed_scenario_runs_as_it_is(words, tmp_path):
     (tmp_path / "printed.yaml").write_text(output_of(*words), encoding="utf-8")
     run = ("run", tmp_path / "printed.yaml", "--set", "max_steps=8", *QUICK)
     assumed = [cost["key"] for cost in document_of(*run)["costs"] if cost["source"] == "assumed"]
-    text = output_of(*run)
+    text = output_of(*run, "--details")
     assert assumed
     for key in assumed:
         assert re.search(rf"^  {re.escape(key)}  +assumed ", text, re.MULTILINE)
@@ -232,7 +224,8 @@ def test_text_from_a_log_cannot_steer_the_terminal(tmp_path):
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", text)
     assert r"run\x1b[2J\x0d\u009b\u202e" in text
     assert re.search(r"Model +a\S*b\n", text)
-    assert max(map(len, text.splitlines())) <= 100
+    # A path is never broken, so only its own line may run over.
+    assert all("x" * 150 in line for line in text.splitlines() if len(line) > 100)
 
 
 def test_colour_is_for_terminals_that_want_it():

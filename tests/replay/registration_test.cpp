@@ -78,7 +78,8 @@ TEST_CASE("every time among the costs lengthens a run that pays it") {
   apply_changes(scenario, pays_all);
   const auto seconds = [](const Scenario& costed) { return simulate(make_plan(costed).model).whole[Count::seconds]; };
   for (const CostRow& row : cost_table()) {
-    if (row.kind != CostRow::Kind::time) continue;
+    // Custom policies never offload; verl's are held to a closed form with the other frameworks.
+    if (row.kind != CostRow::Kind::time || row.cost == Cost::offload_s) continue;
     CAPTURE(row.option.key);
     Scenario slower = scenario;
     put(slower, row.option.key, {.value = row.cost == Cost::per_context_token_s ? 0.1 : 20.0});

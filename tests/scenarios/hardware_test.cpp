@@ -52,6 +52,13 @@ TEST_CASE("parameter counts are those of the model cards") {
   CHECK(hw::find_model(name).parameters() / 1e9 == Approx(billions).epsilon(0.003));
 }
 
+TEST_CASE("without CUDA graphs a small model decodes at the pace at which Python launches its layers") {
+  Hardware hardware{.gpu = "H100", .model = "Qwen2.5-1.5B", .decoding = Decoding::trainer};
+  CHECK(estimate_server(hardware).base_s.value == Approx(28 * 0.8e-3));
+  hardware.decoding = Decoding::eager;
+  CHECK(estimate_server(hardware).base_s.value == Approx(28 * 0.4e-3));
+}
+
 TEST_CASE("a cached token takes a key and a value in each layer") {
   Hardware hardware{.gpu = "B300", .model = "Qwen3-30B-A3B"};
   const double whole = 48 * 4 * (128 + 128) * 2;
@@ -61,12 +68,19 @@ TEST_CASE("a cached token takes a key and a value in each layer") {
     hardware.tensor_parallel = GENERATE(4, 8);
     CHECK(cache_bytes_per_token(hardware) == Approx(whole / 4).epsilon(1e-3));
   }
-  SECTION("fp8 weights leave the cache at 16 bits") {
+  SECTION("the cache has a format of its own, which fp8 weights leave in doubt") {
     hardware.dtype = "fp8";
-    CHECK(cache_bytes_per_token(hardware) == Approx(whole).epsilon(1e-3));
+    const Estimate unstated = estimate_server(hardware).per_context_token_s;
+    for (const auto& [format, bytes] : {std::pair("bf16", whole), {"fp8", whole / 2}}) {
+      hardware.kv_cache_dtype = format;
+      CHECK(cache_bytes_per_token(hardware) == Approx(bytes).epsilon(1e-3));
+      const double stated_s = estimate_server(hardware).per_context_token_s.value;
+      CHECK((unstated.low() < stated_s && stated_s < unstated.high()));
+    }
   }
   SECTION("every GPU holds the whole latent") {
     hardware.model = "DeepSeek-V3";
+    hardware.kv_cache_dtype = "bf16";
     hardware.tensor_parallel = 8;
     CHECK(cache_bytes_per_token(hardware) == Approx(61 * (512 + 64) * 2).epsilon(1e-3));
   }

@@ -184,9 +184,9 @@ std::span<const PriorRow> generation_priors() {
       {iteration_s, iteration_from_log_s, 1.0, 0.2, "Read from the log, and wide enough that the log decides."},
       {knee, estimated_knee, 0.6, 0.5,
        "The estimate knows the GPU but not the client, whose time per request looks like a cost per sequence."},
-      {knee, typical_knee, 1.1, 0.7,
-       "What real GPUs and models span, and further down for a client whose time per request looks like a cost per "
-       "sequence."},
+      {knee, typical_knee, 1.4, 0.7,
+       "Data sheets span 0.6 with a long tail of experts and old GPUs, and hosts as much again: 1.1 in all. Real "
+       "curves also bend or meet a limit between two loads, for which the slope may be off by 0.9 more."},
       {crossover_tokens, estimated_crossover_tokens, 0.8, 1, "The estimate's terms are less sure than their sum."},
       {crossover_tokens, [](const Clues&) -> Centre { return kCrossoverTokens; }, 1.0, 1,
        "Reading a sequence's KV cache overtakes its matrix products at 200 to 5,000 tokens."},

@@ -63,12 +63,12 @@ std::span<const DepartureRow> departures() {
       // The fixed part of a pass already fails to divide. More shards add traffic and free memory: a tenth either way.
       {"the number of training GPUs", [](const Change& c) { return c.log_ratio(&Deployment::training_gpus) / kLn2; },
        passes, 0, 0.07, measured},
-      // These may be the host's alone, or a share of each process.
+      // These are mostly the host's alone, but in one cost set of three they are partly a share of each process.
       {"what divides over the training GPUs",
        [](const Change& c) { return -c.log_ratio(&Deployment::training_gpus); },
        {other_s, switch_s, score_per_group_s, score_per_sample_s},
-       0,
-       0.6,
+       -0.3,
+       0.7,
        measured,
        true},
       // Shards then cross a link of 10 to 400 Gbit/s a GPU: from hidden behind the arithmetic to twice its time.

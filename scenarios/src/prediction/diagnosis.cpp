@@ -34,7 +34,10 @@ std::string generation_limit(const Prediction& prediction) {
     return fmt::format("the servers' KV cache of {} tokens ({}): requests queue and are preempted",
                        *model.generation.kv_cache_tokens, key_of(Cost::kv_cache_tokens));
   }
-  if (is_queueing(waiting_sequence_s) && totals[server_prefill_s] < 0.5 * totals[server_decode_s] &&
+  // Requests also wait for their prefill and through a sync, so the seats must be mostly taken as well.
+  const double seat_s =
+      static_cast<double>(model.generation.max_num_seqs) * (totals[server_decode_s] + totals[server_prefill_s]);
+  if (is_queueing(waiting_sequence_s) && totals[running_sequence_s] > seat_s / 3 &&
       totals[server_paused_s] < 0.1 * totals[server_decode_s]) {
     return fmt::format("the servers' max_num_seqs of {}: requests queue for a seat", model.generation.max_num_seqs);
   }

@@ -138,13 +138,16 @@ Page estimate_page(const Node& document) {
 }
 
 Table option_table(const Node& options) {
-  Table table{{text_column("option"), text_column("default"), text_column("unit"), text_column("meaning")}};
+  Table table{{text_column("option"), text_column("default"), text_column("meaning")}};
   for (const Node& option : options.items()) {
     std::vector<std::string> choices;
     for (const Node& choice : option["choices"].items()) choices.push_back(choice.text());
-    table.rows.push_back({{option["key"].text() + (option["takes_distribution"].is_true() ? " *" : ""),
-                           option["default"] ? option["default"].text() : "null", option["unit"].text(),
-                           joined({option["help"].text(), choices.empty() ? "" : "(" + joined(choices) + ")"}, " ")}});
+    table.rows.push_back(
+        {{option["key"].text() + (option["takes_distribution"].is_true() ? " *" : ""),
+          option["default"] ? option["default"].text() : "null",
+          joined({option["help"].text(), option["unit"].text().empty() ? "" : "(" + option["unit"].text() + ")",
+                  choices.empty() ? "" : "(" + joined(choices) + ")"},
+                 " ")}});
   }
   return table;
 }

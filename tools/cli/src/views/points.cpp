@@ -59,9 +59,11 @@ PointField interval_field(const Column& column, const char* key) {
 }
 
 void add_axis_fields(PointFields& fields, const Node& document) {
-  constexpr std::size_t kMostAxisColumns = 3;
+  constexpr std::size_t kMostTitleColumns = 40;
   constexpr std::size_t kLongestTitle = 28;
-  if (document["axes"].size() > kMostAxisColumns) {
+  std::size_t title_columns = 0;
+  for (const Node& axis : document["axes"].items()) title_columns += std::min(axis.text().size(), kLongestTitle) + 2;
+  if (title_columns > kMostTitleColumns) {
     fields.push_back({text_column("settings"), [=](const Node& point) { return point_words(document, point); }});
     return;
   }

@@ -263,8 +263,11 @@ std::string page_text(const Node& document, const TextStyle& style) {
   const std::size_t all_warnings = warnings();
   while (lines(text) + 2 > kScreenLines && shorten(page)) text = TerminalLayout(style).lay_out(page);
   const auto hidden = static_cast<double>(all_warnings - warnings());
-  return text + fmt::format("\nAdd --details for {}the full tables.\n",
-                            hidden > 0 ? counted(hidden, "more warning") + " and " : "");
+  // What is there to be copied stays last.
+  const Section hint{.notes = {fmt::format("Add --details for {}the full tables.",
+                                           hidden > 0 ? counted(hidden, "more warning") + " and " : "")}};
+  page.sections.insert(std::ranges::find(page.sections, "paste", &Section::id), hint);
+  return TerminalLayout(style).lay_out(page);
 }
 
 /// Standard output must be the scenario and nothing else, so the warnings go in as comments.

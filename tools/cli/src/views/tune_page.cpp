@@ -48,9 +48,10 @@ void add_gain_facts(std::vector<Fact>& facts, const Node& document) {
     facts.push_back({"Gain", fmt::format("{} in trained tokens/s over the current{} {}",
                                          with_range(best["gain"], signed_percent), now_automatic ? ", automatic" : "",
                                          value && best["changes"].size() == 1 ? value.text() : settings)});
-    facts.push_back(
-        {"", fmt::format("It gains in {} of the cost sets, and {} over {}.", percent(best["gain_odds"].number()),
-                         saving_words(best["saves"]), run_words(best))});
+    if (best["gain"].value() >= kLeastGain)
+      facts.push_back(
+          {"", fmt::format("It gains in {} of the cost sets, and {} over {}.", percent(best["gain_odds"].number()),
+                           saving_words(best["saves"]), run_words(best))});
   }
   if (automatic && current["failure"] && !is_same_point(automatic, best)) {
     facts.push_back(
@@ -79,6 +80,8 @@ void add_reason_fact(std::vector<Fact>& facts, const Node& document) {
   if (is_current_point(document, document["best"])) return add_reason_to_keep(facts, document);
   if (document["best"]["gain"].value() < kLeastGain && breaks_limits(document["current"])) {
     const double drops = now["drop_fraction"].value();
+    const std::string flag =
+        drops > document["limits"]["max_drop_fraction"].number() ? "--max-drop-fraction" : "the limit on staleness";
     const bool is_starved = now["trainer_wait_fraction"].value() > 0.1;
     facts.push_back(
         {"Why",
@@ -86,7 +89,7 @@ void add_reason_fact(std::vector<Fact>& facts, const Node& document) {
                      "limits ({}). {}",
                      percent(drops), level(now["mean_staleness_steps"].value()), limits_words(document["limits"]),
                      is_starved
-                         ? "If that is acceptable, keep them."
+                         ? "If that is acceptable, keep them, or raise " + flag + "."
                          : "No concurrency speeds this run up: samples go stale because the trainer's step is slow.")});
     return;
   }
@@ -122,7 +125,9 @@ Section recommendation_section(const Node& document) {
   add_gain_facts(facts, document);
   add_reason_fact(facts, document);
   if (!met)
-    facts.push_back({"Limits", "No change that is worth making meets the limits (" + limits_words(limits) + ")."});
+    facts.push_back({"Limits", std::string(document["search"].text() == "vary" ? "Nothing that was tried"
+                                                                               : "No change that is worth making") +
+                                   " meets the limits (" + limits_words(limits) + ")."});
   const Node fastest = document["fastest"];
   if (!document["clock_error"] && breaks_limits(fastest) && !is_current_point(document, fastest) &&
       throughput_of(fastest) > (1 + kLeastGain) * throughput_of(best)) {

@@ -1,4 +1,4 @@
-"""The example scenarios and the example run, which the build copies into this folder."""
+"""The example scenarios and the example runs, which the build copies into this folder."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ def all_examples() -> dict[str, Path]:
 
 
 def example(name: str) -> Path:
-    """The path of an example: `heavy_tail` is the recorded run, and `heavy_tail.yaml` one of the scenarios."""
+    """The path of an example: `heavy_tail` is a recorded run, and `heavy_tail.yaml` one of the scenarios."""
     examples = all_examples()
     if name not in examples:
         raise InputError(f"there is no example {name!r}; choose one of: {', '.join(examples)}")
