@@ -101,7 +101,7 @@ def test_a_batch_that_counts_prompts_does_not_multiply_the_gpus(tmp_path):
 
 
 def test_a_step_time_alone_leaves_generation_and_the_reward_in_question(tmp_path):
-    log = trl_log(tmp_path, ROUNDS | {"num_processes": 1, "use_vllm": True}, 12, 8)
+    log = trl_log(tmp_path, ROUNDS | {"num_processes": 1, "use_vllm": True}, 5, 8)
     hardware = ("--given", "hardware.gpu=H100", "--given", "hardware.model=Qwen2.5-1.5B")
     odds = call("replay", log, *hardware)["bottleneck_odds"]
     assert sum(odds.values()) == pytest.approx(1)
@@ -151,7 +151,7 @@ def test_more_gpus_and_another_layout_carry_doubt(tmp_path):
 
 
 def test_a_fit_that_misses_the_clock_says_so_first_and_recommends_nothing(tmp_path):
-    wrong = ("--given", "training.other_s=50")
+    wrong = ("--given", "training.other_s=100")
     scenario = tmp_path / "missed.yaml"
     call("calibrate", verl_log(tmp_path), *wrong, "-o", scenario)
     for command in ("run", "tune", "compare"):
@@ -164,3 +164,10 @@ def test_hardware_that_could_not_have_run_the_log_is_bad_input_and_no_failed_run
     done = start("replay", verl_log(tmp_path), "--given", "hardware.gpu=T4", "--given", "hardware.model=Qwen2.5-72B")
     assert done.returncode == 2
     assert "the run finished" in done.stderr
+
+
+def test_a_reward_inside_rollouts_is_not_awaited_one_by_one_after_a_move_to_trl(tmp_path):
+    log = verl_log(tmp_path, metrics={"timing_s/agent_loop/compute_score/mean": 1})
+    moved = replay(log, "--set", "framework=trl-async")["what_if"]
+    # Its scorer takes 32 groups a step, where 256 rollouts would take as many seconds.
+    assert 30 < moved["seconds_per_step"]["value"] < 100

@@ -39,7 +39,8 @@ Scenario random_world(Random random) {
   draw("workload.completion_tokens.prompt_sigma", 0.2, 0.5);
   draw("workload.completion_tokens.sigma", 0.2, 0.8);
   draw("generation.iteration.base_s", 2e-3, 15e-3);
-  draw("generation.iteration.per_sequence_s", 2e-5, 2e-4);
+  // From a large GPU to a host that is short of CPU.
+  draw("generation.iteration.per_sequence_s", 3e-6, 1e-3);
   draw("generation.iteration.per_context_token_s", 2e-8, 2e-7);
   draw("generation.iteration.per_prefill_token_s", 3e-6, 4e-5);
   draw("scoring.per_group_s", 0.005, 0.2);

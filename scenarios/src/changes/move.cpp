@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "costs/cost_set.hpp"
 #include "costs/departures.hpp"
 #include "frameworks/config.hpp"
 #include "grposim/engine/errors.hpp"
@@ -83,6 +84,22 @@ void warn_of_other_batch(Scenario& scenario, const Model& before, const Model& a
   }
 }
 
+/// Rollouts that each computed their reward side by side did so in about one's time for the group. A worker that would
+/// await them one by one has a scorer for such rewards.
+void move_reward_to_scorer(Scenario& scenario, const Model& before, const Model& after) {
+  if (before.workload.reward_s.is_zero() || before.policies.client.reset != Client::Call::concurrent ||
+      after.policies.client.reset == Client::Call::concurrent)
+    return;
+  const auto group_s = [&](std::optional<std::size_t> set) {
+    const Model model = CostSet(scenario, set).model();
+    return model.scoring.per_group_s + model.workload.reward_s.mean();
+  };
+  Setting moved{.value = group_s(std::nullopt), .origin = Origin::assumed, .where = "the move"};
+  for (std::size_t set = 0; set < kCostSets && has_cost_sets(scenario); ++set) moved.range.push_back(group_s(set));
+  put(scenario, key_of(Cost::score_per_group_s), std::move(moved));
+  put(scenario, key_of(Cost::rollout_reward_s), {.value = 0.0, .origin = Origin::assumed, .where = "the move"});
+}
+
 /// Frameworks that hand every process the same number of samples cannot take a batch that does not divide.
 bool divides_evenly(const Batching& batching) { return batching.samples % batching.rows == 0; }
 
@@ -144,7 +161,10 @@ void finish_move(Scenario& scenario, const Departure& departure, const std::func
       WarningKind::moved,
       "the run was moved to another framework with the same costs and batch; each side keeps its GPUs "
       "unless you set them, and that framework's own overheads and sync time may differ");
-  if (const std::optional<Plan> plan = plan_if_it_runs(scenario)) warn_of_other_batch(scenario, before, plan->model);
+  if (const std::optional<Plan> plan = plan_if_it_runs(scenario)) {
+    warn_of_other_batch(scenario, before, plan->model);
+    move_reward_to_scorer(scenario, before, plan->model);
+  }
 }
 
 BatchShape shape_of(const Plan& plan) {

@@ -209,7 +209,9 @@ void follow_deployment(Scenario& scenario, const Deployment& before, const Deplo
     const bool applies = row.scope == DepartureRow::Scope::measured ? is_calibrated : !states_hardware(scenario);
     if (std::abs(size) < 1e-3 || !applies) continue;
     if (is_calibrated) apply_departure(scenario, row, size);
-    if (row.scope == DepartureRow::Scope::measured) continue;
+    const bool is_paid = std::ranges::any_of(
+        row.costs, [&](Cost cost) { return cost != Cost::kv_cache_tokens || states(scenario, cost); });
+    if (row.scope == DepartureRow::Scope::measured || !is_paid) continue;
     scenario.warnings.add(
         WarningKind::moved_costs,
         std::string(row.what) + " changes what things cost" +

@@ -29,7 +29,7 @@ function timeCharts() {
     scoring: ["scoring", "yellow"],
     extra_forward: ["extra forward passes", "sky"],
     forward_backward: ["forward and backward", "blue"],
-    optimizer: ["optimizer", "green"],
+    optimizer: [details.time_per_step.offloads ? "optimizer and offloading" : "optimizer", "green"],
     weight_sync: ["weight sync", "orange"],
     save: ["save", "purple"],
     evaluation: ["evaluation", "ink"],

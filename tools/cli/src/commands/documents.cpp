@@ -59,6 +59,7 @@ Json time_json(const Prediction& prediction) {
             {"prefill", totals[server_prefill_s] / replicas},
             {"paused", totals[server_paused_s] / replicas},
             {"idle", std::max(0.0, totals[seconds] - busy_s / replicas)}}},
+          {"offloads", prediction.plan.deployment.offloads},
           {"tools_s", totals[tool_s]},
           {"scoring_s", totals[scoring_s]}};
 }

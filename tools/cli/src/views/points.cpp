@@ -98,7 +98,9 @@ void add_money_fields(PointFields& fields, const Node& document, bool always) {
   const std::vector<Node> points = document["points"].items();
   const bool priced = std::ranges::any_of(points, [](const Node& point) { return bool(point["price"]); });
   if (priced || always) fields.push_back(figure_field("GPU-hours", "gpu_hours", digits));
-  if (priced) fields.push_back(figure_field("price of the run", "price", digits));
+  if (!priced) return;
+  fields.back().column.is_minor = true;
+  fields.push_back(figure_field("price of the run", "price", digits));
 }
 
 Table points_table(const PointFields& fields, const std::vector<Node>& points, const Node& marked) {

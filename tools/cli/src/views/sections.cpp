@@ -31,11 +31,13 @@ Spelling spelling_of(const Figure& figure) {
 }
 
 Section time_section(const Node& details) {
-  static const std::map<std::string, std::string> kNames = {{"waiting", "waiting for samples"},
-                                                            {"forward_backward", "forward and backward"},
-                                                            {"extra_forward", "extra forward passes"},
-                                                            {"other", "unexplained"},
-                                                            {"paused", "paused for the trainer"}};
+  const std::map<std::string, std::string> names = {
+      {"optimizer", details["time_per_step"]["offloads"].is_true() ? "optimizer and offloading" : "optimizer"},
+      {"waiting", "waiting for samples"},
+      {"forward_backward", "forward and backward"},
+      {"extra_forward", "extra forward passes"},
+      {"other", "unexplained"},
+      {"paused", "paused for the trainer"}};
   Table table{{text_column(""), text_column(""), {"s/step"}, {"share"}, plot_column()}};
   table.medium = Medium::terminal;
   for (const std::string stage : {"trainer", "servers"}) {
@@ -46,7 +48,7 @@ Section time_section(const Node& details) {
     for (const auto& [key, time_s] : parts) {
       const double share = time_s.number() / total_s;
       if (!(share >= 0.0005)) continue;
-      table.rows.push_back({{std::exchange(label, ""), kNames.contains(key) ? kNames.at(key) : spaced(key),
+      table.rows.push_back({{std::exchange(label, ""), names.contains(key) ? names.at(key) : spaced(key),
                              digits(time_s.number()), percent(share), bar(share, kShareBarColumns)}});
     }
   }

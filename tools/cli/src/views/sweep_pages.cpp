@@ -42,6 +42,7 @@ Page sweep_page(const Node& document) {
   add_staleness_fields(fields);
   add_money_fields(fields, document, false);
   fields.push_back(bottleneck_field());
+  if (document["axes"].size() > 2) fields.back().column.kind = Column::Kind::detail;
   return {title_words(document["name"].text(), document, document["current"]),
           {lead,
            point_warnings_section(document),
@@ -88,7 +89,7 @@ Page compare_page(const Node& document) {
   const PointField name{text_column(""), [=](const Node& point) { return point_words(document, point); }};
   PointFields fields = {name};
   add_speed_fields(fields, document, 8);
-  fields.push_back({{"GPUs"}, split_words});
+  fields.push_back({{"GPUs", Column::Kind::number, true}, split_words});
   add_money_fields(fields, document, true);
   add_staleness_fields(fields);
   const PointFields limits = {name,
