@@ -274,7 +274,7 @@ void Features::add_wall_time() {
   double seconds = evidence_.wall_time_s.value_or(pace_s.value_or(0) * static_cast<double>(evidence_.last_step));
   for (const auto& [number, stall_s] : evidence_.stalls_s) seconds -= stall_s;
   const double startup_s = std::min(evidence_.logger.startup_s, 0.3 * seconds);
-  features_.push_back({.kind = Feature::Kind::wall_time});
+  features_.push_back({.kind = Feature::Kind::wall_time, .ceiling = startup_s > 0 ? std::log(seconds) : HUGE_VAL});
   targets_.push_back({std::log(seconds - startup_s), std::hypot(kExact, startup_s / (seconds - startup_s)), 0, true});
 }
 
@@ -308,6 +308,8 @@ void Features::measure(const logging::SimulatedLog& log, Vector& values) const {
         const Summary& summary = log.result.summary;
         value = std::log(summary.wall_time_s +
                          summary.seconds_per_step * static_cast<double>(evidence_.last_step - evidence_.horizon_steps));
+        // The start-up may be anything but negative, so time beyond the whole runtime counts as the clock's error does.
+        value += std::max(0.0, value - feature.ceiling) * std::max(0.0, targets_[i].tolerance / kDerived - 1);
       }
     }
     values.push_back(std::isfinite(value) ? value : targets_[i].value + kAbsentMisfit * targets_[i].tolerance);

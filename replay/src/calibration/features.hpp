@@ -32,6 +32,7 @@ class Features {
     Quantity cause = Quantity::step_s;  ///< Of an elasticity.
     double floor = 0;                   ///< Differences much below this do not matter.
     Rows simulated_rows;
+    double ceiling = HUGE_VAL;  ///< Of a wall time that includes an unknown start-up, in the log.
   };
 
   template <typename Keep>

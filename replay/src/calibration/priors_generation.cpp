@@ -181,6 +181,8 @@ std::span<const PriorRow> generation_priors() {
        "The estimate is for an engine, and the run may have had none."},
       {iteration_s, estimated_iteration_s, 0.5, 0.2,
        "The estimate, widened for a server that is not set up as well as a benchmark's."},
+      {iteration_s, [](const Clues& c) { return when(c.pilot && !c.run.plan.deployment.has_engine(), 0.035); }, 0.5,
+       0.2, "Python launches each of 24 to 64 layers in 0.8 ms, whatever their size, and an adapter doubles that."},
       {iteration_s, iteration_from_log_s, 1.0, 0.2, "Read from the log, and wide enough that the log decides."},
       {knee, estimated_knee, 0.6, 0.5,
        "The estimate knows the GPU but not the client, whose time per request looks like a cost per sequence."},

@@ -1,6 +1,7 @@
 // Searches for the best settings, and says when a short run would settle the choice.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <tuple>
 
 #include "grposim/engine/errors.hpp"
@@ -100,6 +101,28 @@ std::vector<Scenario> candidates(const Scenario& scenario, const TuneRequest& re
   return points;
 }
 
+/// Where a limit stops the ladder between two rungs and the higher is faster, the value between them is tried too.
+void try_between_rungs(const TuneRequest& request, const Effort& effort, Tuning& tuning) {
+  const std::size_t next = tuning.best + 1;
+  if (!request.axes.empty() || tuning.axes.empty() || next >= tuning.axes.front().values.size()) return;
+  const Prediction& best = tuning.points[tuning.best];
+  if (excess(best, request) > 0 || excess(tuning.points[next], request) == 0 || !tuning.points[next].failure.empty() ||
+      throughput_gain(best, tuning.points[next]).value < kLeastGain)
+    return;
+  Axis& axis = tuning.axes.front();
+  const double low = std::stod(axis.values[tuning.best]);
+  const double value = std::floor(std::midpoint(low, std::stod(axis.values[next])));
+  if (value <= low) return;
+  Prediction between = std::move(predict_each({with_lever(best.scenario, axis.key, value)}, effort).front());
+  tuning.points.insert(tuning.points.begin() + static_cast<std::ptrdiff_t>(next), std::move(between));
+  axis.values.insert(axis.values.begin() + static_cast<std::ptrdiff_t>(next), to_text(value));
+  for (std::optional<std::size_t>* index : {&tuning.automatic, &tuning.unchanged, &tuning.off_axis}) {
+    if (*index >= next) ++**index;
+  }
+  tuning.best =
+      tuning.unchanged ? choose_or_keep(tuning.points, *tuning.unchanged, request) : choose(tuning.points, request);
+}
+
 }  // namespace
 
 Tuning tune(const Scenario& scenario, const TuneRequest& request, const Effort& effort) {
@@ -112,6 +135,7 @@ Tuning tune(const Scenario& scenario, const TuneRequest& request, const Effort& 
     tuning.points[*tuning.unchanged] = tuning.current;
     tuning.best = is_trusted ? choose_or_keep(tuning.points, *tuning.unchanged, request) : *tuning.unchanged;
   }
+  if (is_trusted) try_between_rungs(request, effort, tuning);
   const Prediction& best = tuning.points[tuning.best];
   if (!best.failure.empty()) throw WouldFail("no point can run; at the first, " + best.failure);
   tuning.meets_limits = excess(best, request) == 0;
