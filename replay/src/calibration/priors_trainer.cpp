@@ -41,6 +41,12 @@ Centre guessed_forward_s(const Clues& clues) {
   return kTrainingShare * clues.step_s() / clues.load.micro_batches_per_step / passes;
 }
 
+Centre forward_from_generate_s(const Clues& clues) {
+  if (clues.run.plan.deployment.has_engine()) return {};
+  return centre_of(Unknown::iteration_s, clues) *
+         (1 + centre_of(Unknown::prefill_share, clues) * clues.load.row_tokens);
+}
+
 double step_compute_s(const Clues& clues) {
   return centre_of(Unknown::forward_s, clues) * clues.load.micro_batches_per_step *
          (1 + centre_of(Unknown::backward_ratio, clues));
@@ -116,6 +122,8 @@ std::span<const PriorRow> trainer_priors() {
        "With no clock, the estimate and its own error."},
       {forward_s, estimated_forward_s, 0.5, 0.15,
        "The estimate, widened for a trainer that is not set up as well as a benchmark's."},
+      {forward_s, forward_from_generate_s, 0.9, 0.15,
+       "The same model on the same GPU generates, and a forward pass is a prefill."},
       {forward_s, guessed_forward_s, 0.8, 0.15, "Training takes from a twelfth of a step to all of it."},
       {forward_odds, estimated_forward_odds, 0.9, 0.8, "The estimate's terms are less sure than their sum."},
       {forward_odds, [](const Clues& c) -> Centre { return 1000 / (1000 + c.load.row_tokens); }, 1.2, 0.8,
