@@ -83,7 +83,7 @@ Calibration calibrate(std::span<const Recording> recordings, const CalibrationRe
   const bool timed = has_timing(runs.front());
   std::erase_if(fit.settings, [&](const auto& entry) {
     const std::optional<CostKey> cost = cost_key(entry.first);
-    return !timed && !(cost && row_of(cost->cost).kind == CostRow::Kind::workload);
+    return !timed && (!cost || row_of(cost->cost).kind != CostRow::Kind::workload);
   });
 
   Calibration calibration{.findings = fit.findings, .timed = timed};

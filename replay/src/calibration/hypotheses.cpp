@@ -56,7 +56,7 @@ Explanation merged(std::vector<Explanation> plausible, std::span<const Options> 
     for (const auto& [option, value] : options) {
       settings.try_emplace(option_key(option),
                            Setting{.value = value_of(plausible.front().runs.front().scenario, option_key(option)),
-                                   .origin = plausible.size() > 1 ? Origin::assumed : Origin::fitted});
+                                   .origin = Origin::assumed});
     }
   }
   for (auto& [key, setting] : settings) {

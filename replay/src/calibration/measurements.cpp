@@ -74,7 +74,8 @@ void measure_workload(std::span<const Evidence> runs, Measurements& measured) {
 void measure_per_rollout(std::span<const Evidence> runs, Cost cost, Measurements& measured) {
   const std::vector<double> means_s = stated_values(runs, cost);
   const double excess = mean_of(stated_values(runs, cost, &logging::StatedCost::longest)) / mean_of(means_s);
-  if (!(excess > 1 && mean_of(means_s) > 0)) return record(measured, cost, means_s);
+  const bool shows_spread = excess > 1 && mean_of(means_s) > 0;
+  if (!shows_spread) return record(measured, cost, means_s);
   const double z = normal_quantile(1 - 0.5 / std::max(2.0, runs.front().samples_per_step));
   record(measured, {cost, Part::mean}, means_s);
   measured.costs[{cost, Part::sigma}] = {z - std::sqrt(std::max(0.0, z * z - 2 * std::log(excess)))};

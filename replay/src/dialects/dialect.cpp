@@ -56,7 +56,7 @@ const Dialect& unmask(const Dialect& apparent, const Options& options) {
     if (disguise && serves(apparent, disguise->framework) && options.contains(disguise->telltale_option))
       return dialect;
   }
-  return apparent;
+  return dialect_of(apparent.frameworks.front());
 }
 
 const Dialect& choose_dialect(const RawLog& log, std::string_view framework) {

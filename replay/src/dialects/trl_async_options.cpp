@@ -109,7 +109,7 @@ void list_token_budgets(Recording& recording) {
       mean("training_tok/s") * kForwardsPerMicroBatch * mean("forward_time_s") / mean("completions/mean_length");
   const double tokens =
       samples * mean("train_seq_len") / static_cast<double>(count_option(recording, "num_processes").value_or(1));
-  if (!(tokens >= 64 && tokens < 1e7)) return;
+  if (std::isnan(tokens) || tokens < 64 || tokens > 1e7) return;
   for (const double factor : {0.5, 0.75, 1.0, 1.5, 2.0}) {
     recording.alternatives.push_back({{"token_budget", factor * std::exp2(std::round(std::log2(tokens)))}});
   }

@@ -78,7 +78,7 @@ void attach_fits(Scenario& scenario, std::map<std::string, Setting>& fits) {
     const auto found = scenario.settings.find(key);
     if (found == scenario.settings.end() || found->second.value != fit.value) continue;
     found->second.origin = fit.origin;
-    if (!std::holds_alternative<double>(fit.value) && !(is_option_key(key) && fit.value.index() == 0)) continue;
+    if (!std::holds_alternative<double>(fit.value) && (!is_option_key(key) || fit.value.index() != 0)) continue;
     found->second.range = std::move(fit.range);
     found->second.estimate = fit.estimate;
   }

@@ -63,7 +63,7 @@ Page compare_page(const Node& document) {
   const double most_gpus = (tuned_gpus ? tuned_gpus : document["points"].at(0)["gpus"]["total"]).number();
   const Node fastest = point_with_most(document, [&](const Node& point) {
     const bool competes =
-        !(point["gpus"]["total"].number() > most_gpus) && !(tuned_gpus && point["index"].number() == 0);
+        !(point["gpus"]["total"].number() > most_gpus) && (!tuned_gpus || point["index"].number() > 0);
     return competes ? throughput_of(point) : 0;
   });
   const Node leanest = point_with_most(document, tokens_per_gpu_second);
