@@ -1,1 +1,1 @@
-"""Holds grposim against TRL's real AsyncGRPOTrainer, run on a CPU with stand-in hardware of known cost."""
+"""Holds grposim against the frameworks' real code, run on a CPU with stand-in hardware of known cost."""

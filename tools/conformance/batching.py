@@ -1,7 +1,6 @@
 """The stand-in server's engine: continuous batching in real time, at the world's cost per iteration."""
 
 import asyncio
-import time
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,10 @@ class Sequence:
     context: int
     remaining: int
     done: asyncio.Future[None]
+
+
+def _loop_time() -> float:
+    return asyncio.get_running_loop().time()
 
 
 class Engine:
@@ -32,24 +35,34 @@ class Engine:
         self.timer: asyncio.TimerHandle | None = None
 
     def now(self) -> float:
-        return (time.monotonic() if self.paused_at is None else self.paused_at) - self.paused_total
+        return (_loop_time() if self.paused_at is None else self.paused_at) - self.paused_total
 
-    async def generate(self, prompt_tokens: int, length: int) -> None:
+    async def generate(self, prompt_tokens: int, length: int) -> int:
+        """Return the number of tokens generated, which is less than `length` after an abort."""
         self.advance()
         sequence = Sequence(prompt_tokens, length, asyncio.get_running_loop().create_future())
         self.waiting.append(sequence)
         self.advance()
         await sequence.done
+        return length - sequence.remaining
+
+    def abort(self) -> None:
+        """End every request with the tokens that it has."""
+        self.advance()
+        for sequence in (*self.running, *self.waiting):
+            sequence.done.set_result(None)
+        self.running.clear()
+        self.waiting.clear()
 
     def pause(self, clear_cache: bool) -> None:
         if self.paused_at is None:
             self.advance()
             self.cache_is_lost |= clear_cache and self.model.kv_cache == "recompute"
-            self.paused_at = time.monotonic()
+            self.paused_at = _loop_time()
 
     def resume(self) -> None:
         if self.paused_at is not None:
-            self.paused_total += time.monotonic() - self.paused_at
+            self.paused_total += _loop_time() - self.paused_at
             self.paused_at = None
             self.advance()
 

@@ -2,26 +2,22 @@
 
 import argparse
 import json
+import math
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
-from .scenario import Json, true_scenario
+from .driver import Driver
+from .drivers import driver_of, read_world, true_scenario
+from .scenario import Json
 
 DEFAULT_PROGRAM = Path(__file__).resolve().parents[2] / "build" / "grposim"
 QUEUE_FLOOR_SAMPLES = 10  # keeps a difference of a sample or two in a near-empty queue from counting as large
-LIMITS = {
-    "step median": 0.04,
-    "step p90": 0.10,
-    "step max": 0.2,
-    "drops p90": 0.04,
-    "staleness p90": 0.3,
-    "queue p90": 0.2,
-}
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,7 @@ class Errors:
     step: float
     drops: float
     staleness: float
-    queue: float
+    queue: float | None  # where the recording has a depth
 
 
 def read(path: Path) -> Any:
@@ -53,13 +49,13 @@ def simulate(program: Path, scenario: Json) -> dict[str, float]:
     return {key: figure["value"] for key, figure in json.loads(done.stdout)["summary"].items()}
 
 
-def errors(simulated: dict[str, float], steady: Json) -> Errors:
-    depth = steady["mean_queue_depth"]
+def errors(simulated: dict[str, float], steady: Json, driver: Driver) -> Errors:
+    depth = steady.get("mean_queue_depth")
     return Errors(
         step=simulated["seconds_per_step"] / steady["seconds_per_step"] - 1,
         drops=simulated["stale_drop_fraction"] - steady["drop_fraction"],
-        staleness=simulated["mean_staleness"] - steady["mean_staleness_at_forward"],
-        queue=(simulated["mean_queue_depth"] - depth) / (depth + QUEUE_FLOOR_SAMPLES),
+        staleness=simulated["mean_staleness"] - steady[driver.staleness],
+        queue=None if depth is None else (simulated["mean_queue_depth"] - depth) / (depth + QUEUE_FLOOR_SAMPLES),
     )
 
 
@@ -69,32 +65,41 @@ def p90(values: list[float]) -> float:
 
 def figures(rows: list[Errors]) -> dict[str, float]:
     step = [abs(row.step) for row in rows]
+    queue = [abs(row.queue) for row in rows if row.queue is not None]
     return {
         "step median": median(step),
         "step p90": p90(step),
         "step max": max(step),
         "drops p90": p90([abs(row.drops) for row in rows]),
         "staleness p90": p90([abs(row.staleness) for row in rows]),
-        "queue p90": p90([abs(row.queue) for row in rows]),
+        **({"queue p90": p90(queue)} if queue else {}),
     }
 
 
-def compare(program: Path, runs: list[Path]) -> bool:
-    """Print each run's errors (simulated minus real), then the figures beside their limits. True if all hold."""
-    rows = []
-    print(f"{'run':46} {'real s/step':>11} {'step':>7} {'drops':>7} {'staleness':>9} {'queue':>7}")
-    for run in runs:
-        steady = read(run / "truth.json")["steady"]
-        scenario = true_scenario(read(run.parent / "world.json"), read(run / "config.json"))
-        row = errors(simulate(program, scenario), steady)
-        rows.append(row)
-        cells = f"{row.step:+7.3f} {row.drops:+7.3f} {row.staleness:+9.2f} {row.queue:+7.2f}"
-        print(f"{run.parent.name + '/' + run.name:46} {steady['seconds_per_step']:11.3f} {cells}")
-    measured = figures(rows)
-    holds = all(measured[name] <= limit for name, limit in LIMITS.items())
-    text = ", ".join(f"{name} {measured[name]:.3f} (<={limit})" for name, limit in LIMITS.items())
-    print(f"{len(rows)} runs {'conform' if holds else 'DO NOT conform'}: {text}")
+def judge(scheduler: str, rows: list[Errors]) -> bool:
+    """Print the figures beside their limits, and the root mean square of the log of the step time's error."""
+    measured, limits = figures(rows), driver_of(scheduler).limits
+    holds = all(measured[name] <= limit for name, limit in limits.items())
+    text = ", ".join(f"{name} {measured[name]:.3f} (<={limit})" for name, limit in limits.items())
+    sigma = math.sqrt(fmean(math.log1p(row.step) ** 2 for row in rows))
+    print(f"{scheduler}, {len(rows)} runs {'conform' if holds else 'DO NOT conform'}: {text}; sigma {sigma:.3f}")
     return holds
+
+
+def compare(program: Path, runs: list[Path]) -> bool:
+    """Print each run's errors (simulated minus real), then each scheduler's figures. True if all hold."""
+    rows = defaultdict(list)
+    print(f"{'run':54} {'real s/step':>11} {'step':>7} {'drops':>7} {'staleness':>9} {'queue':>7}")
+    for run in runs:
+        world, steady = read_world(run.parent), read(run / "truth.json")["steady"]
+        simulated = simulate(program, true_scenario(world, read(run / "config.json")))
+        row = errors(simulated, steady, driver_of(world["scheduler"]))
+        rows[world["scheduler"]].append(row)
+        queue = "" if row.queue is None else f" {row.queue:+7.2f}"
+        cells = f"{row.step:+7.3f} {row.drops:+7.3f} {row.staleness:+9.2f}{queue}"
+        print(f"{run.parent.name + '/' + run.name:54} {steady['seconds_per_step']:11.3f} {cells}")
+    verdicts = [judge(*pair) for pair in rows.items()]
+    return all(verdicts)
 
 
 def main() -> int:

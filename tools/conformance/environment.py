@@ -1,5 +1,7 @@
-"""Virtual environments for the real trainer: one with PyTorch, and a small one on top of it for each TRL release."""
+"""Virtual environments for the real trainers: one with PyTorch, and a small one on top of it for each release."""
 
+import argparse
+import os
 import subprocess
 import sys
 import sysconfig
@@ -7,19 +9,27 @@ import venv
 from pathlib import Path
 
 SHARED_PACKAGES = ("aiohttp", "datasets", "jmespath", "requests")
-# TRL leaves transformers unbounded above, but each release relies on the response parser of its own day.
-TRANSFORMERS_UP_TO_TRL = {(1, 8): "5.9.0", (1, 16): "5.17.0", (1, 20): "5.27.1"}
 READY_MARK = "ready"
+# The variables of a process that imports a framework: no hub, no telemetry, no GPU, and one thread.
+OFFLINE = {
+    "HF_HUB_OFFLINE": "1",
+    "HF_DATASETS_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "DO_NOT_TRACK": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "WANDB_MODE": "disabled",
+    "CUDA_VISIBLE_DEVICES": "",
+    "NO_PROXY": "127.0.0.1",
+    "no_proxy": "127.0.0.1",
+    "TOKENIZERS_PARALLELISM": "false",
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+}
 
 
 def release(version: str) -> tuple[int, int]:
     major, minor, *_ = version.split(".")
     return int(major), int(minor)
-
-
-def transformers_requirement(trl_version: str) -> str:
-    pins = (pin for last, pin in TRANSFORMERS_UP_TO_TRL.items() if release(trl_version) <= last)
-    return next((f"transformers=={pin}" for pin in pins), "transformers")
 
 
 def site_packages(directory: Path) -> Path:
@@ -28,14 +38,26 @@ def site_packages(directory: Path) -> Path:
 
 def install(directory: Path, *arguments: str) -> None:
     print("installing", *arguments, "in", directory, flush=True)
-    command = [str(directory / "bin" / "python"), "-m", "pip", "install", "--quiet", *arguments]
+    command = [str(directory / "bin" / "python"), "-m", "pip", "install", "--quiet", "--no-compile", *arguments]
     subprocess.run(command, check=True)
 
 
-def prepare(home: Path, trl_version: str, torch_index: str | None) -> Path:
-    """Return a Python that imports this TRL release, installing whatever an earlier call has not."""
+def add_options(parser: argparse.ArgumentParser) -> None:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    parser.add_argument(
+        "--home",
+        type=Path,
+        default=cache / "grposim" / "conformance",
+        help="for the virtual environments and working files (default: %(default)s)",
+    )
+    parser.add_argument("--out", type=Path, help="for the recordings; finished ones are kept (default: under HOME)")
+    parser.add_argument("--torch-index", metavar="URL", help="a package index with CPU-only builds of PyTorch")
+
+
+def prepare(home: Path, name: str, installs: list[list[str]], torch_index: str | None) -> Path:
+    """Return the Python of the environment `name`. Unless an earlier call has, run pip with each list of arguments."""
     root = home / f"python{sys.version_info.major}.{sys.version_info.minor}"
-    shared, own = root / "torch", root / f"trl-{trl_version}"
+    shared, own = root / "torch", root / name
     if not (shared / READY_MARK).exists():
         venv.create(shared, with_pip=True, symlinks=True)
         install(shared, "torch", *(["--index-url", torch_index] if torch_index else []))
@@ -44,6 +66,7 @@ def prepare(home: Path, trl_version: str, torch_index: str | None) -> Path:
     if not (own / READY_MARK).exists():
         venv.create(own, with_pip=True, symlinks=True)
         (site_packages(own) / "shared.pth").write_text(f"{site_packages(shared)}\n")  # PyTorch takes gigabytes
-        install(own, f"trl=={trl_version}", transformers_requirement(trl_version))
+        for arguments in installs:
+            install(own, *arguments)
         (own / READY_MARK).touch()
     return own / "bin" / "python"

@@ -9,7 +9,8 @@ from statistics import fmean, median
 from typing import Any
 
 from .compare import DEFAULT_PROGRAM, p90, read, require_built
-from .scenario import Json, true_scenario
+from .drivers import read_world, true_scenario
+from .scenario import Json
 
 
 def answer(program: Path, *words: object) -> Any:
@@ -32,7 +33,7 @@ def known_facts(scenario: Json) -> Json:
 def predict_world(program: Path, log: Path) -> list[tuple[float, float, bool]]:
     """For each other run: the error of the step time, its interval's half-width, and whether that holds the truth."""
     folder = log.parent.parent
-    world = read(folder / "world.json")
+    world = read_world(folder)
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         calibrated = Path(scratch) / "calibrated.yaml"

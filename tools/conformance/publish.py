@@ -7,11 +7,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from . import truth
+from .drivers import driver_of
 from .events import FILE_NAME
 from .world import Lengths, Reward, Run, Server, Tools, Train, World
-
-USER_FILES = ("config.json", "output/trainer_state.json", "output/grposim_run.jsonl")
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -23,7 +21,7 @@ def describe(world: World, versions: dict[str, str]) -> dict[str, Any]:
     parts = (Server, Lengths, Train, Reward, Tools)
     notes = {part.__name__.lower(): " ".join((inspect.getdoc(part) or "").split()) for part in parts}
     units = "Names ending in _s are seconds, names ending in _tokens are tokens, sigmas are in natural-log units."
-    overhead = "A sync's HTTP calls, collation and logging cost real time on top; see trainer_seconds_per_step."
+    overhead = "In real time, HTTP calls, collation and logging cost time on top; see trainer_seconds_per_step."
     return {**description, "versions": versions, "notes": {"units": units, **notes, "overhead": overhead}}
 
 
@@ -34,10 +32,11 @@ def is_recorded(out: Path, world: World, run: Run) -> bool:
 
 
 def publish(raw: Path, out: Path, world: World, run: Run) -> None:
-    measured = truth.measure(raw / FILE_NAME, json.loads((raw / "config.json").read_text()))
+    driver = driver_of(world.scheduler)
+    measured = driver.entry().measure(raw / FILE_NAME, json.loads((raw / "config.json").read_text()))
     directory = out / world.name / run.name
     directory.mkdir(parents=True, exist_ok=True)
     write_json(directory.parent / "world.json", describe(world, measured["versions"]))
-    for name in USER_FILES:
+    for name in ("config.json", *driver.logs):
         shutil.copyfile(raw / name, directory / Path(name).name)
     write_json(directory / "truth.json", measured)  # last, as it marks the recording complete

@@ -1,25 +1,9 @@
-"""A world's true costs and a run's options as a grposim scenario."""
+"""A world's true costs as the blocks of a grposim scenario."""
 
 from typing import Any
 
 Json = dict[str, Any]
 
-OPTIONS = (
-    "gradient_accumulation_steps",
-    "max_completion_length",
-    "max_concurrent_rollouts",
-    "max_inflight_tasks",
-    "max_staleness",
-    "max_steps",
-    "num_generations",
-    "num_processes",
-    "per_device_train_batch_size",
-    "queue_maxsize",
-    "save_steps",
-    "save_strategy",
-    "token_budget",
-    "weight_sync_steps",
-)
 UNCHUNKED_TOKENS = 1_000_000  # the stand-in server prefills all that it admits in one iteration
 
 
@@ -60,13 +44,11 @@ def generation(server: Json) -> Json:
     return block
 
 
-def true_scenario(world: Json, config: Json) -> Json:
+def costs(world: Json) -> Json:
+    """All of a scenario but the framework and its options."""
     train, reward = world["train"], world["reward"]
     return {
         "version": 1,
-        "framework": "trl-async",
-        "framework_version": world["trl_version"],
-        "config": {name: config[name] for name in OPTIONS if config.get(name) is not None},
         "workload": workload(world),
         "generation": generation(world["server"]),
         "scoring": {"per_group_s": reward["base_s"], "per_sample_s": reward["per_sample_s"], "sigma": reward["sigma"]},

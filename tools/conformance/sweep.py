@@ -1,4 +1,4 @@
-"""Record runs of the installed TRL release, several at a time. Runs inside that release's virtual environment."""
+"""Record runs of a framework's installed release, several at a time. Runs inside that release's virtual environment."""
 
 import argparse
 import gc
@@ -13,53 +13,34 @@ from importlib.metadata import version
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from .environment import release
+from . import clock
+from .driver import Driver
+from .drivers import DRIVERS, driver_of
+from .environment import OFFLINE
 from .events import FILE_NAME
 from .publish import is_recorded, publish
 from .world import Run, World
-from .worlds import select
 
 ATTEMPTS = 3
 RUN_TIMEOUT_S = 1200.0
-ENVIRONMENT = {
-    "HF_HUB_OFFLINE": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "DO_NOT_TRACK": "1",
-    "CUDA_VISIBLE_DEVICES": "",
-    "NO_PROXY": "127.0.0.1",
-    "no_proxy": "127.0.0.1",
-    "TRL_EXPERIMENTAL_SILENCE": "1",
-    "TOKENIZERS_PARALLELISM": "false",
-    "OMP_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-}
 
 
-def preload() -> None:
+def preload(driver: Driver) -> None:
     """Import everything once, so that a run starts with a fork and not with seconds of CPU time."""
-    os.environ.update(ENVIRONMENT)
-    import trl.generation  # noqa: F401 - before the vllm stand-in, in which it would look for a whole engine
-
-    from . import standins
-
-    # A version that the release accepts, and whose transfer engine has the interface of the stand-in.
-    standins.install_vllm("0.18.0" if release(version("trl")) < (1, 7) else "0.23.0")
-    from . import runner
-
-    standins.install_model(runner.AsyncGRPOTrainer)
-    standins.build_model("stand-in")
+    os.environ.update(OFFLINE)
+    driver.entry().preload()
     gc.freeze()  # a full collection over torch's modules would stall a run
 
 
-def run_in(directory: Path, world: World, run: Run) -> None:
-    from . import runner
-
+def run_in(directory: Path, world: World, run: Run, real_time: bool) -> None:
     os.setpgid(0, 0)  # so that the run can be ended together with its server and its worker
     os.chdir(directory)
     with Path("console.log").open("wb") as console:
         os.dup2(console.fileno(), 1)
         os.dup2(console.fileno(), 2)
-    runner.execute(world, run)
+    if not real_time:
+        clock.install()
+    driver_of(world.scheduler).entry().execute(world, run)
 
 
 @dataclass
@@ -84,11 +65,11 @@ class Job:
         self.process.join()
 
 
-def start(work: Path, world: World, run: Run, attempt: int) -> Job:
+def start(work: Path, world: World, run: Run, attempt: int, real_time: bool) -> Job:
     raw = work / world.name / run.name
     shutil.rmtree(raw, ignore_errors=True)
     raw.mkdir(parents=True)
-    process = multiprocessing.get_context("fork").Process(target=run_in, args=(raw, world, run))
+    process = multiprocessing.get_context("fork").Process(target=run_in, args=(raw, world, run, real_time))
     process.start()
     return Job(world, run, raw, attempt, process, time.monotonic())
 
@@ -101,7 +82,7 @@ def finish(job: Job, out: Path) -> str:
     return "done" if is_recorded(out, job.world, job.run) else "disturbed"
 
 
-def sweep(runs: list[tuple[World, Run]], work: Path, out: Path, jobs: int) -> None:
+def sweep(runs: list[tuple[World, Run]], work: Path, out: Path, jobs: int, real_time: bool) -> None:
     todo = deque((world, run, 1) for world, run in runs)
     active: list[Job] = []
     try:
@@ -114,7 +95,7 @@ def sweep(runs: list[tuple[World, Run]], work: Path, out: Path, jobs: int) -> No
                     todo.append((job.world, job.run, job.attempt + 1))
             # A worker process takes a core for seconds to import PyTorch, so only one run starts up at a time.
             if todo and len(active) < jobs and (not active or active[-1].is_generating()):
-                active.append(start(work, *todo.popleft()))
+                active.append(start(work, *todo.popleft(), real_time))
             time.sleep(0.5)
     finally:
         for job in active:
@@ -123,16 +104,22 @@ def sweep(runs: list[tuple[World, Run]], work: Path, out: Path, jobs: int) -> No
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("package", choices=DRIVERS)
     parser.add_argument("work", type=Path, help="directory for the runs' working files")
     parser.add_argument("out", type=Path, help="directory for the recordings")
     parser.add_argument("jobs", type=int, help="runs at a time")
     parser.add_argument("patterns", nargs="+", help="globs over WORLD/RUN")
+    parser.add_argument("--real-time", action="store_true")
     options = parser.parse_args()
 
-    runs = [pair for pair in select(version("trl"), options.patterns) if not is_recorded(options.out, *pair)]
-    preload()
+    driver = DRIVERS[options.package]
+    selected = driver.select(version(driver.package), options.patterns)
+    runs = [pair for pair in selected if not is_recorded(options.out, *pair)]
+    preload(driver)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that no run outlives the sweep
-    sweep(runs, options.work.resolve(), options.out.resolve(), options.jobs)
+    sweep(
+        runs, options.work.resolve(), options.out.resolve(), options.jobs, options.real_time or driver.needs_real_time
+    )
     gc.unfreeze()  # or extension modules report their objects as leaked at exit
     return 0 if all(is_recorded(options.out, *pair) for pair in runs) else 1
 

@@ -2,7 +2,7 @@
 
 import math
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 
@@ -97,12 +97,18 @@ class Run:
 class World:
     name: str
     description: str
-    trl_version: str
+    release: str  # of the framework
     server: Server
     lengths: Lengths
     prompt_tokens: int
     train: Train
-    config: dict[str, Any]  # of the run named "base": AsyncGRPOConfig fields, and num_processes
+    config: dict[str, Any]  # of the run named "base": the framework's options
     reward: Reward = Reward()
     tools: Tools | None = None
     runs: list[Run] = field(default_factory=list)
+    scheduler: str = "trl-async"  # one of a driver's; the worlds of a scheduler are judged together
+
+
+def independent(*runs: Run) -> list[Run]:
+    """Give each run its own prompts, so that a small world's runs do not all sit to one side of the mean."""
+    return [replace(run, seed=seed) for seed, run in enumerate(runs)]

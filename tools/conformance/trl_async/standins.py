@@ -1,4 +1,4 @@
-"""Stand-ins for what needs a GPU or a hub: the vllm package, the model and the tokenizer."""
+"""Stand-ins for what needs a GPU or a hub: the vllm package and the model."""
 
 import sys
 import time
@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 import transformers
-from tokenizers import Tokenizer, decoders, models
 from transformers.utils import ModelOutput
 
-from . import vocab
+from .. import vocab
+from ..toys import build_model
 
 
 class WeightTransferEngine:
@@ -53,14 +53,6 @@ def install_vllm(version: str) -> None:
         vars(module).update(attributes, __spec__=ModuleSpec(name, None), __path__=[])
 
 
-def build_model(name: str, **_: Any) -> torch.nn.Module:
-    config = transformers.Qwen2Config(
-        vocab_size=len(vocab.IDS), hidden_size=8, num_hidden_layers=1, num_attention_heads=1, num_key_value_heads=1
-    )
-    config.name_or_path = name
-    return transformers.Qwen2ForCausalLM(config)
-
-
 def install_model(trainer_class: type) -> None:
     """Make the trainer load a tiny random model, whatever attention kernel it asks for."""
     transformers.AutoModelForCausalLM.from_pretrained = build_model
@@ -79,13 +71,3 @@ def trivialize_forward(model: Any) -> None:
         return Scores(log_probs, -log_probs.detach())
 
     model.forward = forward
-
-
-def build_tokenizer(chat_template: str) -> Any:
-    core = Tokenizer(models.BPE({chr(code): code for code in range(128)}, merges=[]))
-    core.decoder = decoders.Fuse()
-    core.add_tokens(vocab.WORDS)
-    eos = "<|im_end|>"
-    return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=core, eos_token=eos, pad_token=eos, chat_template=chat_template
-    )

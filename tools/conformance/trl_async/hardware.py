@@ -7,14 +7,8 @@ from typing import Any
 import torch
 from transformers import TrainerCallback
 
-from .events import PROBE_PERIOD_S, record
-from .world import Train
-
-
-def pad(start: float, seconds: float) -> dict[str, float]:
-    """Sleep until the phase that began at `start` has taken `seconds`; the real work hides inside that time."""
-    time.sleep(max(0.0, start + seconds - time.monotonic()))
-    return {"start": start, "seconds": seconds}
+from ..events import PROBE_PERIOD_S, pad, record
+from ..world import Train
 
 
 def contents(inputs: dict[str, torch.Tensor]) -> dict[str, int]:

@@ -7,8 +7,8 @@ import random
 import time
 from typing import Any
 
-from .events import probe_loop, record
-from .world import Reward, Tools
+from ..events import probe_loop, record
+from ..world import Reward, Tools
 
 
 class _ProbedLoops(asyncio.DefaultEventLoopPolicy):

@@ -12,41 +12,23 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from datasets import Dataset
 from trl.chat_template_utils import qwen2_5_chat_template
 
-from . import server, standins, vocab, workload
-from .events import record
+from .. import server
+from ..events import record
+from ..toys import build_dataset, build_tokenizer, tool_markup_tokens
+from ..world import Run, World
+from . import standins, workload
 from .hardware import Hardware
-from .world import Run, World
 
 try:
     from trl import AsyncGRPOConfig, AsyncGRPOTrainer
 except ImportError:  # it left the experimental package after TRL 1.17
     from trl.experimental.async_grpo import AsyncGRPOConfig, AsyncGRPOTrainer
 
-PROMPTS = 2048
 PACKAGES = ("trl", "transformers", "accelerate", "torch", "aiohttp")
 # By path: importing the grposim package would need its compiled engine, which the recorder does not use.
-RECORDER = runpy.run_path(str(Path(__file__).resolve().parents[1] / "python" / "grposim" / "recorder.py"))
-
-
-def build_dataset(tokenizer: Any, prompt_tokens: int, tools: list[Any] | None) -> Dataset:
-    def prompt(index: int, filler: int) -> list[dict[str, str]]:
-        return [{"role": "system", "content": vocab.prompt_tag(index)}, {"role": "user", "content": "q" * filler}]
-
-    bare = tokenizer.apply_chat_template(prompt(0, 0), tools=tools, add_generation_prompt=True, return_dict=False)
-    if len(bare) > prompt_tokens:
-        raise ValueError(f"the chat template alone takes {len(bare)} tokens, more than prompt_tokens={prompt_tokens}")
-    return Dataset.from_dict({"prompt": [prompt(index, prompt_tokens - len(bare)) for index in range(PROMPTS)]})
-
-
-def tool_markup_tokens(tokenizer: Any) -> int:
-    """How many tokens the chat template puts between one reply and the next when a tool returns nothing."""
-    messages = [{"role": role, "content": ""} for role in ("system", "user", "assistant", "tool")]
-    ids = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
-    reply_end = [position for position, token in enumerate(ids) if token == vocab.EOS][2]
-    return len(ids) - reply_end - 1
+RECORDER = runpy.run_path(str(Path(__file__).resolve().parents[2] / "python" / "grposim" / "recorder.py"))
 
 
 def build_arguments(options: dict[str, Any], seed: int, url: str) -> Any:
@@ -68,7 +50,7 @@ def build_arguments(options: dict[str, Any], seed: int, url: str) -> Any:
 def train(world: World, run: Run, options: dict[str, Any], url: str) -> None:
     args = build_arguments(options, run.seed, url)
     seed = f"{world.name}/{run.name}/{run.seed}"
-    tokenizer = standins.build_tokenizer(qwen2_5_chat_template)
+    tokenizer = build_tokenizer(qwen2_5_chat_template)
     tools = None
     if world.tools:
         tools = [workload.Terminal(world.tools, tool_markup_tokens(tokenizer), f"{seed}/tool").shell]

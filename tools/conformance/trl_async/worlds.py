@@ -1,10 +1,8 @@
 """The worlds and their sweeps. In each, the run named "base" is the one to calibrate on."""
 
-import dataclasses
-from fnmatch import fnmatch
 from typing import Any
 
-from .world import Lengths, Reward, Run, Server, Tools, Train, World
+from ..world import Lengths, Reward, Run, Server, Tools, Train, World, independent
 
 SHORT_NAMES = {
     "inflight": "max_inflight_tasks",
@@ -47,11 +45,6 @@ def inflight(*values: int) -> list[Run]:
 
 def reseeded(*runs: Run) -> list[Run]:
     return [Run(f"{run.name}_seed{seed}", run.config, seed) if seed else run for run in runs for seed in range(3)]
-
-
-def independent(*runs: Run) -> list[Run]:
-    """Give each run its own prompts, so that a small world's runs do not all sit to one side of the mean."""
-    return [dataclasses.replace(run, seed=seed) for seed, run in enumerate(runs)]
 
 
 WORLDS = [
@@ -288,14 +281,3 @@ WORLDS = [
         runs=independent(vary(), vary(stale=1), vary(budget=1024, accum=4), vary(group=4), vary(sync=2)),
     ),
 ]
-
-
-def select(trl_version: str, patterns: list[str]) -> list[tuple[World, Run]]:
-    """The runs written for this TRL release whose WORLD/RUN matches any of the globs."""
-    return [
-        (world, run)
-        for world in WORLDS
-        if world.trl_version == trl_version
-        for run in world.runs
-        if any(fnmatch(f"{world.name}/{run.name}", pattern) for pattern in patterns)
-    ]
