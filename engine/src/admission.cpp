@@ -68,11 +68,11 @@ void Admission::group_settled(const Group& group, bool queued) {
   if (policies_.staleness.rule == Staleness::Rule::wait && --unsettled_by_stamp_[group.stamp] == 0) {
     unsettled_by_stamp_.erase(group.stamp);
   }
-  if (!policies_.allowance || group.cancelled) return;
+  if (!policies_.allowance || group.cancelled || group.samples.empty()) return;
   std::int64_t tokens = 0;
   for (const Sample& sample : group.samples) tokens += sample.total_tokens;
   if (queued) queued_tokens_ += tokens;
-  const double mean = static_cast<double>(tokens) / static_cast<double>(group.size);
+  const double mean = static_cast<double>(tokens) / static_cast<double>(group.samples.size());
   tokens_per_rollout_ = tokens_per_rollout_ == 0 ? mean : 0.9 * tokens_per_rollout_ + 0.1 * mean;
 }
 

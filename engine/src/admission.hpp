@@ -29,6 +29,8 @@ class Admission {
   void group_settled(const Group& group, bool queued);
   void sample_taken(const Sample& sample, bool stale);
   void refund(std::int64_t samples);
+  /// Samples that failed are made up for, whatever the policy on refunds.
+  void replace(std::int64_t samples) { refunded_samples_ += samples; }
   void release_credit() { ++releases_; }
   void step_ended();
   /// One look at the servers by the adaptive cap.

@@ -15,8 +15,10 @@ double attention_load(std::int64_t tokens, std::int64_t shared_tokens) {
 
 }  // namespace
 
-Batcher::Batcher(const Policies& policies)
+Batcher::Batcher(const Policies& policies, Random random)
     : policy_(policies.batching),
+      random_(random),
+      micro_batches_per_update_(static_cast<std::size_t>(policies.consumption.micro_batches_per_update)),
       quota_samples_(policies.consumption.samples_per_update),
       rows_(static_cast<std::size_t>(policy_.rows)) {}
 
@@ -133,7 +135,7 @@ void Batcher::pad(MicroBatch& batch, std::int64_t longest_tokens) const {
   const auto samples = static_cast<std::int64_t>(batch.samples.size());
   batch.longest_tokens = longest_tokens;
   const std::int64_t width_tokens = std::max(longest_tokens, policy_.least_width_tokens);
-  batch.slowest_row_tokens = width_tokens * ((samples + policy_.rows - 1) / policy_.rows);
+  batch.slowest_row_tokens = batch.extra_pass_row_tokens = width_tokens * ((samples + policy_.rows - 1) / policy_.rows);
   batch.forwarded_tokens = width_tokens * samples;
 }
 
@@ -150,11 +152,54 @@ void Batcher::close(bool completes_quota) {
     batch.forwarded_tokens += row.tokens;
     row = {};
   }
+  batch.extra_pass_row_tokens = batch.slowest_row_tokens;
   if (!packed) pad(batch, std::ranges::max(batch.samples, {}, &Sample::total_tokens).total_tokens);
   open_.reserve(batch.samples.size());
 }
 
+void Batcher::sort_fetch(std::size_t count) {
+  // Rows take their shares in the order of the prompts, which unlike that of completion says nothing about length.
+  std::vector<Sample> samples;
+  for (std::size_t i = 0; i < count; ++i) {
+    samples.insert(samples.end(), ready_[i].samples.begin(), ready_[i].samples.end());
+    ready_[i] = {.completes_quota = ready_[i].completes_quota};
+  }
+  std::ranges::stable_sort(samples, {}, &Sample::group);
+  const auto part = [](std::span<Sample> all, std::size_t first, std::size_t last, std::size_t parts) {
+    return all.first(all.size() * last / parts).subspan(all.size() * first / parts);
+  };
+  const auto response_tokens = [](const Sample& sample) { return sample.total_tokens - sample.prompt_tokens; };
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    const std::span<Sample> share = part(samples, row, row + 1, rows_.size());
+    if (share.empty()) continue;
+    // By hand, because std::shuffle differs between standard libraries.
+    for (std::size_t left = share.size(); left > 1; --left) std::swap(share[left - 1], share[random_() % left]);
+    const std::int64_t prompt_tokens = std::ranges::max(share, {}, &Sample::prompt_tokens).prompt_tokens;
+    const auto width_tokens = [&](std::span<const Sample> some) {
+      const std::int64_t longest_tokens = response_tokens(std::ranges::max(some, {}, response_tokens));
+      const std::int64_t multiple = policy_.width_multiple_tokens;
+      return prompt_tokens + (longest_tokens + multiple - 1) / multiple * multiple;
+    };
+    const std::int64_t untrimmed_tokens = width_tokens(share);
+    for (std::size_t i = 0; i < count; ++i) {
+      if (i % micro_batches_per_update_ == 0) {
+        std::ranges::stable_sort(part(share, i, std::min(count, i + micro_batches_per_update_), count), {},
+                                 response_tokens);
+      }
+      const std::span<Sample> own = part(share, i, i + 1, count);
+      if (own.empty()) continue;
+      MicroBatch& batch = ready_[i];
+      batch.samples.insert(batch.samples.end(), own.begin(), own.end());
+      batch.longest_tokens = std::max(batch.longest_tokens, width_tokens(own));
+      batch.slowest_row_tokens = std::max(batch.slowest_row_tokens, width_tokens(own) * std::ssize(own));
+      batch.extra_pass_row_tokens = std::max(batch.extra_pass_row_tokens, untrimmed_tokens * std::ssize(own));
+      batch.forwarded_tokens += width_tokens(own) * std::ssize(own);
+    }
+  }
+}
+
 void Batcher::pad_fetch(std::size_t count) {
+  if (policy_.layout == Batching::Layout::sorted_per_update) sort_fetch(count);
   if (policy_.layout != Batching::Layout::padded_per_fetch) return;
   std::int64_t longest_tokens = 0;
   for (std::size_t i = 0; i < count; ++i) longest_tokens = std::max(longest_tokens, ready_[i].longest_tokens);

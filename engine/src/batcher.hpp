@@ -6,12 +6,14 @@
 
 #include "grposim/engine/observer.hpp"
 #include "grposim/engine/policies.hpp"
+#include "grposim/engine/random.hpp"
 
 namespace grposim::detail {
 
 struct MicroBatch {
   std::vector<Sample> samples;
   std::int64_t slowest_row_tokens = 0;
+  std::int64_t extra_pass_row_tokens = 0;  ///< The same, for a reference or old-policy pass.
   std::int64_t forwarded_tokens = 0;
   std::int64_t longest_tokens = 0;  ///< In the first row; where rows are padded, in any.
   bool completes_quota = false;     ///< It holds the last of `samples_per_update`.
@@ -20,7 +22,7 @@ struct MicroBatch {
 /// Turns accepted samples into micro-batches.
 class Batcher {
  public:
-  explicit Batcher(const Policies& policies);
+  Batcher(const Policies& policies, Random random);
 
   bool is_oversize(const Sample& sample) const {
     return policy_.token_budget > 0 && sample.total_tokens > policy_.token_budget;
@@ -28,7 +30,7 @@ class Batcher {
   void add(const Sample& sample);
 
   std::deque<MicroBatch>& ready() { return ready_; }
-  /// Pads the next `count` micro-batches to their longest sample, if the layout asks for that.
+  /// Lays the next `count` micro-batches out together, if the layout asks for that.
   void pad_fetch(std::size_t count);
   /// Takes back a finished micro-batch's memory.
   void recycle(MicroBatch&& batch) { spare_ = std::move(batch.samples); }
@@ -47,9 +49,12 @@ class Batcher {
   void place(Row& row, const Sample& sample) const;
   void balance_rows();
   void pad(MicroBatch& batch, std::int64_t longest_tokens) const;
+  [[gnu::noinline]] void sort_fetch(std::size_t count);
   [[gnu::noinline]] void close(bool completes_quota);
 
   const Batching& policy_;
+  Random random_;
+  std::size_t micro_batches_per_update_;
   std::int64_t quota_samples_;
   std::int64_t quota_filled_ = 0;
   std::vector<Row> rows_;

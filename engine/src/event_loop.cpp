@@ -1,14 +1,17 @@
 // Runs the worker's callbacks pass by pass.
 #include "event_loop.hpp"
 
+#include <algorithm>
+
 namespace grposim::detail {
 namespace {
 
 bool has_blocking_calls(const Model& model) {
   const Client& client = model.policies.client;
-  const Workload& workload = model.workload;
-  return (client.tools == Client::Call::blocking && !workload.tool_calls.is_zero() && !workload.tool_s.is_zero()) ||
-         (client.reset == Client::Call::blocking && !workload.reset_s.is_zero());
+  return std::ranges::any_of(data_sets_of(model.workload), [&](const DataSet& set) {
+    return (client.tools == Client::Call::blocking && !set.tool_calls.is_zero() && !set.tool_s.is_zero()) ||
+           (client.reset == Client::Call::blocking && !set.reset_s.is_zero());
+  });
 }
 
 }  // namespace

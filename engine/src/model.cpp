@@ -24,10 +24,36 @@ void require_within(std::int64_t least, std::int64_t most, std::initializer_list
 
 bool is_cost(double value) { return std::isfinite(value) && value >= 0; }
 
+bool is_fraction(double value) { return value >= 0 && value <= 1; }
+
+constexpr std::string_view kBadDistribution =
+    "a distribution is negative or not finite, has a sigma above 5, or has runaways and no max";
+
 bool is_distribution(const Distribution* distribution) {
   return std::ranges::all_of(std::array{distribution->median, distribution->min}, is_cost) && distribution->max >= 0 &&
          std::ranges::all_of(distribution->values, is_cost) && distribution->sigma >= 0 && distribution->sigma <= 5 &&
-         distribution->prompt_sigma >= 0 && distribution->prompt_sigma <= 5;
+         distribution->prompt_sigma >= 0 && distribution->prompt_sigma <= 5 &&
+         (distribution->runaway_fraction == 0 ||
+          (is_fraction(distribution->runaway_fraction) && std::isfinite(distribution->max)));
+}
+
+void check_workload(const Model& model) {
+  const Workload& workload = model.workload;
+  require(workload.data_sets.size() <= kMaxDataSets,
+          "there are more data sets than the limit of " + std::to_string(kMaxDataSets));
+  for (const DataSet& set : data_sets_of(workload, model.scoring)) {
+    require(is_cost(set.share) && is_cost(set.score_per_sample_s),
+            "a data set's share or reward time is negative, or every share is 0");
+    require(std::ranges::all_of(std::array{&set.prompt_tokens, &set.completion_tokens, &set.tool_calls, &set.tool_s,
+                                           &set.tool_result_tokens, &set.reset_s},
+                                is_distribution),
+            kBadDistribution);
+  }
+  require(workload.length_course.is_valid(), "the course of the lengths must have rising steps, and no negative value");
+  for (const CallLimit& limit : {workload.tool_limit, model.scoring.limit}) {
+    require(limit.concurrency.value_or(1) >= 1 && is_cost(limit.calls_per_s), "a limit on calls must be above 0");
+  }
+  require(workload.environments.value_or(1) >= 1, "a pool needs at least one environment");
 }
 
 void check_costs(const Model& model) {
@@ -38,20 +64,23 @@ void check_costs(const Model& model) {
                                      iteration.per_prefill_token_s, generation.startup_s, scoring.per_group_s,
                                      scoring.per_sample_s, scoring.sigma, training.forward_base_s,
                                      training.forward_per_token_s, training.backward_ratio, training.startup_s,
-                                     training.warmup_s, training.switch_s, training.offload_s, policies.client.poll_s},
+                                     training.warmup_s, training.switch_s, training.offload_s, policies.client.poll_s,
+                                     policies.consumption.poll_s, policies.sync.resubmit_s, workload.tool_timeout_s},
                           is_cost) &&
           std::ranges::all_of(training.stalls_s, [](const auto& stall) { return is_cost(stall.second); }),
       "a cost is negative or not finite");
-  require(std::ranges::all_of(
-              std::array{&workload.prompt_tokens, &workload.completion_tokens, &workload.tool_calls, &workload.tool_s,
-                         &workload.tool_result_tokens, &workload.reset_s, &workload.reward_s, &training.optimizer_s,
-                         &training.other_s, &training.checkpoint_s, &training.evaluation_s, &weight_sync.seconds},
-              is_distribution),
-          "a distribution is negative or not finite, or has a sigma above 5");
-  require(iteration.base_s + iteration.per_sequence_s + iteration.per_context_token_s >= 1e-9,
+  require(std::ranges::all_of(std::array{&workload.reward_s, &training.optimizer_s, &training.other_s,
+                                         &training.checkpoint_s, &training.evaluation_s, &weight_sync.seconds},
+                              is_distribution),
+          kBadDistribution);
+  require(iteration.curve.is_valid(), "the server's curve must have rising numbers of sequences, and no negative time");
+  double least_curve_s = iteration.curve.at(static_cast<double>(generation.max_num_seqs));
+  for (const Polyline::Knot& knot : iteration.curve.knots) least_curve_s = std::min(least_curve_s, knot.y);
+  require(iteration.base_s + iteration.per_sequence_s + iteration.per_context_token_s + least_curve_s >= 1e-9,
           "a server's iteration must take at least a nanosecond");
-  require(weight_sync.paused_fraction >= 0 && weight_sync.paused_fraction <= 1 && workload.equal_reward_fraction >= 0 &&
-              workload.equal_reward_fraction <= 1,
+  require(std::ranges::all_of(
+              std::array{weight_sync.paused_fraction, workload.equal_reward_fraction, workload.failure_fraction},
+              is_fraction),
           "a fraction is outside 0 to 1");
 }
 
@@ -76,7 +105,8 @@ void check_sizes(const Model& model) {
                  {generation.max_num_seqs, generation.max_num_batched_tokens, generation.max_model_len.value_or(1),
                   generation.kv_cache_tokens.value_or(1), policies.client.connections.value_or(1),
                   policies.queue.capacity_samples.value_or(1), policies.scoring.queue_groups.value_or(1),
-                  policies.sync.every_updates},
+                  policies.sync.every_updates, policies.batching.width_multiple_tokens,
+                  policies.client.response_cap.value_or(Client::ResponseCap{}).tokens},
                  "each limit of a server or queue, and the updates between syncs,");
   require_within(
       0, kMaxLimit,
@@ -114,22 +144,41 @@ void check_policies(const Policies& policies) {
   }
   if (policies.queue.order != Queueing::Order::own_batch) return;
   require(policies.credit.has_value(), "own-batch order needs credit, which says how large a batch is");
-  require(!policies.queue.capacity_samples && policies.staleness.rule != Staleness::Rule::cancel,
-          "own-batch order waits for every sample of a batch, so it cannot go with a bounded queue or with cancelling");
+  require(!policies.queue.capacity_samples && policies.staleness.rule != Staleness::Rule::cancel &&
+              policies.client.on_failure != Client::Failure::drop_sample,
+          "own-batch order waits for every sample of a batch, so it cannot go with a bounded queue, with cancelling or "
+          "with dropping single samples");
 }
 
 }  // namespace
 
 void detail::check_model(const Model& model) {
   check_costs(model);
+  check_workload(model);
   check_sizes(model);
   check_policies(model.policies);
 }
 
+std::vector<DataSet> data_sets_of(const Workload& workload, const ScoringCost& scoring) {
+  if (workload.data_sets.empty()) {
+    return {{"", 1, workload.prompt_tokens, workload.completion_tokens, workload.tool_calls, workload.tool_s,
+             workload.tool_result_tokens, workload.reset_s, scoring.per_sample_s}};
+  }
+  std::vector<DataSet> sets = workload.data_sets;
+  double total_share = 0;
+  for (const DataSet& set : sets) total_share += set.share;
+  for (DataSet& set : sets) set.share /= total_share;
+  return sets;
+}
+
 double expected_sample_tokens(const Workload& workload) {
-  const double calls = workload.tool_calls.mean();
-  return workload.prompt_tokens.mean() + (calls + 1) * workload.completion_tokens.mean() +
-         calls * workload.tool_result_tokens.mean();
+  double tokens = 0;
+  for (const DataSet& set : data_sets_of(workload)) {
+    const double calls = set.tool_calls.mean();
+    const double response_tokens = (calls + 1) * set.completion_tokens.mean() + calls * set.tool_result_tokens.mean();
+    tokens += set.share * (set.prompt_tokens.mean() + response_tokens);
+  }
+  return tokens;
 }
 
 double RowSize::added_tokens() const {

@@ -37,6 +37,7 @@ double Random::uniform() { return boost::random::uniform_01<double>()(*this); }
 double normal_quantile(double probability) { return bisect(-9, 9, probability, normal_cdf); }
 
 double Distribution::draw(Random& random, double z_group) const {
+  if (runaway_fraction > 0 && random.uniform() < runaway_fraction) return max;
   double value = median;
   if (!values.empty()) {
     value = values[random() % values.size()];
@@ -47,6 +48,11 @@ double Distribution::draw(Random& random, double z_group) const {
 }
 
 double Distribution::mean() const {
+  if (runaway_fraction > 0) {
+    Distribution body = *this;
+    body.runaway_fraction = 0;
+    return std::lerp(body.mean(), max, runaway_fraction);
+  }
   const double low = std::min(min, max);
   if (!values.empty()) {
     double sum = 0;
@@ -64,7 +70,7 @@ double Distribution::mean() const {
 
 void Distribution::set_mean(double target) {
   median = target;
-  if (target <= 0 || (sigma == 0 && prompt_sigma == 0)) return;
+  if (target <= 0 || (sigma == 0 && prompt_sigma == 0 && runaway_fraction == 0)) return;
   const double reach = 5 + 4 * (sigma + prompt_sigma) * (1 + sigma + prompt_sigma);
   median = target * std::exp(bisect(-reach, reach, target, [&](double shift) {
              median = target * std::exp(shift);
@@ -73,9 +79,13 @@ void Distribution::set_mean(double target) {
 }
 
 void Distribution::scale(double factor) {
-  median *= factor;
+  stretch(factor);
   min *= factor;
   max *= factor;
+}
+
+void Distribution::stretch(double factor) {
+  median *= factor;
   for (double& value : values) value *= factor;
 }
 

@@ -29,6 +29,13 @@ Totals Totals::operator-(const Totals& other) const {
   return difference;
 }
 
+DataSetCounts& DataSetCounts::operator+=(const DataSetCounts& other) {
+  trained_samples += other.trained_samples;
+  trained_tokens += other.trained_tokens;
+  dropped_samples += other.dropped_samples;
+  return *this;
+}
+
 void Histogram::add(double value, double weight) {
   const auto bin = static_cast<std::size_t>(static_cast<int>(std::min(value / bin_width, kLastBin)));
   if (bin >= counts.size()) counts.resize(bin + 1);
@@ -37,7 +44,8 @@ void Histogram::add(double value, double weight) {
 
 Summary summarise(const Totals& window, double wall_time_s) {
   using enum Count;
-  const double wasted_tokens = window[stale_tokens] + window[oversize_tokens] + window[filtered_tokens];
+  const double wasted_tokens =
+      window[stale_tokens] + window[oversize_tokens] + window[filtered_tokens] + window[failed_tokens];
   const double dropped = window[stale_samples] + window[oversize_samples];
   return {
       .seconds_per_step = window.ratio(seconds, steps),
@@ -54,6 +62,7 @@ Summary summarise(const Totals& window, double wall_time_s) {
           quotient(window.ratio(trained_tokens, trained_samples), window.ratio(finished_tokens, finished_samples)),
       .mean_staleness_steps = window.ratio(staleness_steps_sum, trained_samples),
       .drop_fraction = quotient(dropped, dropped + window[trained_samples]),
+      .course_tokens_per_second = window.ratio(trained_tokens, seconds),
   };
 }
 

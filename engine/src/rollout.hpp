@@ -1,6 +1,7 @@
 // The state of a rollout and of its group.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <utility>
 #include <vector>
@@ -9,13 +10,21 @@
 
 namespace grposim::detail {
 
+/// A whole number of tokens or calls.
+inline std::int64_t draw_count(const Distribution& distribution, Random& random, double z_group = 0) {
+  const double count = std::min(distribution.draw(random, z_group), static_cast<double>(kMaxSampleTokens));
+  return static_cast<std::int64_t>(count + 0.5);  // NOLINT(bugprone-incorrect-roundings): never negative
+}
+
 /// The rollouts of one prompt.
 struct Group {
   std::int64_t index = 0;
   std::int64_t stamp = 0;
   Random random;
   double difficulty = 0;  ///< The normal draw that its members' lengths share.
+  const DataSet* data_set = nullptr;
   std::int64_t prompt_tokens = 0;
+  std::int64_t most_context_tokens = 0;  ///< Of a sample, under the servers' limit and the cap on a response.
   std::int64_t launched = 0;
   std::int64_t size = 0;  ///< Less than the group size if it was cancelled while partly launched.
   bool cancelled = false;
@@ -29,6 +38,7 @@ struct Group {
 /// One conversation, from taking a slot to being collected.
 struct Rollout : Request {
   enum class Place : std::uint8_t { client, connection_queue, server };
+  static constexpr std::int64_t kNoMoreTurns = -1;  ///< As `calls_left`: it ends when the call in progress does.
 
   Group* group = nullptr;  ///< Null while the object is unused.
   std::int64_t slot = 0;
@@ -36,6 +46,7 @@ struct Rollout : Request {
   std::size_t server = 0;
   Place place = Place::client;
   bool clipped = false;
+  bool failed = false;  ///< Or bound to fail, when its last turn ends.
   int attempts = 0;
   Time started_at = 0;
   Time ended_at = 0;

@@ -1,6 +1,7 @@
 // Times the scoring of groups, and hands them to the queue.
 #include "scorer.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace grposim::detail {
@@ -19,12 +20,20 @@ bool is_filtered(const World& world, const Group& group) {
 
 }  // namespace
 
-double scoring_seconds(const World& world, std::int64_t group) {
+double book_scoring(World& world, std::int64_t group, Time start) {
   const ScoringCost& cost = world.model.scoring;
-  const double median_s = cost.per_group_s + cost.per_sample_s * static_cast<double>(world.model.workload.group_size);
-  if (cost.sigma == 0) return median_s;
-  Random random = world.random.derive(kScoringStreams).derive(static_cast<std::uint64_t>(group));
-  return median_s * std::exp(cost.sigma * random.normal());
+  const Workload& workload = world.model.workload;
+  double seconds = cost.per_group_s + world.data_sets[world.data_set_of(group)].score_per_sample_s *
+                                          static_cast<double>(workload.group_size);
+  if (cost.sigma > 0) {
+    Random random = world.random.derive(kScoringStreams).derive(static_cast<std::uint64_t>(group));
+    seconds *= std::exp(cost.sigma * random.normal());
+  }
+  world.totals[Count::scoring_s] += seconds;
+  if (!cost.limit.binds() || !workload.reward_s.is_zero()) return seconds;
+  const double wait_s = world.judge.wait_s(start, seconds, workload.group_size);
+  world.totals[Count::judge_wait_s] += wait_s * static_cast<double>(workload.group_size);
+  return seconds + wait_s;
 }
 
 Scorer::Scorer(World& world, EventLoop& loop, Admission& admission, RolloutQueue& queue, Neighbours neighbours)
@@ -63,15 +72,28 @@ void Scorer::start_next() {
 
 void Scorer::score(Group& group) {
   group.scoring_from = world_.clock.now();
-  const double seconds = policy_.place == Scoring::Place::trainer ? 0 : scoring_seconds(world_, group.index);
-  world_.totals[Count::scoring_s] += seconds;
+  const double seconds =
+      policy_.place == Scoring::Place::trainer ? 0 : book_scoring(world_, group.index, group.scoring_from);
   delays_.after(from_seconds(seconds), [this, &group] {
     loop_.post(world_.policies.client.passes.score_end, [this, &group] { scored(group); });
   });
 }
 
+void Scorer::drop_failed(Group& group) {
+  const Client::Failure rule = world_.policies.client.on_failure;
+  const bool whole = rule == Client::Failure::drop_group && std::ranges::any_of(group.samples, &Sample::failed);
+  const std::size_t dropped = std::erase_if(group.samples, [&](const Sample& sample) {
+    const bool drops = whole || sample.failed;
+    if (drops) world_.discard(sample, Count::failed_samples, Count::failed_tokens);
+    return drops;
+  });
+  admission_.replace(static_cast<std::int64_t>(dropped));
+}
+
 void Scorer::scored(Group& group) {
   const bool filtered = is_filtered(world_, group);
+  const Client::Failure rule = world_.policies.client.on_failure;
+  if (!filtered && (rule == Client::Failure::drop_sample || rule == Client::Failure::drop_group)) drop_failed(group);
   if (Observer* observer = world_.options.observer) {
     observer->on_scored(
         {group.index, to_seconds(group.complete_at), to_seconds(group.scoring_from), world_.clock.now_s(), filtered},
@@ -84,8 +106,9 @@ void Scorer::scored(Group& group) {
   }
   if (filtered) {
     for (const Sample& sample : group.samples) world_.discard(sample, Count::filtered_samples, Count::filtered_tokens);
-    group.samples.assign(1, {.group = group.index, .placeholder = true});
+    group.samples.clear();
   }
+  if (group.samples.empty()) group.samples.push_back({.group = group.index, .placeholder = true});
   pushing_.push_back(&group);
   if (pushing_.size() == 1) push();
 }

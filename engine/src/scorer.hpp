@@ -8,8 +8,8 @@
 
 namespace grposim::detail {
 
-/// The seconds that scoring this group takes, wherever it is done.
-double scoring_seconds(const World& world, std::int64_t group);
+/// Books the scoring of this group from `start` on, wherever it is done. Returns its seconds, with the judge's wait.
+double book_scoring(World& world, std::int64_t group, Time start);
 
 /// Scores complete groups and pushes their samples into the rollout queue.
 class Scorer {
@@ -31,6 +31,7 @@ class Scorer {
   void start_next();
   void score(Group& group);
   void scored(Group& group);
+  [[gnu::noinline]] void drop_failed(Group& group);
   GRPOSIM_HOT [[gnu::noinline]] void push();
 
   World& world_;

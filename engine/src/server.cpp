@@ -173,6 +173,7 @@ void Server::begin_stretch() {
   stretch_.prefill_ns = 1e9 * cost.per_prefill_token_s * static_cast<double>(prefilled);
   stretch_.first_ns = 1e9 * (cost.base_s + cost.per_sequence_s * static_cast<double>(running_) +
                              cost.per_context_token_s * static_cast<double>(context_tokens_));
+  if (!cost.curve.empty()) stretch_.first_ns += 1e9 * cost.curve.at(static_cast<double>(running_));
   stretch_.growth_ns = 1e9 * cost.per_context_token_s * static_cast<double>(decoding_);
   stretch_.iterations = 1;
   if (prefilled > 0 && prefilled == budget) return;  // More prefill may follow in the next iteration.

@@ -26,6 +26,15 @@ void World::check_work() {
   }
 }
 
+std::size_t World::draw_data_set(std::int64_t group) const {
+  double rest = random.derive("mix").derive(static_cast<std::uint64_t>(group)).uniform();
+  for (std::size_t index = 0; index + 1 < data_sets.size(); ++index) {
+    rest -= data_sets[index].share;
+    if (rest < 0) return index;
+  }
+  return data_sets.size() - 1;
+}
+
 namespace {
 
 /// The stages of one simulation, wired together.
@@ -49,12 +58,19 @@ struct Pipeline {
 
 /// About forty bins up to where lengths become rare.
 double length_bin_tokens(const Workload& workload) {
-  const Distribution& lengths = workload.completion_tokens;
-  const double turns = workload.tool_calls.mean() + 1;
-  const double rare = lengths.values.empty()
-                          ? lengths.median * std::exp(2.5 * std::hypot(lengths.sigma, lengths.prompt_sigma))
-                          : std::ranges::max(lengths.values);
-  return std::ceil(std::max(1.0, std::min(lengths.max, rare) / 40) * turns);
+  double stretch = workload.length_course.empty() ? 1 : 0;
+  for (const Polyline::Knot& knot : workload.length_course.knots) stretch = std::max(stretch, knot.y);
+  double widest_tokens = 1;
+  for (const DataSet& data_set : data_sets_of(workload)) {
+    const Distribution& lengths = data_set.completion_tokens;
+    const double turns = data_set.tool_calls.mean() + 1;
+    double rare = lengths.values.empty()
+                      ? lengths.median * std::exp(2.5 * std::hypot(lengths.sigma, lengths.prompt_sigma))
+                      : std::ranges::max(lengths.values);
+    rare = lengths.runaway_fraction > 0 ? lengths.max : std::min(lengths.max, rare * stretch);
+    widest_tokens = std::max(widest_tokens, std::ceil(std::max(1.0, rare / 40) * turns));
+  }
+  return widest_tokens;
 }
 
 }  // namespace
@@ -79,6 +95,9 @@ Result simulate(const Model& model, const RunOptions& options) {
   }
   training.await_resume();
   result.summary = summarise(result.steady, world.clock.now_s());
+  result.typical = result.steady;
+  if (!model.workload.length_course.empty() && result.steps.size() > 1) result.typical = result.whole - result.steps[0];
+  result.summary.course_tokens_per_second = result.typical.ratio(Count::trained_tokens, Count::seconds);
   result.held_samples = world.held_samples;
   return std::move(result);
 }

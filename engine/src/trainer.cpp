@@ -23,9 +23,10 @@ Trainer::Trainer(World& world, Admission& admission, RolloutQueue& queue, Scorer
       worker_(worker),
       cost_(world.model.training),
       plan_(world.policies.consumption),
-      batcher_(world.policies),
+      batcher_(world.policies, world.random.derive("batches")),
       random_(world.random.derive("trainer")),
       timer_(world.clock, [this] { suspended_.resume(); }),
+      poll_timer_(world.clock, [this] { look_for_samples(); }),
       warmup_s_(cost_.warmup_s) {}
 
 Trainer::Spell Trainer::spend(Phase phase, double seconds) {
@@ -88,7 +89,7 @@ Process Trainer::fetch() {
   for (; pauses_to_lift_ > 0; --pauses_to_lift_) worker_.fleet().resume();
   release_credit(Credit::Release::fetch_start);
 
-  waiting_since_ = world_.clock.now();
+  fetching_since_ = waiting_since_ = world_.clock.now();
   fetching_ = !take_samples();
   co_await Spell{*this, Phase::wait, world_.clock.now(), !fetching_};
   fetched_left_ = plan_.micro_batches_per_fetch;
@@ -106,15 +107,14 @@ Process Trainer::fetch() {
 
   double forward_s = 0;
   for (std::size_t i = 0; i < static_cast<std::size_t>(fetched_left_); ++i) {
-    forward_s += forward_seconds(batcher_.ready()[i]);
+    forward_s += forward_seconds(batcher_.ready()[i].extra_pass_row_tokens);
     samples_scored_here_ += static_cast<std::int64_t>(batcher_.ready()[i].samples.size());
   }
   if (world_.policies.scoring.place == Scoring::Place::trainer) {
     double seconds = 0;
     while (groups_scored_here_ * world_.model.workload.group_size < samples_scored_here_) {
-      seconds += scoring_seconds(world_, groups_scored_here_++);
+      seconds += book_scoring(world_, groups_scored_here_++, world_.clock.now() + from_seconds(seconds));
     }
-    world_.totals[Count::scoring_s] += seconds;
     co_await spend(Phase::scoring, seconds);
   }
   co_await spend(Phase::optimizer, cost_.offload_s);
@@ -182,14 +182,23 @@ void Trainer::take(const Sample& sample) {
 void Trainer::samples_arrived() {
   if (!fetching_) {
     worker_.wake();
-  } else if (take_samples()) {
-    fetching_ = false;
-    timer_.set(world_.clock.now(), Priority::trainer);
+  } else if (plan_.poll_s == 0) {
+    look_for_samples();
+  } else {
+    worker_.wake();
+    if (!poll_timer_.is_set())
+      poll_timer_.set(world_.clock.next_poll(fetching_since_, from_seconds(plan_.poll_s)), Priority::trainer);
   }
 }
 
-double Trainer::forward_seconds(const MicroBatch& batch) const {
-  return cost_.forward_base_s + cost_.forward_per_token_s * static_cast<double>(batch.slowest_row_tokens);
+void Trainer::look_for_samples() {
+  if (!take_samples()) return;
+  fetching_ = false;
+  timer_.set(world_.clock.now(), Priority::trainer);
+}
+
+double Trainer::forward_seconds(std::int64_t row_tokens) const {
+  return cost_.forward_base_s + cost_.forward_per_token_s * static_cast<double>(row_tokens);
 }
 
 double Trainer::updates_behind(double stamp) const {
@@ -213,13 +222,16 @@ double Trainer::start_micro_batch(const MicroBatch& batch, bool reused) {
       world_.result.staleness.add(staleness + 0.5);
       world_.result.staleness_steps.add(steps + 0.5);
       world_.result.trained_lengths.add(sample.completion_tokens);
+      DataSetCounts& counts = world_.result.data_sets[sample.data_set];
+      ++counts.trained_samples;
+      counts.trained_tokens += sample.completion_tokens;
     }
     const auto samples = static_cast<std::int64_t>(batch.samples.size());
     world_.add(Count::trained_samples, samples);
     world_.held_samples -= samples;
   }
-  const double backward_s = forward_seconds(batch) * cost_.backward_ratio;
-  const double forward_s = forward_seconds(batch) + std::exchange(warmup_s_, 0);
+  const double backward_s = forward_seconds(batch.slowest_row_tokens) * cost_.backward_ratio;
+  const double forward_s = forward_seconds(batch.slowest_row_tokens) + std::exchange(warmup_s_, 0);
   if (Observer* observer = world_.options.observer) {
     observer->on_micro_batch({batch.samples, world_.clock.now_s(), forward_s, backward_s, batch.forwarded_tokens,
                               batch.longest_tokens, world_.version, reused});
@@ -268,6 +280,9 @@ Process Trainer::sync() {
   const double seconds = cost.seconds.draw(random_);
   co_await spend(Phase::sync, seconds * (1 - cost.paused_fraction));
   worker_.fleet().pause(policy.running != Sync::Running::keep);
+  if (policy.resubmit_s > 0 && policy.running == Sync::Running::recompute && world_.in_flight.value() > 0) {
+    worker_.hold_servers(policy.resubmit_s);
+  }
   if (policy.salt_prefix_cache) worker_.fleet().clear_prefix_caches();
   if (policy.announce_first) announce();
   co_await spend(Phase::sync, seconds * cost.paused_fraction);
@@ -291,13 +306,14 @@ void Trainer::catch_up() {
 
 void Trainer::end_step(std::int64_t step) {
   admission_.step_ended();
+  worker_.follow_course(step);
   worker_.wake();
   catch_up();
   Totals& totals = world_.totals;
   // Every sample that was started is still held, or has met one fate.
   assert(totals[Count::started_samples] == static_cast<double>(world_.held_samples) + totals[Count::trained_samples] +
                                                totals[Count::stale_samples] + totals[Count::oversize_samples] +
-                                               totals[Count::filtered_samples]);
+                                               totals[Count::filtered_samples] + totals[Count::failed_samples]);
   assert(world_.queue_samples.value() >= 0 && world_.in_flight.value() >= 0);
   totals[Count::steps] = static_cast<double>(step);
   world_.result.steps.push_back(totals - at_last_step_);

@@ -46,10 +46,11 @@ class Trainer {
   void release_credit(Credit::Release when);
   GRPOSIM_HOT bool take_samples();
   void take(const Sample& sample);
-  double forward_seconds(const MicroBatch& batch) const;
-  GRPOSIM_HOT  /// The updates that went into the weights of this version; between two versions for a mean over tokens.
-      double updates_behind(double stamp) const;
-  double start_micro_batch(const MicroBatch& batch, bool reused);
+  void look_for_samples();
+  double forward_seconds(std::int64_t row_tokens) const;
+  /// The updates that went into the weights of this version; between two versions for a mean over tokens.
+  double updates_behind(double stamp) const;
+  GRPOSIM_HOT double start_micro_batch(const MicroBatch& batch, bool reused);
   void finish_micro_batch();
   /// Brings the counts up to the present.
   void catch_up();
@@ -65,9 +66,11 @@ class Trainer {
   Batcher batcher_;
   Random random_;
   Timer timer_;
+  Timer poll_timer_;
   std::coroutine_handle<> suspended_;
 
   bool fetching_ = false;
+  Time fetching_since_ = 0;
   Time waiting_since_ = 0;
   std::int64_t fetches_ = 0;
   std::int64_t fetched_left_ = 0;

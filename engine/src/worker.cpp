@@ -1,18 +1,10 @@
-// Takes each rollout through its reset, turns and tool calls.
+// Starts rollouts as the gates allow, and collects them into groups.
 #include "worker.hpp"
 
 #include <algorithm>
 #include <string>
 
 namespace grposim::detail {
-namespace {
-
-std::int64_t draw_tokens(const Distribution& distribution, Random& random, double z_group = 0) {
-  const double tokens = std::min(distribution.draw(random, z_group), static_cast<double>(kMaxSampleTokens));
-  return static_cast<std::int64_t>(tokens + 0.5);  // NOLINT(bugprone-incorrect-roundings): never negative
-}
-
-}  // namespace
 
 Worker::Worker(World& world, EventLoop& loop, Admission& admission, Scorer& scorer)
     : world_(world),
@@ -31,16 +23,34 @@ Worker::Worker(World& world, EventLoop& loop, Admission& admission, Scorer& scor
       prompts_(world.random.derive("prompts")),
       context_limit_(std::min({world.model.generation.max_model_len.value_or(kMaxSampleTokens),
                                world.model.generation.kv_cache_tokens.value_or(kMaxSampleTokens), kMaxSampleTokens})),
-      has_tools_(!workload_.tool_calls.is_zero()),
-      has_resets_(!workload_.reset_s.is_zero() || !workload_.reward_s.is_zero()) {}
+      tool_limiter_(workload_.tool_limit),
+      free_environments_(workload_.environments.value_or(0)),
+      has_tools_(std::ranges::any_of(world.data_sets, [](const DataSet& set) { return !set.tool_calls.is_zero(); })),
+      has_resets_(!workload_.reward_s.is_zero() ||
+                  std::ranges::any_of(world.data_sets, [](const DataSet& set) { return !set.reset_s.is_zero(); })) {
+  follow_course(0);
+}
+
+void Worker::follow_course(std::int64_t steps_done) {
+  if (workload_.length_course.empty()) return;
+  const double factor = workload_.length_course.at(static_cast<double>(steps_done));
+  for (std::size_t index = 0; index < world_.data_sets.size(); ++index) {
+    Distribution& lengths = world_.data_sets[index].completion_tokens;
+    lengths = workload_.data_sets.empty() ? workload_.completion_tokens : workload_.data_sets[index].completion_tokens;
+    lengths.stretch(factor);
+    world_.charge_scan(std::ssize(lengths.values));
+  }
+}
+
+void Worker::hold_servers(double seconds) {
+  fleet_.pause(false);
+  delays_.after(from_seconds(seconds), [this] { fleet_.resume(); });
+}
 
 void Worker::start() {
   started_ = true;
   if (Observer* observer = world_.options.observer) observer->on_generation_start(world_.clock.now_s());
-  if (const double startup_s = world_.model.generation.startup_s; startup_s > 0) {
-    fleet_.pause(false);
-    delays_.after(from_seconds(startup_s), [this] { fleet_.resume(); });
-  }
+  if (const double startup_s = world_.model.generation.startup_s; startup_s > 0) hold_servers(startup_s);
   request_service();
 }
 
@@ -100,6 +110,8 @@ void Worker::collect(Rollout& rollout) {
       .completion_tokens = static_cast<std::int32_t>(rollout.completion_tokens),
       .total_tokens = static_cast<std::int32_t>(rollout.context_tokens),
       .clipped = rollout.clipped,
+      .failed = rollout.failed,
+      .data_set = static_cast<std::uint8_t>(group.data_set - world_.data_sets.data()),
   });
   world_.add(Count::finished_samples, 1);
   world_.add(Count::finished_tokens, rollout.completion_tokens);
@@ -153,7 +165,11 @@ void Worker::open_group() {
   group.stamp = world_.version;
   group.random = prompts_.derive(static_cast<std::uint64_t>(group.index));
   group.difficulty = group.random.normal();
-  group.prompt_tokens = std::max<std::int64_t>(1, draw_tokens(workload_.prompt_tokens, group.random));
+  group.data_set = &world_.data_sets[world_.data_set_of(group.index)];
+  group.prompt_tokens = std::max<std::int64_t>(1, draw_count(group.data_set->prompt_tokens, group.random));
+  group.most_context_tokens = client_.response_cap
+                                  ? std::min(context_limit_, group.prompt_tokens + client_.response_cap->tokens)
+                                  : context_limit_;
   group.launched = 0;
   group.size = workload_.group_size;
   group.cancelled = false;
@@ -175,15 +191,7 @@ void Worker::launch() {
   if (rollout.slot == 0) rollout.slot = static_cast<std::int64_t>(rollouts_.all().size());
   rollout.group = &group;
   rollout.random = group.random.derive(static_cast<std::uint64_t>(group.launched));
-  rollout.cached = {};
-  rollout.attempts = 0;
-  rollout.clipped = false;
   rollout.started_at = world_.clock.now();
-  rollout.stamp = world_.version;
-  rollout.calls_left = has_tools_ ? draw_tokens(workload_.tool_calls, rollout.random, group.difficulty) : 0;
-  rollout.context_tokens = group.prompt_tokens;
-  rollout.completion_tokens = 0;
-  rollout.earlier_tokens = 0;
   if (++group.launched == group.size) launching_ = nullptr;
 
   world_.charge();
@@ -193,98 +201,13 @@ void Worker::launch() {
   world_.in_flight.add(1, world_.clock.now());
   admission_.rollout_launched();
   fleet_.assign(rollout);
-  if (!has_resets_) return call(rollout, client_.reset, 0);
-  // A rollout's own reward holds its slot, and the worker, just as its reset does, so the two are paid together.
-  const double reset_s = workload_.reset_s.draw(rollout.random);
-  const double reward_s = workload_.reward_s.is_zero() ? 0 : workload_.reward_s.draw(rollout.random);
-  world_.totals[Count::scoring_s] += reward_s;
-  world_.totals[Count::tool_s] -= reward_s;
-  call(rollout, client_.reset, reset_s + reward_s);
-}
-
-void Worker::call(Rollout& rollout, Client::Call mode, double seconds) {
-  const auto next_turn = [this, &rollout] {
-    loop_.post(client_.passes.send, [this, &rollout] { send_turn(rollout); });
-  };
-  if (seconds == 0) {
-    next_turn();
-    return;
+  draw_attempt(rollout);
+  if (workload_.environments && --free_environments_ < 0) {
+    environment_queue_.push_back(&rollout);
+    environment_waiters_.add(1, world_.clock.now());
+  } else {
+    reset(rollout);
   }
-  world_.totals[Count::tool_s] += seconds;
-  switch (mode) {
-    case Client::Call::blocking:
-      loop_.block(from_seconds(seconds));
-      next_turn();
-      break;
-    case Client::Call::awaited:
-      ++awaited_calls_;
-      delays_.after(from_seconds(seconds), [this, next_turn] {
-        --awaited_calls_;
-        next_turn();
-        request_service();
-      });
-      break;
-    case Client::Call::concurrent:
-      delays_.after(from_seconds(seconds), next_turn);
-      break;
-  }
-}
-
-void Worker::send_turn(Rollout& rollout) {
-  const std::int64_t room = context_limit_ - rollout.context_tokens;
-  if (rollout.group->cancelled || room == 0) {
-    finish(rollout);
-    return;
-  }
-  const Distribution& lengths = workload_.completion_tokens;
-  std::int64_t tokens = std::max<std::int64_t>(1, draw_tokens(lengths, rollout.random, rollout.group->difficulty));
-  rollout.clipped = static_cast<double>(tokens) >= lengths.max || tokens > room;
-  if (tokens > room) {
-    world_.add(Count::context_overflows, 1);
-    tokens = room;
-    rollout.calls_left = 0;
-  }
-  rollout.earlier_turn_tokens = 0;
-  rollout.remaining = tokens;
-  rollout.final_context = rollout.context_tokens + tokens;
-  fleet_.send(rollout);
-}
-
-void Worker::turn_ended(Rollout& rollout) {
-  rollout.completion_tokens += rollout.final_context - rollout.context_tokens;
-  rollout.context_tokens = rollout.final_context;
-  rollout.attempts = 0;
-  if (rollout.calls_left == 0) {
-    finish(rollout);
-    return;
-  }
-  --rollout.calls_left;
-  rollout.context_tokens += draw_tokens(workload_.tool_result_tokens, rollout.random, rollout.group->difficulty);
-  if (rollout.context_tokens >= context_limit_) {
-    world_.add(Count::context_overflows, 1);
-    rollout.context_tokens = context_limit_;
-  }
-  call(rollout, client_.tools, workload_.tool_s.draw(rollout.random, rollout.group->difficulty));
-}
-
-void Worker::retry(Rollout& rollout) {
-  world_.add(Count::timeouts, 1);
-  if (++rollout.attempts >= client_.timeout->attempts) {
-    throw Stuck(Stuck::Cause::timeout, "a request timed out " + std::to_string(rollout.attempts) +
-                                           " times in a row, which ends the rollout worker");
-  }
-  // The lost turn's tokens must not age the sample.
-  rollout.earlier_tokens -= std::exchange(rollout.earlier_turn_tokens, 0);
-  rollout.cached.tokens = std::min(rollout.cached.tokens, rollout.context_tokens - rollout.group->prompt_tokens);
-  delays_.after(from_seconds(client_.timeout->retry_s),
-                [this, &rollout] { call(rollout, Client::Call::concurrent, 0); });
-}
-
-void Worker::finish(Rollout& rollout) {
-  rollout.ended_at = world_.clock.now();
-  ended_.push_back(&rollout);
-  if (--generating_ == 0 && on_drained_) std::exchange(on_drained_, nullptr)();
-  request_service();
 }
 
 bool Worker::drain(std::function<void()> on_drained) {
@@ -337,6 +260,7 @@ void Worker::adapt() {
 
 void Worker::catch_up() {
   fleet_.catch_up();
+  world_.totals[Count::environment_wait_s] += environment_waiters_.take_integral(world_.clock.now());
   const Gate gate = gate_;
   note_gate(Gate::open);
   note_gate(gate);

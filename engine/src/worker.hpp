@@ -18,6 +18,9 @@ class Worker {
   Fleet& fleet() { return fleet_; }
 
   void start();
+  void follow_course(std::int64_t steps_done);
+  /// The servers stand still for this long, whatever else resumes them.
+  void hold_servers(double seconds);
   /// A gate may have opened; the worker notices at its next poll.
   void wake();
   void scorer_has_room();
@@ -32,6 +35,8 @@ class Worker {
   void catch_up();
 
  private:
+  using Step = void (Worker::*)(Rollout&);
+
   void request_service();
   GRPOSIM_HOT [[gnu::noinline]] void service();
   bool hand_over();
@@ -40,13 +45,23 @@ class Worker {
   void note_gate(Gate gate);
   [[gnu::noinline]] void open_group();
   void launch();
-  GRPOSIM_HOT void send_turn(Rollout& rollout);
-  void turn_ended(Rollout& rollout);
-  void retry(Rollout& rollout);
-  void finish(Rollout& rollout);
+  void adapt();
+
+  // One rollout's way, in worker_turns.cpp.
+  void draw_attempt(Rollout& rollout);
+  void reset(Rollout& rollout);
   /// Runs a tool or a reset, and then the rollout's next turn.
   void call(Rollout& rollout, Client::Call mode, double seconds);
-  void adapt();
+  GRPOSIM_HOT void send_turn(Rollout& rollout);
+  void turn_ended(Rollout& rollout);
+  [[gnu::noinline]] void call_tool(Rollout& rollout);
+  [[gnu::noinline]] void wait_for_others(Rollout& rollout, Step next);
+  [[gnu::noinline]] void release_lockstep();
+  /// After a request has timed out.
+  void retry(Rollout& rollout);
+  void end_attempt(Rollout& rollout);
+  [[gnu::noinline]] void fail(Rollout& rollout);
+  void finish(Rollout& rollout);
 
   World& world_;
   EventLoop& loop_;
@@ -62,6 +77,8 @@ class Worker {
   Timer adapt_timer_;
   Random prompts_;
   std::int64_t context_limit_;
+  Limiter tool_limiter_;
+  std::int64_t free_environments_;  ///< Below 0 by the number that wait for one.
   bool has_tools_;
   bool has_resets_;
 
@@ -71,6 +88,10 @@ class Worker {
   Ring<Rollout*> ended_;
   Group* held_ = nullptr;  ///< Complete, and refused by the scorer. Nothing is collected or started meanwhile.
   int awaited_calls_ = 0;
+  Ring<Rollout*> environment_queue_;
+  Level environment_waiters_;
+  std::vector<std::pair<Rollout*, Step>> in_lockstep_;
+  std::int64_t failures_in_a_row_ = 0;
 
   bool started_ = false;
   bool service_requested_ = false;

@@ -4,6 +4,7 @@
 #include "clock.hpp"
 #include "grposim/engine/simulate.hpp"
 #include "inlining.hpp"
+#include "limiter.hpp"
 
 namespace grposim::detail {
 
@@ -19,7 +20,17 @@ enum class Pass : std::int64_t {
 /// What the stages of one simulation share.
 struct World {
   World(const Model& simulated, const RunOptions& run_options)
-      : model(simulated), policies(simulated.policies), options(run_options), random(run_options.seed) {}
+      : model(simulated),
+        policies(simulated.policies),
+        options(run_options),
+        random(run_options.seed),
+        data_sets(data_sets_of(simulated.workload, simulated.scoring)),
+        judge(simulated.scoring.limit) {
+    result.data_sets.resize(data_sets.size());
+  }
+
+  /// Which data set a group is from. It depends on the group's number alone, so every configuration sees one mix.
+  std::size_t data_set_of(std::int64_t group) const { return data_sets.size() == 1 ? 0 : draw_data_set(group); }
 
   /// Counts work, and now and then checks the limit on it and the caller's stop flag.
   void charge(std::int64_t units = 1) {
@@ -37,6 +48,7 @@ struct World {
     add(samples, 1);
     add(tokens, sample.completion_tokens);
     --held_samples;
+    if (steady) ++result.data_sets[sample.data_set].dropped_samples;
   }
 
   Levels levels() const { return {clock.now_s(), queue_samples.value(), in_flight.value(), kv_tokens}; }
@@ -45,6 +57,8 @@ struct World {
   const Policies& policies;
   const RunOptions& options;
   const Random random;
+  std::vector<DataSet> data_sets;  ///< With the lengths of the step in progress.
+  Limiter judge;
   Clock clock;
   Totals totals;
   Result result;
@@ -58,6 +72,7 @@ struct World {
 
  private:
   [[gnu::noinline]] void check_work();
+  [[gnu::noinline]] std::size_t draw_data_set(std::int64_t group) const;
 
   std::int64_t work = 0;
   std::int64_t next_check = 0;

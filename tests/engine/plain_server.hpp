@@ -21,6 +21,7 @@ class PlainServer {
     std::int64_t per_sequence_ns;
     std::int64_t per_context_token_ns;
     std::int64_t per_prefill_token_ns;
+    std::vector<std::int64_t> curve_ns;  ///< By the number of running sequences, if there is a curve.
   };
 
   struct Sequence {
@@ -81,6 +82,7 @@ class PlainServer {
     if (running_.empty()) return;
     prefilled_tokens += prefilled;
     end_ns_ = now_ns + costs_.base_ns + costs_.per_prefill_token_ns * prefilled;
+    if (!costs_.curve_ns.empty()) *end_ns_ += costs_.curve_ns.at(running_.size());
     for (const Sequence& sequence : running_) {
       *end_ns_ +=
           costs_.per_sequence_ns + (sequence.uncomputed == 0 ? costs_.per_context_token_ns * sequence.context : 0);

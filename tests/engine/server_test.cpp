@@ -44,6 +44,13 @@ Script draw_script(std::uint64_t seed) {
   Generation& limits = script.model.generation;
   limits.iteration = {seconds(script.costs.base_ns), seconds(script.costs.per_sequence_ns),
                       seconds(script.costs.per_context_token_ns), seconds(script.costs.per_prefill_token_ns)};
+  if (!on_grid && dice.one_in(2)) {
+    // Flat, then gentle, then steep, and on that slope beyond the last knot.
+    limits.iteration.curve.knots = {{2, seconds(5)}, {4, seconds(7)}, {6, seconds(17)}};
+    for (std::int64_t running = 0; running <= 64; ++running) {
+      script.costs.curve_ns.push_back(std::max({std::int64_t{5}, 3 + running, 5 * running - 13}));
+    }
+  }
   limits.max_num_seqs = dice.pick({1, 4, 8, 64, 64});
   limits.max_num_batched_tokens = dice.pick({2, 7, 24, 4096});
   limits.prefix_caching = !dice.one_in(4);

@@ -4,11 +4,37 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "grposim/engine/policies.hpp"
+#include "grposim/engine/polyline.hpp"
 #include "grposim/engine/random.hpp"
 
 namespace grposim {
+
+/// What a shared service, such as a tool or a judge, allows. Calls wait their turn in order.
+struct CallLimit {
+  std::optional<std::int64_t> concurrency;
+  double calls_per_s = 0;  ///< 0 for no limit.
+
+  bool binds() const { return concurrency || calls_per_s > 0; }
+};
+
+/// One kind of prompt. Its distributions mean what those of `Workload` do.
+struct DataSet {
+  std::string name;
+  double share = 1;  ///< Of the groups that start, relative to the other sets' shares.
+  Distribution prompt_tokens;
+  Distribution completion_tokens;
+  Distribution tool_calls;
+  Distribution tool_s;
+  Distribution tool_result_tokens;
+  Distribution reset_s;
+  double score_per_sample_s = 0;
+};
+
+inline constexpr std::size_t kMaxDataSets = 64;
 
 struct Workload {
   std::int64_t group_size = 8;
@@ -20,14 +46,23 @@ struct Workload {
   Distribution reset_s;  ///< Before a rollout's first turn.
   double equal_reward_fraction = 0;
   Distribution reward_s;  ///< A reward that the rollout computes itself, while it holds its slot.
+
+  /// By the steps finished, the factor by which completions are stretched before their bounds. Empty: always 1.
+  Polyline length_course;
+  std::vector<DataSet> data_sets;            ///< If there are any, they replace what they have a member for.
+  std::optional<std::int64_t> environments;  ///< A rollout holds one from its reset to its last token.
+  CallLimit tool_limit;
+  double tool_timeout_s = 0;    ///< A longer call is cut there, and its rollout fails. 0 for none.
+  double failure_fraction = 0;  ///< Of the rollouts, each at the end of any one of its turns.
 };
 
-/// An iteration gives every decoding sequence one token, and lasts the sum of the four terms.
+/// An iteration gives every decoding sequence one token, and lasts the sum of the terms.
 struct IterationCost {
   double base_s = 0;
   double per_sequence_s = 0;
   double per_context_token_s = 0;
   double per_prefill_token_s = 0;
+  Polyline curve;  ///< Seconds, by the number of running sequences.
 };
 
 /// Limits are per replica.
@@ -39,7 +74,8 @@ struct Generation {
   std::optional<std::int64_t> max_model_len;
   std::optional<std::int64_t> kv_cache_tokens;
   bool prefix_caching = true;
-  double startup_s = 0;  ///< Until the servers answer their first request.
+  double startup_s = 0;           ///< Until the servers answer their first request.
+  std::int64_t block_tokens = 1;  ///< The KV cache is handed out, and shared, in blocks of this size.
 };
 
 /// A group takes (per_group_s + per_sample_s * group size) * exp(sigma * z).
@@ -47,6 +83,7 @@ struct ScoringCost {
   double per_group_s = 0;
   double per_sample_s = 0;
   double sigma = 0;
+  CallLimit limit;  ///< One call a sample: the rollout's own reward if it has one, or else its part of the group's.
 };
 
 struct TrainingCost {
@@ -101,7 +138,10 @@ struct RowSize {
 /// About how many samples a step trains on; under a token budget it follows from the mean length.
 double expected_samples_per_step(const Model& model);
 
-/// Prompt, turns and tool output.
+/// Prompt, turns and tool output, before any course of the lengths.
 double expected_sample_tokens(const Workload& workload);
+
+/// The workload's data sets, with shares that add up to 1; or, where it has none, the workload as one.
+std::vector<DataSet> data_sets_of(const Workload& workload, const ScoringCost& scoring = {});
 
 }  // namespace grposim

@@ -17,6 +17,8 @@ struct Sample {
   std::int32_t total_tokens = 0;  ///< With prompt and tool output.
   bool clipped = false;           ///< Its last turn reached the length cap.
   bool placeholder = false;       ///< Stands in the queue for a whole group that was filtered out.
+  bool failed = false;
+  std::uint8_t data_set = 0;
 };
 
 /// What the trainer is doing.

@@ -95,6 +95,17 @@ struct Client {
     double retry_s = 1;
   };
 
+  /// A cap over all of a rollout's turns and tool results. A result that would pass it ends the rollout instead.
+  struct ResponseCap {
+    std::int64_t tokens = 1;
+    /// The last turn may run on past the cap until its context is this long. The excess is generated, and cut off.
+    std::int64_t overrun_context_tokens = 0;
+  };
+
+  /// What becomes of a rollout that fails. `keep` trains on it as far as it got; `retry` starts it again. What is
+  /// dropped gives its credit back.
+  enum class Failure { keep, retry, drop_sample, drop_group, stop };
+
   Routing routing = Routing::least_loaded;
   Call tools = Call::concurrent;
   Call reset = Call::concurrent;
@@ -102,6 +113,9 @@ struct Client {
   std::optional<std::int64_t> connections;
   std::optional<Timeout> timeout;
   double poll_s = 0;  ///< How often a blocked producer looks again; 0 for at once.
+  std::optional<ResponseCap> response_cap;
+  bool turns_in_lockstep = false;  ///< No tool is called until every turn has ended, and the reverse.
+  Failure on_failure = Failure::keep;
 };
 
 /// When is a sync due, and what does it do to running requests?
@@ -118,18 +132,22 @@ struct Sync {
   bool pause_through_save = false;    ///< The servers also sit out the save and evaluation that follow.
   bool evaluates_on_servers = false;  ///< An evaluation has the servers to itself.
   bool shared_gpus = false;           ///< The servers sleep while the trainer computes.
+  double resubmit_s = 0;              ///< Requests that a sync interrupts come back no sooner than this.
 };
 
 /// How samples become micro-batches, each with one row per training process.
 struct Batching {
-  enum class Layout { padded, padded_per_fetch, packed };
+  /// In `sorted_per_update` each row deals its share of a fetch to the updates at random, sorts an update's samples by
+  /// length, and pads each micro-batch to its own longest. Extra passes are padded to the longest of the share.
+  enum class Layout { padded, padded_per_fetch, packed, sorted_per_update };
 
   Layout layout = Layout::packed;
   std::int64_t rows = 1;
-  std::int64_t samples = 0;             ///< Over all rows; 0 leaves it to the budget.
-  std::int64_t token_budget = 0;        ///< Per row; 0 for none. A longer sample is dropped.
-  bool share_prompts = false;           ///< A row holds a group's prompt once.
-  std::int64_t least_width_tokens = 0;  ///< A padded sample is at least this long.
+  std::int64_t samples = 0;                ///< Over all rows; 0 leaves it to the budget.
+  std::int64_t token_budget = 0;           ///< Per row; 0 for none. A longer sample is dropped.
+  bool share_prompts = false;              ///< A row holds a group's prompt once.
+  std::int64_t least_width_tokens = 0;     ///< A padded sample is at least this long.
+  std::int64_t width_multiple_tokens = 1;  ///< A sorted micro-batch's responses are padded to a multiple of this.
 };
 
 /// When can the trainer start, and for how long does it run?
@@ -142,6 +160,7 @@ struct Consumption {
   std::int64_t passes = 1;  ///< Times that each block of `micro_batches_per_pass` is trained on.
   std::int64_t micro_batches_per_pass = 1;
   int extra_forwards = 0;  ///< Reference and old-policy passes over new samples.
+  double poll_s = 0;       ///< How often a waiting trainer looks for samples; 0 for at once.
 };
 
 /// A scheduler, as choices along independent axes. A group starts when every gate that is present allows it.

@@ -46,6 +46,7 @@ struct Distribution {
   double min = 0;
   double max = std::numeric_limits<double>::infinity();
   std::vector<double> values;
+  double runaway_fraction = 0;  ///< The share of draws that are `max`, whatever the rest says.
 
   double draw(Random& random, double z_group = 0) const;
   double mean() const;
@@ -54,6 +55,8 @@ struct Distribution {
   /// Moves the median until mean() is `target`, or as near as the bounds allow.
   void set_mean(double target);
   void scale(double factor);
+  /// Scales the draws and leaves the bounds.
+  void stretch(double factor);
 };
 
 /// The value below which a standard normal variable falls with this probability.

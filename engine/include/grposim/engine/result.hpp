@@ -51,6 +51,14 @@ enum class Count {
   gate_credit_s,
   gate_backpressure_s,
   staleness_steps_sum,  ///< As `staleness_sum`, in optimizer updates.
+  failures,             ///< Rollouts that failed, whatever became of them.
+  failed_samples,       ///< Thrown away for a failure, their own or their group's.
+  failed_tokens,
+  reset_s,  ///< The part of `tool_s` that resets took.
+  // Summed over those that waited.
+  environment_wait_s,
+  tool_wait_s,
+  judge_wait_s,
 };
 
 /// Counts over a stretch of the run.
@@ -71,7 +79,7 @@ class Totals {
   bool operator==(const Totals&) const = default;
 
  private:
-  static constexpr std::size_t kCounts = static_cast<std::size_t>(Count::staleness_steps_sum) + 1;
+  static constexpr std::size_t kCounts = static_cast<std::size_t>(Count::judge_wait_s) + 1;
   std::array<double, kCounts + kPhaseCount> values_{};
 };
 
@@ -99,9 +107,21 @@ struct Summary {
   double trained_length_ratio = 0;   ///< Mean length trained on, over mean length generated.
   double mean_staleness_steps = 0;   ///< Optimizer updates between a sample's weights and its first pass.
   double drop_fraction = 0;          ///< As stale or as too long.
+  /// What searches compare. It is `tokens_per_second`, but where lengths follow a course it covers all of that.
+  double course_tokens_per_second = 0;
 };
 
 Summary summarise(const Totals& window, double wall_time_s);
+
+/// What became of one data set's samples.
+struct DataSetCounts {
+  double trained_samples = 0;
+  double trained_tokens = 0;
+  double dropped_samples = 0;  ///< For any reason.
+
+  DataSetCounts& operator+=(const DataSetCounts& other);
+  bool operator==(const DataSetCounts&) const = default;
+};
 
 struct Result {
   Summary summary;
@@ -115,6 +135,10 @@ struct Result {
   Histogram generated_lengths;
   Histogram trained_lengths;
   Histogram staleness_steps;
+  std::vector<DataSetCounts> data_sets;  ///< As in `data_sets_of`.
+
+  /// What stands for the run's pace: `steady`, or where lengths follow a course, all steps but the first.
+  Totals typical;
 };
 
 }  // namespace grposim

@@ -1,0 +1,195 @@
+// Takes one rollout through its reset, turns and tool calls, to its end or its failure.
+#include <algorithm>
+#include <string>
+
+#include "worker.hpp"
+
+namespace grposim::detail {
+
+void Worker::draw_attempt(Rollout& rollout) {
+  const Group& group = *rollout.group;
+  rollout.cached = {};
+  rollout.attempts = 0;
+  rollout.clipped = false;
+  rollout.stamp = world_.version;
+  rollout.calls_left = has_tools_ ? draw_count(group.data_set->tool_calls, rollout.random, group.difficulty) : 0;
+  rollout.context_tokens = group.prompt_tokens;
+  rollout.completion_tokens = 0;
+  rollout.earlier_tokens = 0;
+  rollout.failed = workload_.failure_fraction > 0 && rollout.random.uniform() < workload_.failure_fraction;
+  if (rollout.failed)
+    rollout.calls_left =
+        static_cast<std::int64_t>(rollout.random() % static_cast<std::uint64_t>(rollout.calls_left + 1));
+}
+
+void Worker::reset(Rollout& rollout) {
+  if (!has_resets_) return call(rollout, client_.reset, 0);
+  // A rollout's own reward holds its slot, and the worker, just as its reset does, so the two are paid together.
+  const double reset_s = rollout.group->data_set->reset_s.draw(rollout.random);
+  world_.totals[Count::tool_s] += reset_s;
+  world_.totals[Count::reset_s] += reset_s;
+  if (workload_.reward_s.is_zero()) return call(rollout, client_.reset, reset_s);
+  const double reward_s = workload_.reward_s.draw(rollout.random);
+  const double wait_s = world_.judge.wait_s(world_.clock.now(), reward_s);
+  world_.totals[Count::scoring_s] += reward_s;
+  world_.totals[Count::judge_wait_s] += wait_s;
+  call(rollout, client_.reset, reset_s + reward_s + wait_s);
+}
+
+void Worker::call(Rollout& rollout, Client::Call mode, double seconds) {
+  const auto next_turn = [this, &rollout] {
+    loop_.post(client_.passes.send, [this, &rollout] {
+      if (client_.turns_in_lockstep && rollout.completion_tokens > 0)
+        return wait_for_others(rollout, &Worker::send_turn);
+      send_turn(rollout);
+    });
+  };
+  if (seconds == 0) {
+    next_turn();
+    return;
+  }
+  switch (mode) {
+    case Client::Call::blocking:
+      loop_.block(from_seconds(seconds));
+      next_turn();
+      break;
+    case Client::Call::awaited:
+      ++awaited_calls_;
+      delays_.after(from_seconds(seconds), [this, next_turn] {
+        --awaited_calls_;
+        next_turn();
+        request_service();
+      });
+      break;
+    case Client::Call::concurrent:
+      delays_.after(from_seconds(seconds), next_turn);
+      break;
+  }
+}
+
+void Worker::send_turn(Rollout& rollout) {
+  const Group& group = *rollout.group;
+  std::int64_t room = group.most_context_tokens - rollout.context_tokens;
+  if (group.cancelled || room == 0 || rollout.calls_left == Rollout::kNoMoreTurns) return end_attempt(rollout);
+  const Distribution& lengths = group.data_set->completion_tokens;
+  std::int64_t tokens = std::max<std::int64_t>(1, draw_count(lengths, rollout.random, group.difficulty));
+  rollout.clipped = static_cast<double>(tokens) >= lengths.max || tokens > room;
+  if (tokens > room) {
+    if (group.most_context_tokens == context_limit_) {
+      world_.add(Count::context_overflows, 1);
+    } else {
+      room = std::max(room,
+                      std::min(context_limit_, client_.response_cap->overrun_context_tokens) - rollout.context_tokens);
+    }
+    tokens = std::min(tokens, room);
+    rollout.calls_left = 0;
+  }
+  rollout.earlier_turn_tokens = 0;
+  rollout.remaining = tokens;
+  rollout.final_context = rollout.context_tokens + tokens;
+  fleet_.send(rollout);
+}
+
+void Worker::turn_ended(Rollout& rollout) {
+  const std::int64_t most_tokens = rollout.group->most_context_tokens;
+  const std::int64_t kept_tokens = std::min(rollout.final_context, most_tokens);
+  rollout.completion_tokens += kept_tokens - rollout.context_tokens;
+  rollout.context_tokens = kept_tokens;
+  rollout.attempts = 0;
+  if (rollout.calls_left == 0 || (kept_tokens == most_tokens && most_tokens < context_limit_))
+    return end_attempt(rollout);
+  if (client_.turns_in_lockstep) return wait_for_others(rollout, &Worker::call_tool);
+  call_tool(rollout);
+}
+
+void Worker::call_tool(Rollout& rollout) {
+  const Group& group = *rollout.group;
+  --rollout.calls_left;
+  std::int64_t context_tokens =
+      rollout.context_tokens + draw_count(group.data_set->tool_result_tokens, rollout.random, group.difficulty);
+  double seconds = group.data_set->tool_s.draw(rollout.random, group.difficulty);
+  const bool times_out = workload_.tool_timeout_s > 0 && seconds > workload_.tool_timeout_s;
+  if (times_out || (context_tokens >= group.most_context_tokens && group.most_context_tokens < context_limit_)) {
+    if (times_out) seconds = workload_.tool_timeout_s;
+    rollout.failed |= times_out;
+    rollout.calls_left = Rollout::kNoMoreTurns;
+    context_tokens = rollout.context_tokens;
+  } else if (context_tokens >= context_limit_) {
+    world_.add(Count::context_overflows, 1);
+    context_tokens = context_limit_;
+  }
+  rollout.context_tokens = context_tokens;
+  const double wait_s = tool_limiter_.wait_s(world_.clock.now(), seconds);
+  world_.totals[Count::tool_s] += seconds;
+  world_.totals[Count::tool_wait_s] += wait_s;
+  call(rollout, client_.tools, seconds + wait_s);
+}
+
+void Worker::wait_for_others(Rollout& rollout, Step next) {
+  in_lockstep_.emplace_back(&rollout, next);
+  release_lockstep();
+}
+
+void Worker::release_lockstep() {
+  // Those that wait for an environment cannot come until these have ended.
+  if (std::ssize(in_lockstep_) < generating_ - environment_queue_.size()) return;
+  delays_.after(0, [this, waiting = std::exchange(in_lockstep_, {})] {
+    loop_.post(1, [this, waiting] {
+      for (const auto& [rollout, next] : waiting) (this->*next)(*rollout);
+    });
+  });
+}
+
+void Worker::retry(Rollout& rollout) {
+  world_.add(Count::timeouts, 1);
+  if (++rollout.attempts >= client_.timeout->attempts) {
+    throw Stuck(Stuck::Cause::timeout, "a request timed out " + std::to_string(rollout.attempts) +
+                                           " times in a row, which ends the rollout worker");
+  }
+  // The lost turn's tokens must not age the sample.
+  rollout.earlier_tokens -= std::exchange(rollout.earlier_turn_tokens, 0);
+  rollout.cached.tokens = std::min(rollout.cached.tokens, rollout.context_tokens - rollout.group->prompt_tokens);
+  delays_.after(from_seconds(client_.timeout->retry_s),
+                [this, &rollout] { call(rollout, Client::Call::concurrent, 0); });
+}
+
+void Worker::end_attempt(Rollout& rollout) {
+  if (rollout.failed && !rollout.group->cancelled) return fail(rollout);
+  failures_in_a_row_ = 0;
+  finish(rollout);
+}
+
+void Worker::fail(Rollout& rollout) {
+  constexpr std::int64_t kMaxFailuresInARow = 20'000;
+  world_.add(Count::failures, 1);
+  if (client_.on_failure == Client::Failure::keep) return finish(rollout);
+  if (client_.on_failure == Client::Failure::stop) {
+    throw Stuck(Stuck::Cause::rollout_failed, "a rollout failed, and this framework stops when one does");
+  }
+  if (++failures_in_a_row_ > kMaxFailuresInARow) {
+    throw Stuck(Stuck::Cause::rollout_failed, "every rollout fails, so nothing reaches the trainer");
+  }
+  if (client_.on_failure != Client::Failure::retry) return finish(rollout);
+  const Sample lost{.completion_tokens = static_cast<std::int32_t>(rollout.completion_tokens),
+                    .data_set = static_cast<std::uint8_t>(rollout.group->data_set - world_.data_sets.data())};
+  world_.discard(lost, Count::failed_samples, Count::failed_tokens);
+  world_.add(Count::started_samples, 1);
+  ++world_.held_samples;
+  draw_attempt(rollout);
+  reset(rollout);
+}
+
+void Worker::finish(Rollout& rollout) {
+  rollout.ended_at = world_.clock.now();
+  ended_.push_back(&rollout);
+  if (--generating_ == 0 && on_drained_) std::exchange(on_drained_, nullptr)();
+  if (workload_.environments && ++free_environments_ <= 0) {
+    environment_waiters_.add(-1, world_.clock.now());
+    // Later, or a queue of cancelled rollouts would end inside one another.
+    delays_.after(0, [this, next = environment_queue_.pop_front()] { loop_.post(1, [this, next] { reset(*next); }); });
+  }
+  if (!in_lockstep_.empty()) release_lockstep();
+  request_service();
+}
+
+}  // namespace grposim::detail
