@@ -100,6 +100,15 @@ void move_reward_to_scorer(Scenario& scenario, const Model& before, const Model&
   put(scenario, key_of(Cost::rollout_reward_s), {.value = 0.0, .origin = Origin::assumed, .where = "the move"});
 }
 
+/// Lengths follow the updates, of which a step has more in some frameworks than in others.
+void recount_course(Scenario& scenario, const Model& before, const Model& after) {
+  const auto found = scenario.settings.find(key_of(Cost::course_steps));
+  auto* steps = found != scenario.settings.end() ? std::get_if<std::vector<double>>(&found->second.value) : nullptr;
+  if (steps == nullptr) return;
+  const auto batches = [](const Model& model) { return expected_samples_per_step(model) / samples_per_update(model); };
+  for (double& step : *steps) step *= batches(before) / batches(after);
+}
+
 /// Frameworks that hand every process the same number of samples cannot take a batch that does not divide.
 bool divides_evenly(const Batching& batching) { return batching.samples % batching.rows == 0; }
 
@@ -164,6 +173,7 @@ void finish_move(Scenario& scenario, const Departure& departure, const std::func
   if (const std::optional<Plan> plan = plan_if_it_runs(scenario)) {
     warn_of_other_batch(scenario, before, plan->model);
     move_reward_to_scorer(scenario, before, plan->model);
+    recount_course(scenario, before, plan->model);
   }
 }
 

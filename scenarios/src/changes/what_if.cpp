@@ -90,6 +90,14 @@ void apply_changes(Scenario& scenario, std::span<const Assignment> assignments) 
       last_of(assignments, key_of(kMeanLength)) == nullptr ? implied_cap(scenario) : std::nullopt;
 
   const Scenario before = scenario;
+  // A new course is meant in tokens, and replaces the old one with its level.
+  if (const Assignment* course = last_of(assignments, key_of(Cost::course_tokens));
+      course != nullptr && course->text.starts_with('[')) {
+    for (const Part part : {Part::whole, Part::median, Part::mean, Part::values})
+      scenario.settings.erase(key_of({Cost::completion_tokens, part}));
+    for (const Cost cost : {Cost::course_steps, Cost::course_exponent, Cost::course_continued_fraction})
+      scenario.settings.erase(key_of(cost));
+  }
   std::optional<Departure> departure;
   if (moves) {
     departure = leave_framework(scenario, framework_named(framework->text, framework->where));

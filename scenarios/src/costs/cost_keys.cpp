@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "costs/data_sets.hpp"
 #include "grposim/scenarios/costs.hpp"
 
 namespace grposim {
@@ -36,7 +37,7 @@ const std::map<std::string, CostKey, std::less<>>& all_cost_keys() {
 }  // namespace
 
 std::string_view name_of(Stage stage) {
-  return std::array{"generation", "tools", "scoring", "training", "weight_sync", "overhead"}.at(
+  return std::array{"generation", "tools", "scoring", "training", "weight_sync", "overhead", "resets"}.at(
       static_cast<std::size_t>(stage));
 }
 
@@ -124,10 +125,13 @@ bool has_cost_sets(const Scenario& scenario) {
 }
 
 void put(Scenario& scenario, const std::string& key, Setting setting) {
-  const std::optional<CostKey> cost = cost_key(key);
+  const std::optional<DataSetKey> own = data_set_key(key);
+  const std::optional<CostKey> cost = own ? own->cost : cost_key(key);
   if (cost && cost->is_centre()) {
-    for (const Part other : {Part::whole, Part::median, Part::mean, Part::values}) {
-      scenario.settings.erase(key_of({cost->cost, other}));
+    const std::string whole = key.substr(0, key.rfind('.'));
+    scenario.settings.erase(whole);
+    for (const Part other : {Part::median, Part::mean, Part::values}) {
+      scenario.settings.erase(whole + "." + option_of({cost->cost, other}).key);
     }
   } else if (cost && cost->part == Part::whole) {
     std::erase_if(scenario.settings, [&](const auto& entry) { return entry.first.starts_with(key + "."); });

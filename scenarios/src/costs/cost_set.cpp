@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "costs/length_course.hpp"
+#include "grposim/engine/simulate.hpp"
 #include "grposim/scenarios/plan.hpp"
 #include "grposim/scenarios/statistics.hpp"
 
@@ -38,7 +40,13 @@ double CostSet::number(Cost cost) const {
 
 Distribution CostSet::distribution(Cost cost, double cap) const {
   Distribution result{.median = number(cost)};
-  if (!states(scenario_, cost)) return result;
+  // A course stands in for a level that is not given.
+  std::optional<double> mean = given({cost, Part::mean});
+  if (cost == Cost::completion_tokens && states(scenario_, Cost::course_tokens) && !states_centre(scenario_, cost)) {
+    mean = course_mean(stated_course(scenario_, kMaxSteps));
+  }
+  result.max = cap;
+  if (!mean && !states(scenario_, cost)) return result;
   for (const Part part : {Part::whole, Part::values}) {
     if (const auto* values = std::get_if<std::vector<double>>(&cost_value(scenario_, {cost, part}))) {
       result.values = *values;
@@ -48,8 +56,9 @@ Distribution CostSet::distribution(Cost cost, double cap) const {
   result.sigma = given({cost, Part::sigma}).value_or(0);
   result.prompt_sigma = given({cost, Part::prompt_sigma}).value_or(0);
   result.min = given({cost, Part::min}).value_or(0);
+  result.runaway_fraction = given({cost, Part::runaway_fraction}).value_or(0);
   const double max = given({cost, Part::max}).value_or(HUGE_VAL);
-  if (const std::optional<double> mean = given({cost, Part::mean})) {
+  if (mean) {
     result.max = std::min(max, given({cost, Part::mean_at_cap}).value_or(cap));
     result.set_mean(*mean);
   }
@@ -72,8 +81,14 @@ Model CostSet::model() const {
 void scale_stage(Model& model, Stage stage, double factor) {
   for (const CostRow& row : cost_table()) {
     if (row.stage != stage) continue;
-    if (auto* place = place_in<double>(model, row)) *place *= factor;
+    if (auto* place = place_in<double>(model, row)) *place *= row.kind == CostRow::Kind::rate ? 1 / factor : factor;
     if (auto* place = place_in<Distribution>(model, row)) place->scale(factor);
+  }
+  if (stage == Stage::tools) model.workload.tool_timeout_s *= factor;
+  for (DataSet& set : model.workload.data_sets) {
+    if (stage == Stage::tools) set.tool_s.scale(factor);
+    if (stage == Stage::resets) set.reset_s.scale(factor);
+    if (stage == Stage::scoring) set.score_per_sample_s *= factor;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/split.hpp>
 
+#include "costs/data_sets.hpp"
 #include "grposim/scenarios/framework.hpp"
 #include "grposim/scenarios/scenario_file.hpp"
 
@@ -23,10 +24,15 @@ std::vector<std::string> keys_in_order(const Scenario& scenario) {
     keys.insert(closest.base(), key);
   };
   for (const Option& option : framework_named(scenario.framework).options) add(option_key(option.key));
-  for (const Option& option : cost_options()) {
-    add(option.key);
-    for (const Option& part : distribution_parts()) add(option.key + "." + part.key);
-  }
+  const auto add_all = [&](const std::string& block, std::span<const Option> options) {
+    for (const Option& option : options) {
+      add(block + option.key);
+      for (const Option& part : distribution_parts()) add(block + option.key + "." + part.key);
+    }
+  };
+  add_all("", cost_options());
+  for (const std::string& name : data_set_names(scenario))
+    add_all(fmt::format("{}{}.", kDataSetPrefix, name), data_set_options());
   return keys;
 }
 
@@ -88,7 +94,7 @@ std::string write_scenario(const Scenario& scenario, bool explain) {
     path.pop_back();
     for (auto depth = static_cast<std::size_t>(std::ranges::mismatch(path, open).in1 - path.begin());
          depth < path.size(); ++depth) {
-      text += fmt::format("{:{}}{}:\n", "", 2 * depth, path[depth]);
+      text += fmt::format("{:{}}{}:\n", "", 2 * depth, to_text(path[depth]));
     }
     open = path;
     const std::string line = fmt::format("{:{}}{}: {}", "", 2 * path.size(), leaf, to_text(value_of(scenario, key)));

@@ -1,6 +1,7 @@
 // The JSON Schema of scenario files, from the same tables as the reader.
 #include <nlohmann/json.hpp>
 
+#include "costs/data_sets.hpp"
 #include "grposim/scenarios/framework.hpp"
 #include "grposim/scenarios/scenario_file.hpp"
 
@@ -68,6 +69,10 @@ std::string scenario_schema() {
                  {"title", "grposim scenario"},
                  {"required", {"framework"}}};
   schema.update(object_schema(cost_options()));
+  schema["properties"]["workload"]["properties"]["data_sets"] = {
+      {"type", "object"},
+      {"description", "The data sets of a mix, by name. What one leaves out is as in the workload"},
+      {"additionalProperties", object_schema(data_set_options())}};
   Json names = Json::array();
   for (const Framework& framework : frameworks()) {
     names.push_back(framework.name);

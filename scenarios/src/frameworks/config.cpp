@@ -63,9 +63,7 @@ std::string Config::where(std::string_view key) const {
 void set_basics(const Config& config, Plan& plan, std::int64_t group_size, std::int64_t length_cap,
                 std::optional<std::int64_t> steps) {
   plan.model.workload.group_size = group_size;
-  const auto cap = static_cast<double>(length_cap);
-  Distribution& lengths = plan.model.workload.completion_tokens = config.lengths_under(cap);
-  lengths.max = std::min(lengths.max, cap);
+  config.read_lengths(plan.model.workload, static_cast<double>(length_cap));
   plan.model.schedule.steps = steps.value_or(0) > 0 ? *steps : kAssumedSteps;
   if (steps.value_or(0) <= 0) {
     plan.warnings.add(WarningKind::assumed_option,

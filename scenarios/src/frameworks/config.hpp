@@ -15,13 +15,13 @@ namespace grposim {
 /// A scenario's `config` block with its defaults, for the frameworks to read.
 class Config {
  public:
-  /// The lengths of completions under a cap. Their mean was seen under one, so they wait for the framework to name it.
-  using Lengths = std::function<Distribution(double cap)>;
+  /// Fills in the lengths under a cap. Their mean was seen under one, so they wait for the framework to name it.
+  using Lengths = std::function<void(Workload&, double cap)>;
 
   /// An option that is in doubt takes its value in `cost_set`.
   explicit Config(const Scenario& scenario, Lengths lengths = {}, std::optional<std::size_t> cost_set = std::nullopt);
 
-  Distribution lengths_under(double cap) const { return lengths_(cap); }
+  void read_lengths(Workload& workload, double cap) const { lengths_(workload, cap); }
   Version version() const { return Version::parse(scenario_.framework_version); }
   const std::string& version_text() const { return scenario_.framework_version; }
   /// Whether the scenario sets it to something other than `null`.

@@ -7,6 +7,7 @@
 #include <array>
 #include <charconv>
 
+#include "costs/data_sets.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/costs.hpp"
 #include "grposim/scenarios/framework.hpp"
@@ -40,6 +41,7 @@ const Option* find_option(const Scenario& scenario, std::string_view key) {
   if (is_option_key(key)) {
     return option_in(framework_named(scenario.framework).options, key.substr(kConfigPrefix.size()));
   }
+  if (const std::optional<DataSetKey> own = data_set_key(key)) return own->option;
   const std::optional<CostKey> cost = cost_key(key);
   return cost ? &option_of(*cost) : nullptr;
 }
@@ -56,9 +58,16 @@ void refuse_unknown_key(const Scenario& scenario, const std::string& key, const 
   std::vector<std::string> known = {"version", "framework", "framework_version"};
   for (const Option& option : framework_named(scenario.framework).options) known.push_back(option_key(option.key));
   for (const Option& option : cost_options()) known.push_back(option.key);
+  if (key.starts_with(kDataSetPrefix)) {
+    const std::string set = key.substr(0, key.find('.', kDataSetPrefix.size()));
+    known.clear();
+    for (const Option& option : data_set_options()) known.push_back(set + "." + option.key);
+  } else {
+    known.push_back(fmt::format("{}NAME.{}", kDataSetPrefix, data_set_options().front().key));
+  }
   const std::string block = key.substr(0, key.rfind('.'));
-  if (const auto whole = cost_key(block);
-      block != key && whole && option_of(*whole).type == Option::Type::distribution) {
+  if (const Option* whole = find_option(scenario, block);
+      block != key && whole != nullptr && whole->type == Option::Type::distribution) {
     for (const Option& part : distribution_parts()) known.push_back(block + "." + part.key);
   }
   const auto child = std::ranges::find_if(known, [&](const std::string& name) { return name.starts_with(key + "."); });

@@ -12,10 +12,13 @@ namespace {
 
 /// Time that the stage takes, wherever it is spent. A stage that takes next to none cannot be the bottleneck.
 double busy_seconds(const Totals& totals, Stage stage) {
-  const std::array seconds = {
-      totals[Count::seconds],   totals[Count::tool_s],
-      totals[Count::scoring_s], totals[Phase::compute] + totals[Phase::extra_forward] + totals[Phase::optimizer],
-      totals[Phase::sync],      totals[Phase::other] + totals[Phase::save] + totals[Phase::evaluation]};
+  const std::array seconds = {totals[Count::seconds],
+                              totals[Count::tool_s] - totals[Count::reset_s] + totals[Count::tool_wait_s],
+                              totals[Count::scoring_s] + totals[Count::judge_wait_s],
+                              totals[Phase::compute] + totals[Phase::extra_forward] + totals[Phase::optimizer],
+                              totals[Phase::sync],
+                              totals[Phase::other] + totals[Phase::save] + totals[Phase::evaluation],
+                              totals[Count::reset_s]};
   return seconds.at(static_cast<std::size_t>(stage));
 }
 
@@ -53,18 +56,62 @@ std::string generation_limit(const Prediction& prediction) {
                      totals.ratio(in_flight_s, seconds));
 }
 
+/// The limit of a service, where its calls spend a good part of their time waiting for it.
+std::optional<std::string> service_limit(const CallLimit& limit, const char* owner, double served_s, double wait_s,
+                                         const Totals& totals, Cost concurrency, Cost rate) {
+  if (!limit.binds() || wait_s < 0.25 * served_s) return std::nullopt;
+  const std::string waiting = fmt::format("{:.0f} calls wait their turn", wait_s / totals[Count::seconds]);
+  const bool seats_bind =
+      limit.concurrency &&
+      (limit.calls_per_s == 0 || served_s / totals[Count::seconds] > 0.9 * static_cast<double>(*limit.concurrency));
+  return seats_bind
+             ? fmt::format("{} limit of {} calls at once ({}): {}", owner, *limit.concurrency, key_of(concurrency),
+                           waiting)
+             : fmt::format("{} limit of {:g} calls a second ({}): {}", owner, limit.calls_per_s, key_of(rate), waiting);
+}
+
+/// A limit outside the framework that the bottleneck's stage runs into.
+std::optional<std::string> outside_limit(const Prediction& prediction) {
+  using enum Count;
+  const Totals& totals = prediction.per_step;
+  const Model& model = prediction.plan.model;
+  const Stage stage = prediction.bottleneck;
+  if (stage == Stage::scoring) {
+    return service_limit(model.scoring.limit, "the judge's", totals[scoring_s], totals[judge_wait_s], totals,
+                         Cost::judge_concurrency, Cost::judge_calls_per_s);
+  }
+  if (stage != Stage::generation && stage != Stage::tools && stage != Stage::resets) return std::nullopt;
+  auto tools = service_limit(model.workload.tool_limit, "the tools'", totals[tool_s] - totals[reset_s],
+                             totals[tool_wait_s], totals, Cost::tool_concurrency, Cost::tool_calls_per_s);
+  if (stage == Stage::tools && tools) return tools;
+  const std::optional<std::int64_t>& pool = model.workload.environments;
+  if (!pool ||
+      (totals[in_flight_s] - totals[environment_wait_s]) / totals[seconds] < 0.9 * static_cast<double>(*pool)) {
+    if (totals.ratio(environment_wait_s, in_flight_s) < 0.1) return std::nullopt;
+  }
+  const char* use = stage == Stage::generation ? "generation" : stage == Stage::tools ? "tool calls" : "resets";
+  const double waiting = totals.ratio(environment_wait_s, seconds);
+  return fmt::format("the pool of {} environments ({}), held mostly for {}{}", pool.value_or(0),
+                     key_of(Cost::environments), use,
+                     waiting < 1 ? "" : fmt::format(": {:.0f} rollouts wait for one", waiting));
+}
+
 std::string binding_limit(const Prediction& prediction) {
   const Totals& totals = prediction.per_step;
   const Policies& policies = prediction.plan.model.policies;
   const double busy_s = busy_seconds(totals, prediction.bottleneck);
   const double percent = 100 * busy_s / totals[Count::seconds];
+  if (std::optional<std::string> limit = outside_limit(prediction)) return *limit;
   switch (prediction.bottleneck) {
     case Stage::generation:
       return generation_limit(prediction);
     case Stage::tools:
-      if (policies.client.tools != Client::Call::blocking)
-        return "tool calls and resets, during which a slot generates nothing";
-      return fmt::format("tool calls and resets, which block the rollout worker {:.0f}% of the time", percent);
+      if (policies.client.tools == Client::Call::concurrent) return "tool calls, during which a slot generates nothing";
+      return fmt::format("tool calls, which block the rollout worker {:.0f}% of the time", percent);
+    case Stage::resets:
+      if (policies.client.reset == Client::Call::concurrent) return "resets, during which a slot generates nothing";
+      return fmt::format("resets, which the rollout worker makes one at a time: they take {:.0f}% of the time",
+                         percent);
     case Stage::scoring:
       if (!prediction.plan.model.workload.reward_s.is_zero()) return "the reward, which every rollout waits for";
       if (policies.scoring.place == Scoring::Place::concurrent) return "scoring, which every group waits for";
@@ -206,6 +253,12 @@ void remark_on(Prediction& prediction) {
     warn(fmt::format("{:.3g}% of samples are longer than {} and are dropped", percent(oversize_samples),
                      names.token_budget));
   }
+  if (totals[failures] > 0) {
+    static constexpr std::array kFates = {"are trained on as far as they got", "start again", "are dropped",
+                                          "are dropped with their groups", "end the run"};
+    warn(fmt::format("{:.3g}% of rollouts fail or time out, and {}", 100 * totals.ratio(failures, started_samples),
+                     kFates.at(static_cast<std::size_t>(prediction.plan.model.policies.client.on_failure))));
+  }
   const auto died = std::ranges::count_if(prediction.runs, [](const auto& run) { return !run; });
   if (died > 0) {
     warn(fmt::format("{} of {} simulated runs died or passed a limit; the figures are for the others", died,
@@ -231,6 +284,11 @@ std::string explain(const Stuck& stuck, const Plan& plan) {
                          key_of(Cost::kv_cache_tokens));
     case Stuck::Cause::all_oversize:
       return fmt::format("the run would hang: {}. Raise {}", stuck.what(), names.token_budget);
+    case Stuck::Cause::rollout_failed:
+      return fmt::format(
+          "the run would fail: {}. Catch the failure in the environment, and state what then becomes of the rollout "
+          "with {}",
+          stuck.what(), key_of(Cost::on_failure));
     case Stuck::Cause::all_filtered:
       break;
   }

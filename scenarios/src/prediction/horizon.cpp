@@ -38,7 +38,12 @@ std::int64_t horizon_steps(const Model& model, double samples, std::int64_t leas
 Model with_horizon(Model model) {
   Schedule& schedule = model.schedule;
   const std::int64_t steps = horizon_steps(model, kHorizonSamples, 16);
-  if (std::exchange(schedule.steps, steps) == steps) return model;
+  const std::int64_t run_steps = std::exchange(schedule.steps, steps);
+  if (run_steps == steps) return model;
+  // Each simulated step takes the lengths from the middle of the steps that it stands for.
+  for (Polyline::Knot& knot : model.workload.length_course.knots) {
+    knot.x = (knot.x + 0.5) * static_cast<double>(steps) / static_cast<double>(run_steps) - 0.5;
+  }
   // What recurs too seldom for the horizon to sample is spread over the steps.
   const auto spread = [&](std::int64_t& every_steps, const Distribution& seconds) {
     if (4 * every_steps <= schedule.steps) return;

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "costs/cost_set.hpp"
+#include "costs/data_sets.hpp"
+#include "costs/length_course.hpp"
 #include "frameworks/config.hpp"
 
 namespace grposim {
@@ -29,6 +31,7 @@ void settle_servers(const Scenario& scenario, const CostSet& costs, Plan& plan) 
   generation.max_num_seqs = costs.count(Cost::max_num_seqs).value_or(deployment.max_num_seqs.value_or(1024));
   generation.max_num_batched_tokens =
       costs.count(Cost::max_num_batched_tokens).value_or(deployment.max_num_batched_tokens.value_or(8192));
+  generation.block_tokens = costs.count(Cost::block_tokens).value_or(1);
   if (const auto* dtype = std::get_if<std::string>(&cost_value(scenario, Cost::kv_cache_dtype)))
     deployment.kv_cache_dtype = *dtype;
   const auto* caching = std::get_if<bool>(&cost_value(scenario, Cost::prefix_caching));
@@ -57,6 +60,33 @@ void settle_trainer(Plan& plan) {
   model.training.switch_s = 0;
 }
 
+/// More rollouts than there are environments can only wait and grow stale, so no search tries them.
+void keep_slots_within_pool(Plan& plan) {
+  const Model& model = plan.model;
+  const Slots& slots = model.policies.slots;
+  const auto lever = std::ranges::find(plan.levers, plan.names.slots, &Lever::key);
+  if (!model.workload.environments || !slots.limit || lever == plan.levers.end() || lever->current <= 0) return;
+  const std::int64_t rollouts = *slots.limit * (slots.unit == Slots::Unit::group ? model.workload.group_size : 1) *
+                                (slots.scope == Slots::Scope::per_server ? model.generation.replicas : 1);
+  const double most = std::max(1.0, std::floor(static_cast<double>(*model.workload.environments) * lever->current /
+                                               static_cast<double>(rollouts)));
+  if (std::erase_if(lever->values, [&](double value) { return value >= most; }) > 0) lever->values.push_back(most);
+  if (lever->automatic > most) lever->automatic.reset();
+}
+
+void settle_workload(const Scenario& scenario, const CostSet& costs, Plan& plan) {
+  Model& model = plan.model;
+  // A framework's own limit on turns holds for every data set.
+  for (DataSet& set : model.workload.data_sets)
+    set.tool_calls.max = std::min(set.tool_calls.max, model.workload.tool_calls.max);
+  model.workload.length_course = length_course(scenario, costs, model);
+  const std::vector<std::string>& rules = option_of(Cost::on_failure).choices;
+  const auto rule =
+      std::ranges::find(rules, std::get<std::string>(cost_value(scenario, Cost::on_failure))) - rules.begin();
+  if (rule > 0) model.policies.client.on_failure = static_cast<Client::Failure>(rule - 1);
+  keep_slots_within_pool(plan);
+}
+
 }  // namespace
 
 Plan make_plan(const Scenario& scenario, std::optional<std::size_t> cost_set) {
@@ -65,10 +95,15 @@ Plan make_plan(const Scenario& scenario, std::optional<std::size_t> cost_set) {
   Plan plan{.model = costs.model()};
   plan.deployment.lora = cost_value(scenario, Cost::lora) == Value(true);
   plan.deployment.dtype = std::get<std::string>(cost_value(scenario, Cost::dtype));
-  const Config config(scenario, [&](double cap) { return costs.distribution(Cost::completion_tokens, cap); }, cost_set);
+  const auto read_lengths = [&](Workload& workload, double cap) {
+    workload.completion_tokens = costs.distribution(Cost::completion_tokens, cap);
+    workload.data_sets = read_data_sets(scenario, cost_set, cap);
+  };
+  const Config config(scenario, read_lengths, cost_set);
   framework.configure(config, plan);
   settle_trainer(plan);
   settle_servers(scenario, costs, plan);
+  settle_workload(scenario, costs, plan);
   return plan;
 }
 

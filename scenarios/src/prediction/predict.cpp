@@ -30,10 +30,10 @@ struct Repeat {
   double requests = 0;
 };
 
-/// The wall time of the steps beyond the horizon, at the steady pace.
+/// The wall time of the steps beyond the horizon, at the pace of those simulated.
 double remaining_seconds(const Model& whole, const Result& result) {
   return static_cast<double>(whole.schedule.steps - static_cast<std::int64_t>(result.steps.size())) *
-         result.summary.seconds_per_step;
+         result.typical.ratio(Count::seconds, Count::steps);
 }
 
 Repeat run_repeat(const Prediction& prediction, std::size_t repeat, const Effort& effort) {
@@ -42,7 +42,10 @@ Repeat run_repeat(const Prediction& prediction, std::size_t repeat, const Effort
     Result result = simulate(with_horizon(plan.model), {.seed = repeat_seed(effort, repeat), .stop = effort.stop});
     result.summary.wall_time_s += remaining_seconds(plan.model, result);
     result.steps = {};
-    const double requests = result.whole[Count::started_samples] * (1 + plan.model.workload.tool_calls.mean());
+    double requests = 0;
+    for (const DataSet& set : data_sets_of(plan.model.workload)) {
+      requests += set.share * result.whole[Count::started_samples] * (1 + set.tool_calls.mean());
+    }
     return {.result = std::move(result), .requests = requests};
   } catch (const Stuck& stuck) {
     // A run that dies leaves no counts, but it had at least filled its slots for every attempt.
@@ -94,6 +97,9 @@ void gather(Prediction& prediction, std::span<Repeat> repeats, bool alone) {
     merge(prediction.staleness_steps, repeat.result->staleness_steps);
     merge(prediction.generated_lengths, repeat.result->generated_lengths);
     merge(prediction.trained_lengths, repeat.result->trained_lengths);
+    prediction.data_sets.resize(repeat.result->data_sets.size());
+    for (std::size_t set = 0; set < prediction.data_sets.size(); ++set)
+      prediction.data_sets[set] += repeat.result->data_sets[set];
   }
   prediction.per_step *= 1 / prediction.per_step[Count::steps];
   const Scenario& scenario = prediction.scenario;
@@ -213,8 +219,9 @@ Prediction predict(const Scenario& scenario, const Effort& effort) {
 std::vector<double> paired_log_gains(const Prediction& from, const Prediction& to) {
   std::vector<double> gains;
   for (std::size_t i = 0; i < std::min(from.runs.size(), to.runs.size()); ++i) {
-    if (from.runs[i] && to.runs[i] && from.runs[i]->tokens_per_second > 0 && to.runs[i]->tokens_per_second > 0) {
-      gains.push_back(std::log(to.runs[i]->tokens_per_second / from.runs[i]->tokens_per_second));
+    if (from.runs[i] && to.runs[i] && from.runs[i]->course_tokens_per_second > 0 &&
+        to.runs[i]->course_tokens_per_second > 0) {
+      gains.push_back(std::log(to.runs[i]->course_tokens_per_second / from.runs[i]->course_tokens_per_second));
     }
   }
   return gains;

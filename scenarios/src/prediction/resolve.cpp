@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "costs/data_sets.hpp"
+#include "costs/length_course.hpp"
 #include "costs/scaling.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/plan.hpp"
@@ -49,13 +51,36 @@ void estimate_costs(Scenario& scenario) {
 void assume_length_spread(Scenario& scenario) {
   constexpr Estimate kTypicalSpread{0.4, 0.4};
   const auto has = [&](Part part) { return cost_value(scenario, {Cost::completion_tokens, part}).index() != 0; };
-  if (!has(Part::mean) || has(Part::sigma) || has(Part::prompt_sigma)) return;
+  if (has(Part::sigma) || has(Part::prompt_sigma)) return;
+  const auto has_bare_mean = [](const Scenario& lengths) {
+    const auto gives = [&](Part part) { return cost_value(lengths, {Cost::completion_tokens, part}).index() != 0; };
+    const bool is_course = states(lengths, Cost::course_tokens) && !states_centre(lengths, Cost::completion_tokens);
+    return (gives(Part::mean) || is_course) && !gives(Part::sigma) && !gives(Part::prompt_sigma);
+  };
+  const auto set_has_bare_mean = [&](const std::string& name) { return has_bare_mean(as_data_set(scenario, name)); };
+  if (!has_bare_mean(scenario) && std::ranges::none_of(data_set_names(scenario), set_has_bare_mean)) return;
   for (const Part part : {Part::sigma, Part::prompt_sigma}) {
     assume_cost(scenario, {Cost::completion_tokens, part}, kTypicalSpread);
   }
   scenario.warnings.add(
       WarningKind::assumed_cost,
       key_of(Cost::completion_tokens) + " gives only a mean, so a typical spread is assumed; set sigma if you know it");
+}
+
+/// A calibration fits the level and takes the shape from the log. A user who writes both may expect something else.
+void warn_of_two_levels(Scenario& scenario) {
+  const Setting* course = find_cost(scenario, Cost::course_tokens);
+  if (!states(scenario, Cost::course_tokens) || course->origin != Origin::given) return;
+  const Model model = make_plan(scenario).model;
+  const double level_tokens = mean_turn_tokens(model.workload);
+  const double course_tokens = course_mean(stated_course(scenario, model.schedule.steps));
+  if (std::abs(level_tokens / course_tokens - 1) < 0.05 ||
+      find_cost(scenario, {Cost::completion_tokens, Part::mean_at_cap}) != nullptr)
+    return;
+  scenario.warnings.add(
+      WarningKind::assumed_cost,
+      fmt::format("{} has a mean of {:.0f} tokens, but {} and the length cap allow {:.0f}, so only its shape is used",
+                  key_of(Cost::course_tokens), course_tokens, key_of(Cost::completion_tokens), level_tokens));
 }
 
 void require_stated(bool stated, const Scenario& scenario, const std::string& key, const char* remedy) {
@@ -65,10 +90,12 @@ void require_stated(bool stated, const Scenario& scenario, const std::string& ke
 }  // namespace
 
 Scenario resolve(Scenario scenario) {
-  require_stated(states_centre(scenario, Cost::completion_tokens), scenario,
-                 key_of({Cost::completion_tokens, Part::median}),
+  require_stated(states_centre(scenario, Cost::completion_tokens) || states(scenario, Cost::course_tokens) ||
+                     !data_set_names(scenario).empty(),
+                 scenario, key_of({Cost::completion_tokens, Part::median}),
                  "give the lengths, for example completion_tokens: {mean: 800}");
   assume_length_spread(scenario);
+  warn_of_two_levels(scenario);
   if (states_hardware(scenario)) {
     for (const Cost cost : {Cost::gpu, Cost::model}) {
       require_stated(states(scenario, cost), scenario, key_of(cost), "an estimate needs both the GPU and the model");

@@ -18,7 +18,8 @@ double merit(const Prediction& point) {
   logs.reserve(point.runs.size());
   for (const std::optional<Summary>& run : point.runs) {
     // A run that dies counts as one at a tenth of the speed.
-    logs.push_back(std::log(std::max(1e-9, run ? run->tokens_per_second : point["tokens_per_second"].value / 10)));
+    logs.push_back(
+        std::log(std::max(1e-9, run ? run->course_tokens_per_second : point["tokens_per_second"].value / 10)));
   }
   return logs.empty() ? -HUGE_VAL : mean_of(logs);
 }

@@ -16,9 +16,9 @@
 
 namespace grposim {
 
-enum class Stage { generation, tools, scoring, training, weight_sync, overhead };
+enum class Stage { generation, tools, scoring, training, weight_sync, overhead, resets };
 
-inline constexpr std::size_t kStageCount = 6;
+inline constexpr std::size_t kStageCount = 7;
 
 std::string_view name_of(Stage stage);
 
@@ -29,8 +29,19 @@ enum class Cost {
   tool_calls,
   tool_s,
   tool_result_tokens,
+  tool_concurrency,
+  tool_calls_per_s,
+  tool_timeout_s,
   reset_s,
+  environments,
+  failure_fraction,
+  on_failure,
   zero_variance_fraction,
+  course_tokens,
+  course_steps,
+  course_exponent,
+  course_continued_fraction,
+  course_held_at_step,
   replicas,
   iteration_base_s,
   per_sequence_s,
@@ -40,12 +51,15 @@ enum class Cost {
   max_num_batched_tokens,
   max_model_len,
   kv_cache_tokens,
+  block_tokens,
   prefix_caching,
   server_startup_s,
   score_per_group_s,
   score_per_sample_s,
   score_sigma,
   rollout_reward_s,
+  judge_concurrency,
+  judge_calls_per_s,
   forward_base_s,
   forward_per_token_s,
   backward_ratio,
@@ -72,7 +86,7 @@ enum class Cost {
 inline constexpr std::size_t kCostCount = static_cast<std::size_t>(Cost::lora) + 1;
 
 /// Of a cost that is a distribution, in the order of `distribution_parts`.
-enum class Part { median, mean, mean_at_cap, prompt_sigma, sigma, min, max, values, whole };
+enum class Part { median, mean, mean_at_cap, prompt_sigma, sigma, min, max, values, runaway_fraction, whole };
 
 struct CostKey {
   CostKey(Cost whole_cost, Part which = Part::whole) : cost(whole_cost), part(which) {}  // NOLINT: a cost is a key
@@ -97,6 +111,7 @@ struct CostRow {
     time,
     workload,  ///< Describes the samples, whatever the hardware.
     ratio,     ///< Shapes a time.
+    rate,      ///< Calls in a second: twice as fast is twice as many.
     setup,     ///< A limit, a choice or the hardware.
   };
   /// Nothing for what `make_plan` settles against the framework's own choice, and for the hardware.

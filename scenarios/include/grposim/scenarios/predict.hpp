@@ -59,6 +59,7 @@ struct Prediction {
   Warnings warnings;
   std::array<double, kStageCount> bottleneck_odds{};  ///< The share of the cost sets in which each is the bottleneck.
   Histogram staleness_steps;
+  std::vector<DataSetCounts> data_sets;  ///< Summed over the repeats.
 
   /// Throws std::out_of_range for a key that is no figure, and for every key of a run that would fail.
   const Interval& operator[](std::string_view key) const;
