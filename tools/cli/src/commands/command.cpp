@@ -17,10 +17,10 @@
 namespace grposim {
 
 std::span<const Command> commands() {
-  static const std::vector<Command> all = {tune_command(),    replay_command(),    run_scenario_command(),
-                                           inspect_command(), calibrate_command(), validate_command(),
-                                           sweep_command(),   compare_command(),   estimate_command(),
-                                           init_command(),    options_command(),   schema_command()};
+  static const std::vector<Command> all = {
+      tune_command(),     replay_command(), run_scenario_command(), inspect_command(),  calibrate_command(),
+      validate_command(), sweep_command(),  compare_command(),      estimate_command(), probe_command(),
+      launch_command(),   init_command(),   options_command(),      schema_command()};
   return all;
 }
 

@@ -87,6 +87,8 @@ Command sweep_command();
 Command tune_command();
 Command compare_command();
 Command estimate_command();
+Command probe_command();
+Command launch_command();
 Command init_command();
 Command options_command();
 Command schema_command();

@@ -113,11 +113,12 @@ void note_subject(Call& call, const Scenario& scenario) {
 Loaded load(Call& call, std::span<const std::string> names) {
   const std::vector<Assignment> changes = assignments(call, "set");
   if (std::ranges::none_of(names, [&](const std::string& name) { return is_scenario(call, name); })) {
-    Calibration calibration = calibrate(read_runs(call, names), calibration_request(call, {"given"}), call.effort());
+    std::vector<Recording> recordings = read_runs(call, names);
+    Calibration calibration = calibrate(recordings, calibration_request(call, {"given"}), call.effort());
     if (!calibration.timed) throw InputError(names[0] + ": " + kNoClock);
     apply_changes(calibration.scenario, changes);
     note_subject(call, calibration.scenario);
-    return {std::move(calibration.scenario), std::move(calibration.findings)};
+    return {std::move(calibration.scenario), std::move(calibration.findings), std::move(recordings)};
   }
   if (names.size() > 1)
     throw InputError("give one scenario, or one or more runs; to see several side by side, use compare");

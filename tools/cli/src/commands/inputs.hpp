@@ -26,6 +26,7 @@ void note_subject(Call& call, const Scenario& scenario);
 struct Loaded {
   Scenario scenario;
   std::vector<Finding> findings;
+  std::vector<Recording> recordings;  ///< Empty for a scenario file.
 };
 
 /// One scenario file, or the calibration of one or more runs; either way with `--set` applied.

@@ -181,9 +181,10 @@ Page options_page(const Node& document) {
 
 Page page_of(const Node& document) {
   static const std::map<std::string, Page (*)(const Node&)> kPages = {
-      {"run", run_page},           {"replay", replay_page},     {"sweep", sweep_page},    {"tune", tune_page},
-      {"compare", compare_page},   {"inspect", inspect_page},   {"init", written_page},   {"calibrate", written_page},
-      {"validate", validate_page}, {"estimate", estimate_page}, {"options", options_page}};
+      {"run", run_page},           {"replay", replay_page},     {"sweep", sweep_page},     {"tune", tune_page},
+      {"compare", compare_page},   {"inspect", inspect_page},   {"init", written_page},    {"calibrate", written_page},
+      {"validate", validate_page}, {"estimate", estimate_page}, {"options", options_page}, {"probe", probe_page},
+      {"launch", launch_page}};
   Page page = kPages.at(document["command"].text())(document);
   if (document["clock_error"])
     std::erase_if(page.sections, [](const Section& section) { return section.id == "advice"; });

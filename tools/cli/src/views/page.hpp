@@ -67,6 +67,8 @@ Page replay_page(const Node& document);
 Page sweep_page(const Node& document);
 Page tune_page(const Node& document);
 Page compare_page(const Node& document);
+Page probe_page(const Node& document);
+Page launch_page(const Node& document);
 
 // Parts that several pages share. A `point` is a prediction in brief; `details` is one with its time, flow and series.
 inline Column text_column(const std::string& title) { return {title, Column::Kind::text}; }
@@ -83,6 +85,14 @@ std::string change_words(const Node& changes);
 std::string setting_words(const std::string& key, const Node& value);
 /// The step time, the limit, the waste, and what the log leaves unexplained.
 std::vector<Fact> diagnosis_facts(const Node& details, const Node& findings);
+/// How the step time and the bottleneck move as the lengths do, and which setting would be better late.
+std::vector<Fact> course_facts(const Node& details);
+/// The mix that is started beside the mix that is trained on.
+std::vector<Fact> mix_facts(const Node& details);
+/// Why two recorded runs differ.
+std::vector<Section> difference_sections(const Node& difference);
+/// "the reward" for `scoring`.
+std::string stage_words(const std::string& stage);
 bool is_part_of_verdict(const Node& finding);
 /// What binds, or the stages between which the input cannot decide.
 std::string limit_words(const Node& point);
