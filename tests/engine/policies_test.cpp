@@ -56,7 +56,7 @@ TEST_CASE("each batching layout costs what its rows hold", "[engine]") {
   Policies policies;
   // The samples, the tokens of the slowest row and all tokens, for each micro-batch. Prompts have 11 tokens.
   const auto shapes = [&](const Numbers& lengths) {
-    detail::Batcher batcher(policies);
+    detail::Batcher batcher(policies, Random());
     for (std::size_t i = 0; i < lengths.size(); ++i) {
       batcher.add({.group = static_cast<std::int64_t>(i / 4),
                    .prompt_tokens = 11,
