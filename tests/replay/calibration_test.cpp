@@ -4,6 +4,7 @@
 
 #include "calibration/least_squares.hpp"
 #include "grposim/engine/simulate.hpp"
+#include "calibration/evidence.hpp"
 #include "grposim/replay/replay.hpp"
 #include "grposim/scenarios/scenario_file.hpp"
 #include "grposim/scenarios/search.hpp"
@@ -161,9 +162,23 @@ TEST_CASE("Drift is reported, and the chosen steps set the lengths", "[calibrati
   for (RecordedStep& step : log.steps) step.mean_completion_tokens = step.number > 16 ? 200 : 100;
   const Calibration whole = calibrate({&log, 1});
   CHECK(std::ranges::count(whole.findings, "drift", &Finding::kind) == 1);
+  const auto& course = std::get<std::vector<double>>(cost_value(whole.scenario, Cost::course_tokens));
+  CHECK(course.front() == Approx(100).epsilon(0.15));
+  CHECK(course.back() == Approx(200).epsilon(0.15));
   const Calibration late = calibrate({&log, 1}, {.first_step = 17});
   CHECK(cost_of(late.scenario, "workload.completion_tokens.mean") == Approx(200).epsilon(0.02));
   CHECK_THROWS_WITH(calibrate({&log, 1}, {.first_step = 99}), Mentions("steps 1 to 32"));
+}
+
+TEST_CASE("Lengths that only scatter get no course", "[calibration]") {
+  for (const char* framework : {"trl-async", "trl", "areal"}) {
+    const Scenario world = async_world({{"framework", framework}});
+    for (std::uint64_t seed = 0; seed < 8; ++seed) {
+      CAPTURE(framework, seed);
+      const Recording log = simulate_log(world, seed);
+      CHECK(fitting::gather_evidence(log, {}).course.empty());
+    }
+  }
 }
 
 TEST_CASE("A log with no clock gives its workload, and a stated pace completes it", "[calibration]") {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "calibration/course.hpp"
 #include "calibration/hypotheses.hpp"
 #include "grposim/scenarios/predict.hpp"
 #include "grposim/scenarios/statistics.hpp"
@@ -27,6 +28,7 @@ void add_startup(const Evidence& run, const Effort& effort, Scenario& scenario) 
   parallel_for(simulated_s.size(), effort, [&](std::size_t i) {
     Model model = make_plan(scenario, i).model;
     model.policies.client.timeout.reset();
+    if (steps > run.horizon_steps) model = within_horizon(model, run);
     model.schedule.steps = std::min(steps, run.horizon_steps);
     const Result result = simulate(model, {.seed = effort.seed + i, .stop = effort.stop});
     simulated_s[i] = result.summary.seconds_per_step * static_cast<double>(steps - model.schedule.steps);
@@ -107,10 +109,7 @@ Calibration calibrate(std::span<const Recording> recordings, const CalibrationRe
     calibration.runs.push_back({std::move(scenario), run.stalls_s});
   }
   warnings.add(fit.warnings);
-  for (const Finding& finding : calibration.findings) {
-    if (finding.kind == "drift")
-      warnings.add(WarningKind::misfit, finding.run + ": lengths drift, so the costs fit the end of the run less well");
-  }
+
   if (!timed) warnings.add(WarningKind::no_clock, kNoClock);
   calibration.scenario = calibration.runs.front().scenario;
   calibration.scenario.warnings = calibration_caveats(calibration.scenario);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "calibration/course.hpp"
 #include "grposim/scenarios/plan.hpp"
 
 namespace grposim::fitting {
@@ -11,6 +12,9 @@ namespace {
 
 /// No log shows how much tool calls vary. With this, a tenth take twice the median.
 constexpr double kToolSigma = 0.5;
+
+/// Runaways cannot be all of the mean length: this is the most of it that they may make up.
+constexpr double kMostRunawayTokens = 0.8;
 
 using Values = std::map<Unknown, double>;
 
@@ -30,6 +34,12 @@ void add_workload(const Values& values, const Clues& clues, Costs& costs) {
   costs[{Cost::completion_tokens, Part::mean_at_cap}] = cap;
   costs[{Cost::completion_tokens, Part::prompt_sigma}] = sigma * std::sqrt(share(values, group_odds));
   costs[{Cost::completion_tokens, Part::sigma}] = sigma * std::sqrt(1 - share(values, group_odds));
+  if (values.contains(runaway_fraction)) {
+    costs[{Cost::completion_tokens, Part::runaway_fraction}] =
+        std::min(values.at(runaway_fraction), kMostRunawayTokens * std::min(1.0, values.at(length) / cap));
+  }
+  if (values.contains(course_exponent))
+    costs[Cost::course_exponent] = std::min(values.at(course_exponent), option_of(Cost::course_exponent).max);
   const double outside = std::min(values.at(outside_tokens), 1e7);
   const double tool_share = values.contains(tool_token_odds) ? share(values, tool_token_odds) : 0;
   costs[Cost::prompt_tokens] = outside * (1 - tool_share);
@@ -138,8 +148,7 @@ void CostSpace::take_priors(Unknown last) {
 Model CostSpace::central_model() const { return make_plan(with_point(clues_.run.scenario, point())).model; }
 
 void CostSpace::run_pilot(const Effort& effort) {
-  Model model = central_model();
-  model.schedule.steps = clues_.run.horizon_steps;
+  Model model = within_horizon(central_model(), clues_.run);
   // The guessed costs may be far too slow, which must not end the calibration.
   model.policies.client.timeout.reset();
   clues_.pilot = {values_at({}).at(Unknown::iteration_s),

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "calibration/course.hpp"
 #include "dialects/dialect.hpp"
 #include "grposim/scenarios/predict.hpp"
 
@@ -132,6 +133,9 @@ Evidence gather_evidence(const Recording& recording, const CalibrationRequest& r
   evidence.samples_per_step = counted ? expected_samples_per_step(model) : *recording.samples_per_step;
   evidence.horizon_steps = horizon_steps(model, kFitSamples, 8);
   examine(evidence);
+  // A course that is passed through in few steps is blurred by the steps that a sample is under way.
+  if (!evidence.course.empty() && length_lag_steps(evidence) > 0)
+    evidence.horizon_steps = horizon_steps(model, kFitSamples, 16);
   if (!evidence.steady_mean(evidence.logger.length)) {
     evidence.unsteady.clear();
     evidence.horizon_steps = std::min<std::int64_t>(evidence.horizon_steps, 3);

@@ -43,6 +43,8 @@ struct Evidence {
   /// Roughly, to scale priors and tolerances. Empty where nothing in the log is a clock.
   std::optional<double> step_s;
 
+  Polyline course;  ///< Of the logged lengths, by step. Empty where they do not drift.
+
   /// The quantity over the steady rows, weighted by their spans; nothing if they lack it.
   std::optional<double> steady_mean(Quantity quantity) const;
   std::vector<double> steady_values(Quantity quantity) const;
@@ -56,7 +58,7 @@ struct Evidence {
 Evidence gather_evidence(const Recording& recording, const CalibrationRequest& request,
                          const std::map<std::string, double>& assumed_options = {});
 
-/// Finds stalls, stragglers, saves and drift in the rows, and marks those that are not steady.
+/// Finds stalls, stragglers, saves and the course of the lengths in the rows, and marks those that are not steady.
 void examine(Evidence& evidence);
 
 }  // namespace grposim::fitting

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
+#include <numeric>
 
 #include "grposim/scenarios/statistics.hpp"
 
@@ -93,6 +95,10 @@ constexpr auto kFidelities = std::to_array<Fidelity>({
     {end_depth, kFarTail, 0.2, batch},
 });
 
+/// Where lengths drift, these are also fitted in each half of the run, which tells fixed costs from those per token.
+constexpr std::array kFollowLengths = {step_s,           wait_s,       train_s,      compute_s, batch_compute_s,
+                                       batch_token_rate, taken_length, batch_length, dropped};
+
 struct Estimate {
   double value = NAN;
   double standard_error = 0;
@@ -118,6 +124,14 @@ Estimate level(const std::vector<Row>& rows, const std::vector<std::size_t>& cho
   const std::vector<double> values = values_at(rows, chosen, quantity, quantity);
   const double lifted = total / steps + floor + 1e-12;
   return {std::log(lifted), deviation_of(values) / std::sqrt(static_cast<double>(values.size())) / lifted};
+}
+
+/// The part of the values' standard deviation that is scatter from one to the next, and no trend.
+double scatter_share(const std::vector<double>& values) {
+  std::vector<double> changes(values.size());
+  std::adjacent_difference(values.begin(), values.end(), changes.begin());
+  return std::min(1.0,
+                  deviation_of(std::span(changes).subspan(1)) / std::numbers::sqrt2 / (deviation_of(values) + 1e-12));
 }
 
 /// How much one step differs from the next, which a slow drift does not change.
@@ -165,22 +179,25 @@ void Features::lay_out_simulated_rows() {
   }
 }
 
-template <typename Keep>
-bool Features::add(Feature feature, double tolerance, Keep keep) {
+bool Features::add(Feature feature, double tolerance, const Keep& keep, const Keep& keep_simulated) {
   Feature::Rows recorded;
   for (std::size_t i = 0; i < evidence_.rows.size(); ++i) {
     if (keep(evidence_.rows[i]) && evidence_.rows[i].has(feature.quantity)) recorded.push_back(i);
   }
   for (std::size_t i = 0; i < layout_.size(); ++i) {
-    if (keep(layout_[i])) feature.simulated_rows.push_back(i);
+    if ((keep_simulated ? keep_simulated : keep)(layout_[i])) feature.simulated_rows.push_back(i);
   }
-  const bool is_mean = feature.kind == Feature::Kind::level || feature.kind == Feature::Kind::stretch;
+  const bool is_mean = feature.kind == Feature::Kind::level || feature.kind == Feature::Kind::half ||
+                       feature.kind == Feature::Kind::stretch;
   if (std::min(recorded.size(), feature.simulated_rows.size()) < (is_mean ? 1U : 5U)) return false;
   Estimate estimate = is_mean ? level(evidence_.rows, recorded, feature.quantity, feature.floor)
                       : feature.kind == Feature::Kind::spread
                           ? spread(evidence_.rows, recorded, feature.quantity)
                           : elasticity(evidence_.rows, recorded, feature.quantity, feature.cause);
   if (!std::isfinite(estimate.value)) return false;
+  if (is_mean && !evidence_.course.empty() && recorded.size() > 2) {
+    estimate.standard_error *= scatter_share(values_at(evidence_.rows, recorded, feature.quantity, feature.quantity));
+  }
   // A trend or a cycle is in the simulated log too, so it is no error of the recorded one.
   if (feature.kind == Feature::Kind::stretch || feature.quantity == carried_depth || feature.quantity == carried_rate) {
     estimate.standard_error = 0;
@@ -201,6 +218,7 @@ void Features::add_levels() {
   const std::int64_t micro_batches = consumption.micro_batches_per_update * consumption.updates_per_step;
   const std::int64_t cycle_steps =
       std::max(consumption.micro_batches_per_pass * consumption.passes / micro_batches, std::int64_t{1});
+  const bool is_shortened = !evidence_.course.empty() && evidence_.horizon_steps < evidence_.last_step;
   for (const auto& [quantity, tolerance, floor, unit] : kFidelities) {
     const Feature feature{
         .kind = Feature::Kind::level, .quantity = quantity, .floor = floor * units.at(static_cast<std::size_t>(unit))};
@@ -210,12 +228,26 @@ void Features::add_levels() {
         add(feature, tolerance,
             [&](const Row& row) { return steady(row) && ((row.number - 1) % cycle_steps == 0) == generates; });
       }
-    } else if (quantity != carried_rate || !add(feature, tolerance, [&](const Row& row) {
+    } else if (quantity != carried_rate || is_shortened || !add(feature, tolerance, [&](const Row& row) {
                  return steady(row) && row.number <= evidence_.horizon_steps;  // It is cumulative, so like with like.
                })) {
       add(feature, tolerance, steady);
     }
+    if (!evidence_.course.empty() && std::ranges::count(kFollowLengths, quantity) > 0)
+      add_halves(feature, std::max(tolerance, kDerived));
   }
+}
+
+void Features::add_halves(Feature feature, double tolerance) {
+  feature.kind = Feature::Kind::half;
+  const auto half = [this](const std::vector<Row>& rows, bool is_late) -> Keep {
+    const std::int64_t first = std::max(evidence_.horizon_steps / 4, rows.front().number - rows.front().span);
+    return [=, this, middle = (first + rows.back().number) / 2](const Row& row) {
+      return evidence_.is_steady(row) && (row.number > middle) == is_late;
+    };
+  };
+  for (const bool is_late : {false, true})
+    add(feature, tolerance, half(evidence_.rows, is_late), half(layout_, is_late));
 }
 
 void Features::add_transients() {
@@ -295,6 +327,7 @@ void Features::measure(const logging::SimulatedLog& log, Vector& values) const {
     double value = NAN;
     switch (feature.kind) {
       case Feature::Kind::level:
+      case Feature::Kind::half:
       case Feature::Kind::stretch:
         value = level(rows, feature.simulated_rows, feature.quantity, feature.floor).value;
         break;

@@ -1,6 +1,7 @@
 // The targets of a fit.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -24,7 +25,7 @@ class Features {
 
  private:
   struct Feature {
-    enum class Kind { level, stretch, spread, elasticity, wall_time };
+    enum class Kind { level, half, stretch, spread, elasticity, wall_time };
     using Rows = std::vector<std::size_t>;
 
     Kind kind;
@@ -35,10 +36,13 @@ class Features {
     double ceiling = HUGE_VAL;  ///< Of a wall time that includes an unknown start-up, in the log.
   };
 
-  template <typename Keep>
-  bool add(Feature feature, double tolerance, Keep keep);
+  using Keep = std::function<bool(const Row&)>;
+
+  /// `keep` chooses the rows; `keep_simulated`, if given, those of the simulated log.
+  bool add(Feature feature, double tolerance, const Keep& keep, const Keep& keep_simulated = {});
   void lay_out_simulated_rows();
   void add_levels();
+  void add_halves(Feature feature, double tolerance);
   void add_transients();
   void add_shapes();
   void add_wall_time();

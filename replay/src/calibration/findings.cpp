@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "calibration/course.hpp"
 #include "calibration/evidence.hpp"
 #include "calibration/least_squares.hpp"
 #include "grposim/scenarios/statistics.hpp"
@@ -185,23 +186,18 @@ void find_cycle(Evidence& evidence) {
 }
 
 void find_drift(Evidence& evidence) {
-  std::vector<double> lengths;
-  for (const Row& row : evidence.rows) {
-    // The first steps train on whatever finished first, which is short.
-    if (row.has(evidence.logger.length) && row.number > 2) lengths.push_back(row[evidence.logger.length]);
-  }
-  const std::size_t third = lengths.size() / 3;
-  if (third < 2) return;
-  const std::span<const double> early = std::span(lengths).first(third);
-  const std::span<const double> late = std::span(lengths).last(third);
-  const double change = mean_of(late) - mean_of(early);
-  const double noise = std::hypot(deviation_of(early), deviation_of(late)) / std::sqrt(static_cast<double>(third));
-  if (std::abs(change) < std::max(0.1 * mean_of(early), 4 * noise)) return;
+  evidence.course = logged_course(evidence);
+  const std::vector<Polyline::Knot>& knots = evidence.course.knots;
+  if (knots.empty()) return;
+  const auto [shortest, longest] = std::ranges::minmax(knots, {}, &Polyline::Knot::y);
+  const auto [low, high] = std::minmax(knots.front().y, knots.back().y);
+  const bool turns = shortest.y < 0.9 * low || longest.y > 1.1 * high;
   note(evidence,
        {.kind = "drift",
-        .text = fmt::format("lengths drift from {:.0f} to {:.0f} tokens, and the costs are for their mean; to plan for "
-                            "the end of the run, use --steps {}:",
-                            mean_of(early), mean_of(late), evidence.rows[evidence.rows.size() * 2 / 3].number)});
+        .text = fmt::format(
+            "the logged lengths go from {:.0f} to {:.0f} tokens{}. The simulation follows that course step by step",
+            knots.front().y, knots.back().y,
+            turns ? fmt::format(", and range from {:.0f} to {:.0f} on the way", shortest.y, longest.y) : "")});
 }
 
 void find_lag(Evidence& evidence) {

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "calibration/course.hpp"
+
 namespace grposim::fitting {
 namespace {
 
@@ -25,6 +27,7 @@ std::vector<Evidence> gather_all(std::span<const Recording> recordings, const Ca
     Evidence& run = runs.emplace_back(gather_evidence(recording, request, runs.empty() ? options : Options()));
     servers::adopt_server_limits(request.server_logs, run.scenario);
   }
+  share_course(runs);
   return runs;
 }
 

@@ -277,22 +277,40 @@ class Solver {
   Matrix gain_;
 };
 
+Matrix design_of(const std::vector<Vector>& columns, std::size_t rows) {
+  Matrix design = Matrix::Ones(static_cast<Eigen::Index>(rows), static_cast<Eigen::Index>(columns.size() + 1));
+  for (std::size_t i = 0; i < columns.size(); ++i) design.col(static_cast<Eigen::Index>(i + 1)) = column_of(columns[i]);
+  return design;
+}
+
+Column weighted_fit(const Matrix& design, const Column& observed, const Column& weights) {
+  const Matrix kept = design.transpose() * weights.asDiagonal();
+  // The pseudo-inverse that LDLT applies leaves a constant column without a slope.
+  return inverse_of(kept.lazyProduct(design)).lazyProduct(Column(kept.lazyProduct(observed)));
+}
+
+RobustLine line_of(const Column& coefficients, double spread) {
+  return {coefficients[0], vector_of(coefficients.tail(coefficients.size() - 1)), spread};
+}
+
 }  // namespace
+
+RobustLine plain_line(const std::vector<Vector>& columns, const Vector& values) {
+  const Matrix design = design_of(columns, values.size());
+  return line_of(weighted_fit(design, column_of(values), Column::Ones(design.rows())), 0);
+}
 
 RobustLine robust_line(const std::vector<Vector>& columns, const Vector& values) {
   const Column observed = column_of(values);
-  Matrix design = Matrix::Ones(observed.size(), static_cast<Eigen::Index>(columns.size() + 1));
-  for (std::size_t i = 0; i < columns.size(); ++i) design.col(static_cast<Eigen::Index>(i + 1)) = column_of(columns[i]);
+  const Matrix design = design_of(columns, values.size());
   Column coefficients = median_of(values) * Column::Unit(design.cols(), 0);
   double spread = 0;
   for (int round = 0; round < 8; ++round) {
     const Column distance = (observed - design.lazyProduct(coefficients)).cwiseAbs();
     spread = kMadToDeviation * median_of(vector_of(distance));
-    const Matrix kept = design.transpose() * (distance.array() <= 3.5 * spread).cast<double>().matrix().asDiagonal();
-    // The pseudo-inverse that LDLT applies leaves a constant column without a slope.
-    coefficients = inverse_of(kept.lazyProduct(design)).lazyProduct(Column(kept.lazyProduct(observed)));
+    coefficients = weighted_fit(design, observed, (distance.array() <= 3.5 * spread).cast<double>().matrix());
   }
-  return {coefficients[0], vector_of(coefficients.tail(design.cols() - 1)), spread};
+  return line_of(coefficients, spread);
 }
 
 std::optional<Posterior> solve(const InverseProblem& problem, std::size_t count, const Effort& effort) {

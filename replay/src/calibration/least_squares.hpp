@@ -21,7 +21,10 @@ struct RobustLine {
   double spread = 0;  ///< Of the residuals, as a standard deviation that outliers do not move.
 };
 
-/// Least squares of `values` on the columns, with the rows far from the fit left out.
+/// Least squares of `values` on the columns.
+RobustLine plain_line(const std::vector<Vector>& columns, const Vector& values);
+
+/// The same with the rows far from the fit left out.
 RobustLine robust_line(const std::vector<Vector>& columns, const Vector& values);
 
 /// One number of the logs that the simulator should reproduce.

@@ -12,13 +12,15 @@ namespace grposim::fitting {
 /// Chosen so that what a log pins down (an iteration's time at the run's own load) is apart from what it cannot (how
 /// that time divides into terms). The fit is then nearly linear, and the doubt stays where it belongs.
 enum class Unknown {
-  length,           ///< Mean tokens of a turn.
-  length_sigma,     ///< Of its log, over all samples.
-  group_odds,       ///< Variance between groups over variance within.
-  outside_tokens,   ///< Prompt and tool output.
-  tool_token_odds,  ///< Tool output over prompt.
-  slots,            ///< The option that limits what is in flight, in its own unit.
-  staleness_limit,  ///< The option, plus 1.
+  length,            ///< Mean tokens of a turn.
+  length_sigma,      ///< Of its log, over all samples.
+  group_odds,        ///< Variance between groups over variance within.
+  runaway_fraction,  ///< Of the turns, which run on to the cap.
+  course_exponent,   ///< How much steeper the generated lengths are than the logged ones.
+  outside_tokens,    ///< Prompt and tool output.
+  tool_token_odds,   ///< Tool output over prompt.
+  slots,             ///< The option that limits what is in flight, in its own unit.
+  staleness_limit,   ///< The option, plus 1.
   tool_s,
   reset_s,
   rollout_reward_s,

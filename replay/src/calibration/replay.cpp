@@ -63,10 +63,11 @@ std::vector<MetricComparison> compare_metrics(const Recording& recording, const 
       MetricComparison& metric = by_quantity[quantity];
       metric.steps.push_back(step.step);
       metric.recorded.push_back(scale * recorded[quantity]);
-      Interval band = interval_of(values);
-      band.low = std::max(0.0, band.low);
-      metric.simulated.push_back(band);
-      metric.simulated_mean += mean_of(values);
+      // The mean, so that the steps add up to the run's time: most are short and a few are long.
+      const double mean = mean_of(values);
+      const Interval band = interval_of(values);
+      metric.simulated.push_back({mean, std::clamp(band.low, 0.0, std::max(0.0, mean)), std::max(band.high, mean)});
+      metric.simulated_mean += mean;
     }
   }
   std::vector<MetricComparison> metrics;

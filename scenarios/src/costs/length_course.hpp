@@ -2,15 +2,13 @@
 #pragma once
 
 #include "costs/cost_set.hpp"
+#include "grposim/scenarios/course.hpp"
 
 namespace grposim {
 
 /// The mean lengths that the scenario states, by step from 1, for a run of this many steps. Empty if it states none.
 /// Throws InputError where the lists do not go together.
 Polyline stated_course(const Scenario& scenario, std::int64_t run_steps);
-
-/// Its mean over the steps from its first knot to its last.
-double course_mean(const Polyline& course);
 
 /// The course as the engine takes it. The workload's own mean becomes the course's mean, and the shape is kept.
 Polyline length_course(const Scenario& scenario, const CostSet& costs, const Model& model);
