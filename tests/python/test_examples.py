@@ -29,6 +29,7 @@ def gain(name, changes):
         ("slow_reward", "scoring"),
         ("slow_sync", "weight_sync"),
         ("tools", "tools"),
+        ("sandboxes", "tools"),
     ],
 )
 def test_each_example_shows_its_bottleneck(name, bottleneck):

@@ -88,15 +88,19 @@ std::string Call::repeatable_words() const {
         !word.empty() && boost::algorithm::all(word, boost::is_alnum() || boost::is_any_of("_-./=,:+"));
     line += " " + (is_plain ? word : "'" + boost::replace_all_copy(word, "'", R"('\'')") + "'");
   };
-  for (const std::string& operand : operands_) add(operand);
+  for (const std::string& operand : operands_) {
+    if (operand != "--") add(operand);
+  }
   for (const auto& [flag, values] : values_) {
-    if (std::ranges::count(std::array{"report", "trace", "output", "json", "csv", "details", "jobs"}, flag) > 0)
+    if (std::ranges::count(std::array{"report", "trace", "output", "json", "csv", "details", "jobs", "--"}, flag) > 0)
       continue;
     for (const std::string& value : values) {
       add("--" + flag);
       add(value);
     }
   }
+  if (has("--")) add("--");
+  for (const std::string& word : all("--")) add(word);
   return line;
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "commands/course_documents.hpp"
 #include "commands/documents.hpp"
 #include "commands/inputs.hpp"
 #include "grposim/engine/errors.hpp"
@@ -51,8 +52,17 @@ std::vector<Prediction> tuned_on_gpus(const Call& call, std::int64_t gpus, const
 void run_compare(Call& call, Json& document) {
   const std::optional<std::int64_t> gpus = call.integer("gpus", 2, 4096);
   std::vector<Scenario> scenarios;
-  for (const std::string& name : call.operands()) scenarios.push_back(load(call, {&name, 1}).scenario);
+  std::vector<Recording> recordings;
+  for (const std::string& name : call.operands()) {
+    Loaded loaded = load(call, {&name, 1});
+    scenarios.push_back(std::move(loaded.scenario));
+    std::ranges::move(loaded.recordings, std::back_inserter(recordings));
+  }
   std::vector<std::string> cases = alternatives(call, scenarios.front());
+  const bool asks_what_if = gpus || !cases.empty() || call.has("vary") || call.has("set");
+  if (scenarios.size() == 2 && recordings.size() == 2 && !asks_what_if) {
+    add_difference(document, {recordings[0], scenarios[0]}, {recordings[1], scenarios[1]}, call);
+  }
   for (const Axis& axis : axes(call)) {
     for (const std::string& value : axis.values) cases.push_back(axis.key + "=" + value);
   }
@@ -89,7 +99,7 @@ void run_compare(Call& call, Json& document) {
 Command compare_command() {
   return {"compare",
           "SCENARIO|RUN...",
-          "Should I go async? Shows schedulers or scenarios side by side, with GPU-hours.",
+          "Should I go async? Shows schedulers or scenarios side by side, or why two runs differ.",
           "grposim compare scenarios/examples/heavy_tail.yaml --frameworks trl,areal,pipelinerl",
           flags({{{"frameworks", "a,b,c", "move the first input to each of these (default: all, for one input)"},
                   {"case", "'K=V K=V'", "add the first input with these changes", true},

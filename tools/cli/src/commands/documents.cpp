@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "commands/course_documents.hpp"
 #include "grposim/engine/simulate.hpp"
 
 namespace grposim {
@@ -18,17 +19,6 @@ Interval scaled(const Interval& interval, double factor) {
 /// Whether it belongs in the framework's configuration, as against the launcher or the hardware.
 bool is_configured(const Scenario& scenario, const std::string& key) {
   return is_option_key(key) && find_option(scenario, key)->role != Role::processes;
-}
-
-Json changes_json(const Scenario& scenario, const std::vector<std::pair<std::string, Value>>& changes) {
-  Json list = Json::array();
-  for (const auto& [key, value] : changes) {
-    list.push_back({{"key", bare_key(key)},
-                    {"value", json_of(value)},
-                    {"is_option", is_configured(scenario, key)},
-                    {"paste", paste_text(framework_named(scenario.framework), key, value)}});
-  }
-  return list;
 }
 
 Json histogram_json(const Histogram& histogram) {
@@ -61,7 +51,11 @@ Json time_json(const Prediction& prediction) {
             {"idle", std::max(0.0, totals[seconds] - busy_s / replicas)}}},
           {"offloads", prediction.plan.deployment.offloads},
           {"tools_s", totals[tool_s]},
-          {"scoring_s", totals[scoring_s]}};
+          {"scoring_s", totals[scoring_s]},
+          {"resets_s", totals[reset_s]},
+          {"environment_wait_s", totals[environment_wait_s]},
+          {"tool_wait_s", totals[tool_wait_s]},
+          {"judge_wait_s", totals[judge_wait_s]}};
 }
 
 Json flow_json(const Totals& totals) {
@@ -73,6 +67,8 @@ Json flow_json(const Totals& totals) {
           {"stale", fate(stale_samples, stale_tokens)},
           {"oversize", fate(oversize_samples, oversize_tokens)},
           {"equal_rewards", fate(filtered_samples, filtered_tokens)},
+          {"failed", fate(failed_samples, failed_tokens)},
+          {"failures", totals[failures]},
           {"prefilled_tokens", totals[prefilled_tokens]},
           {"preemptions", totals[preemptions]},
           {"mean_in_flight", totals.ratio(in_flight_s, seconds)},
@@ -90,8 +86,8 @@ std::vector<Totals> steps_of_one_run(const Model& model, const Effort& effort) {
   }
 }
 
-/// A run step by step; a long one in equal stretches of steps.
-Json series_json(const std::vector<Totals>& all) {
+/// A run step by step; a long one in equal stretches of steps. Each simulated step stands for `pace` of the run's.
+Json series_json(const std::vector<Totals>& all, double pace) {
   using enum Count;
   const std::size_t stride = (all.size() + kMostSeriesPoints - 1) / kMostSeriesPoints;
   Json series;
@@ -100,8 +96,8 @@ Json series_json(const std::vector<Totals>& all) {
     const std::size_t end = std::min(all.size(), first + stride);
     Totals stretch;
     for (std::size_t step = first; step < end; ++step) stretch += all[step];
-    time_s += stretch[seconds];
-    series["step"].push_back(end);
+    time_s += pace * stretch[seconds];
+    series["step"].push_back(std::llround(pace * static_cast<double>(end)));
     series["time_s"].push_back(time_s);
     series["seconds_per_step"].push_back(stretch.ratio(seconds, steps));
     series["queue_depth"].push_back(stretch.ratio(queue_sample_s, seconds));
@@ -127,6 +123,24 @@ Json json_of(const Value& value) {
   if (const auto* text = std::get_if<std::string>(&value)) return *text;
   if (const auto* list = std::get_if<std::vector<double>>(&value)) return *list;
   return nullptr;
+}
+
+Json changes_json(const Scenario& scenario, const std::vector<std::pair<std::string, Value>>& changes) {
+  Json list = Json::array();
+  for (const auto& [key, value] : changes) {
+    list.push_back({{"key", bare_key(key)},
+                    {"value", json_of(value)},
+                    {"is_option", is_configured(scenario, key)},
+                    {"paste", paste_text(framework_named(scenario.framework), key, value)}});
+  }
+  return list;
+}
+
+void add_bill(Json& document, const Interval& wall_time_s, std::int64_t gpus, const Call& call) {
+  const Interval gpu_hours = scaled(wall_time_s, static_cast<double>(gpus) / 3600);
+  document["gpu_hours"] = json_of(gpu_hours);
+  if (const std::optional<double> price = call.number(kPriceFlag.name, 0, 1e6))
+    document.update({{"price", json_of(scaled(gpu_hours, *price))}, {"price_per_gpu_hour", *price}});
 }
 
 Json point_json(const Prediction& point, const Prediction* base, const Call& call) {
@@ -162,10 +176,7 @@ Json point_json(const Prediction& point, const Prediction* base, const Call& cal
                   {"training", gpus.training_gpus},
                   {"generation", gpus.generation_gpus},
                   {"colocated", gpus.colocated}};
-  const Interval gpu_hours = scaled(point["wall_time_s"], static_cast<double>(gpus.gpus()) / 3600);
-  json["gpu_hours"] = json_of(gpu_hours);
-  if (const std::optional<double> price = call.number(kPriceFlag.name, 0, 1e6))
-    json.update({{"price", json_of(scaled(gpu_hours, *price))}, {"price_per_gpu_hour", *price}});
+  add_bill(json, point["wall_time_s"], gpus.gpus(), call);
   json["warnings"] = point.warnings;
   return json;
 }
@@ -188,7 +199,13 @@ void add_details(Json& document, const Prediction& prediction, Call& call) {
                             {"generated_lengths", histogram_json(prediction.generated_lengths)},
                             {"trained_lengths", histogram_json(prediction.trained_lengths)}};
   call.traced = with_horizon(prediction.plan.model);
-  document["series"] = series_json(steps_of_one_run(*call.traced, call.effort()));
+  // A shortened run is the start of the whole one, unless it passes through the whole course of the lengths.
+  const Model& whole = prediction.plan.model;
+  const double pace = whole.workload.length_course.empty()
+                          ? 1
+                          : static_cast<double>(whole.schedule.steps) / static_cast<double>(prediction.steps_simulated);
+  document["series"] = series_json(steps_of_one_run(*call.traced, call.effort()), pace);
+  add_workload_details(document, prediction, call);
   document["costs"] = costs_json(prediction.scenario);
 }
 

@@ -20,6 +20,11 @@ Json or_null(const std::optional<Item>& item) {
 Json json_of(const Interval& interval);
 Json json_of(const Value& value);
 
+Json changes_json(const Scenario& scenario, const std::vector<std::pair<std::string, Value>>& changes);
+
+/// Adds the GPU-hours of this time, and their price if one is given.
+void add_bill(Json& document, const Interval& wall_time_s, std::int64_t gpus, const Call& call);
+
 /// A point of a sweep, or any other prediction in brief. Its `changes` and `gain` are against `base`.
 Json point_json(const Prediction& point, const Prediction* base, const Call& call);
 

@@ -1,6 +1,7 @@
 // replay: a recorded run beside its simulation, and a what-if.
 #include "grposim/replay/replay.hpp"
 
+#include "commands/course_documents.hpp"
 #include "commands/documents.hpp"
 #include "commands/inputs.hpp"
 #include "grposim/engine/errors.hpp"
@@ -33,6 +34,7 @@ void run_replay(Call& call, Json& document) {
     if (metric.is_step_time) document["metrics"]["seconds_per_step"] = Json(document["metrics"][metric.name]);
   }
   document["findings"] = findings_json(replayed.calibration.findings);
+  add_time_left(document, replayed.calibration.scenario, recording, call);
   add_advice(document, prediction, call);
   if (changes.empty()) return;
 

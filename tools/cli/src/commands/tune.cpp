@@ -1,4 +1,5 @@
 // tune: the settings to launch with.
+#include "commands/course_documents.hpp"
 #include "commands/documents.hpp"
 #include "commands/inputs.hpp"
 #include "grposim/scenarios/scenario_file.hpp"
@@ -66,6 +67,7 @@ void run_tune(Call& call, Json& document) {
     document["probe"] = {
         {"point", probe->point}, {"rival", probe->rival}, {"steps", probe->steps}, {"rival_gain", probe->rival_gain}};
   }
+  if (request.axes.empty()) add_late_change(document, best, request, call);
   add_warnings(document, best.warnings);
 
   Json current = point_json(tuning.current, nullptr, call);

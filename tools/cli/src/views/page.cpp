@@ -185,7 +185,7 @@ Page page_of(const Node& document) {
       {"compare", compare_page},   {"inspect", inspect_page},   {"init", written_page},    {"calibrate", written_page},
       {"validate", validate_page}, {"estimate", estimate_page}, {"options", options_page}, {"probe", probe_page},
       {"launch", launch_page}};
-  Page page = kPages.at(document["command"].text())(document);
+  Page page = kPages.at(document["is_launch"] ? "launch" : document["command"].text())(document);
   if (document["clock_error"])
     std::erase_if(page.sections, [](const Section& section) { return section.id == "advice"; });
   if (document["clock_error"])

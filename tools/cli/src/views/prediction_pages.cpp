@@ -22,6 +22,13 @@ Section prediction_section(const Node& document, const std::string& title) {
   return section;
 }
 
+std::string bill_words(const Node& wall_time_s, const Node& bill) {
+  return joined({with_range(wall_time_s, duration), with_range(bill["gpu_hours"]) + " GPU-hours",
+                 bill["price"] ? fmt::format("price {} at {:g} a GPU-hour", with_range(bill["price"]),
+                                             bill["price_per_gpu_hour"].number())
+                               : ""});
+}
+
 std::string beside_recorded(double simulated, double recorded, Spelling spell) {
   if (std::isnan(recorded)) return spell(simulated) + " simulated; not in the log";
   return fmt::format("{} simulated, {} recorded ({})", spell(simulated), spell(recorded),
@@ -73,13 +80,7 @@ Section what_if_section(const Node& point, const std::string& framework) {
 
 Page run_page(const Node& document) {
   Section lead{.id = "lead", .facts = diagnosis_facts(document, document["findings"])};
-  lead.facts.insert(lead.facts.begin() + 1,
-                    {"Whole run", joined({with_range(document["summary"]["wall_time_s"], duration),
-                                          with_range(document["gpu_hours"]) + " GPU-hours",
-                                          document["price"] ? fmt::format("price {} at {:g} a GPU-hour",
-                                                                          with_range(document["price"]),
-                                                                          document["price_per_gpu_hour"].number())
-                                                            : ""})});
+  lead.facts.insert(lead.facts.begin() + 1, {"Whole run", bill_words(document["summary"]["wall_time_s"], document)});
   add_doubts(lead.facts, document, document["costs"]);
   Page page{title_words(document["name"].text(), document, document),
             {lead, advice_section(document, "Changes that help"), warnings_section(document),
@@ -97,6 +98,11 @@ Page replay_page(const Node& document) {
   Section lead{.id = "lead", .facts = diagnosis_facts(document, document["findings"])};
   lead.facts.insert(lead.facts.begin() + 1, {"Wall time", beside_recorded(document["summary"]["wall_time_s"].value(),
                                                                           recorded["wall_time_s"].number(), duration)});
+  if (const Node left = document["left"]) {
+    lead.facts.insert(lead.facts.begin() + 2,
+                      {"Still to go", fmt::format("{}: {}", counted(left["steps"].number(), "step"),
+                                                  bill_words(left["wall_time_s"], left))});
+  }
   add_doubts(lead.facts, document, document["costs"]);
   Page page{
       title_words(recorded["name"].text(), document, document),

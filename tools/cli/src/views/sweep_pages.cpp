@@ -22,39 +22,7 @@ Node point_with_most(const Node& document, const std::function<double(const Node
   return found;
 }
 
-}  // namespace
-
-Page sweep_page(const Node& document) {
-  const Node fastest = point_with_most(document, throughput_of);
-  Section lead{.id = "lead"};
-  if (fastest) lead.facts = {{"Fastest", point_words(document, fastest)}, {"", outcome_words(fastest)}};
-  if (document["current"]["summary"]) lead.facts.push_back({"Current", outcome_words(document["current"])});
-  if (static_cast<double>(document["points"].size()) < document["point_count"].number()) {
-    lead.facts.push_back(
-        {"Shard", fmt::format("{} of {} points", document["points"].size(), document["point_count"].text())});
-  }
-  add_doubts(lead.facts, fastest, document["costs"]);
-  PointFields fields;
-  add_axis_fields(fields, document);
-  add_speed_fields(fields, document, 8);
-  const Column::Kind kind = document["axes"].size() == 1 ? Column::Kind::number : Column::Kind::detail;
-  fields.push_back(interval_field({"90% interval", kind}, "seconds_per_step"));
-  add_staleness_fields(fields);
-  add_money_fields(fields, document, false);
-  fields.push_back(bottleneck_field());
-  if (document["axes"].size() > 2) fields.back().column.kind = Column::Kind::detail;
-  return {title_words(document["name"].text(), document, document["current"]),
-          {lead,
-           point_warnings_section(document),
-           {.id = "points",
-            .title = "Throughput and staleness at each point",
-            .tables = {points_table(fields, document["points"].items(), fastest)},
-            .notes = {"Gains are in trained tokens/s over the current settings. Staleness is in optimizer steps."}},
-           findings_section(document),
-           costs_section(document["costs"], Medium::report)}};
-}
-
-Page compare_page(const Node& document) {
+Page side_by_side_page(const Node& document) {
   const auto tokens_per_gpu_second = [](const Node& point) {
     return throughput_of(point) / point["gpus"]["total"].number();
   };
@@ -111,6 +79,54 @@ Page compare_page(const Node& document) {
             .tables = {points_table(limits, points, fastest)},
             .medium = Medium::details},
            costs_section(document["costs"], Medium::report)}};
+}
+
+}  // namespace
+
+Page sweep_page(const Node& document) {
+  const Node fastest = point_with_most(document, throughput_of);
+  Section lead{.id = "lead"};
+  if (fastest) lead.facts = {{"Fastest", point_words(document, fastest)}, {"", outcome_words(fastest)}};
+  if (document["current"]["summary"]) lead.facts.push_back({"Current", outcome_words(document["current"])});
+  if (static_cast<double>(document["points"].size()) < document["point_count"].number()) {
+    lead.facts.push_back(
+        {"Shard", fmt::format("{} of {} points", document["points"].size(), document["point_count"].text())});
+  }
+  add_doubts(lead.facts, fastest, document["costs"]);
+  PointFields fields;
+  add_axis_fields(fields, document);
+  add_speed_fields(fields, document, 8);
+  const Column::Kind kind = document["axes"].size() == 1 ? Column::Kind::number : Column::Kind::detail;
+  fields.push_back(interval_field({"90% interval", kind}, "seconds_per_step"));
+  add_staleness_fields(fields);
+  add_money_fields(fields, document, false);
+  fields.push_back(bottleneck_field());
+  if (document["axes"].size() > 2) fields.back().column.kind = Column::Kind::detail;
+  return {title_words(document["name"].text(), document, document["current"]),
+          {lead,
+           point_warnings_section(document),
+           {.id = "points",
+            .title = "Throughput and staleness at each point",
+            .tables = {points_table(fields, document["points"].items(), fastest)},
+            .notes = {"Gains are in trained tokens/s over the current settings. Staleness is in optimizer steps."}},
+           findings_section(document),
+           costs_section(document["costs"], Medium::report)}};
+}
+
+Page compare_page(const Node& document) {
+  Page page = side_by_side_page(document);
+  const Node difference = document["difference"];
+  if (!difference) return page;
+  // Two logs are facts, so what is simulated of each stands back.
+  std::erase_if(page.sections, [](const Section& section) { return section.id == "lead"; });
+  for (Section& section : page.sections) {
+    if (section.medium == Medium::both) section.medium = Medium::details;
+    if (section.id == "cases") section.title = "Each run as simulated";
+  }
+  const std::vector<Section> sections = difference_sections(difference);
+  page.sections.insert(page.sections.begin(), sections.begin(), sections.end());
+  page.title = fmt::format("{} against {}", difference["runs"].at(0).text(), difference["runs"].at(1).text());
+  return page;
 }
 
 }  // namespace grposim::views

@@ -95,7 +95,8 @@ void add_reason_fact(std::vector<Fact>& facts, const Node& document) {
   }
   const double longer = best["trained_length_ratio"].value() / now["trained_length_ratio"].value() - 1;
   const bool explains_most = std::pow(1 + longer, 2) > 1 + document["best"]["gain"].value();
-  if (!explains_most || longer < 0.1) return;
+  const bool takes_longer = longer > 0.01 && document["best"]["saves"]["wall_time_s"].number() < 0;
+  if (!takes_longer && (!explains_most || longer < 0.1)) return;
   facts.push_back(
       {"Why",
        fmt::format("Fewer long samples are dropped, so those trained on are {} longer; a step goes from {} to {}.",
@@ -133,6 +134,14 @@ Section recommendation_section(const Node& document) {
       throughput_of(fastest) > (1 + kLeastGain) * throughput_of(best)) {
     facts.push_back({"Fastest", fmt::format("Without the limits ({}), the choice would be {}: {}", limits_words(limits),
                                             point_words(document, fastest), outcome_words(fastest))});
+  }
+  if (const Node late = document["late"]) {
+    facts.push_back(
+        {"Late",
+         fmt::format("From about step {}, {} would be better: {} in trained tokens/s, and {} dropped in place of {}.",
+                     digits(late["from_step"].number()), change_words(late["changes"]),
+                     with_range(late["gain"], signed_percent), percent(late["drop_fraction"].number()),
+                     percent(late["drop_fraction_before"].number()))});
   }
   if (const Node probe = document["probe"]) {
     const auto words_at = [&](const char* key) {

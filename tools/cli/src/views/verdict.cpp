@@ -25,8 +25,10 @@ std::string waste_words(const Node& details) {
   const double wasted = summary["wasted_token_fraction"].value();
   std::vector<std::string> sentences = {"No generated tokens are thrown away."};
   if (wasted > 0) {
-    static constexpr std::array<std::pair<const char*, const char*>, 3> kFates = {
-        {{"stale", "dropped as stale"}, {"oversize", "too long to train on"}, {"equal_rewards", "in tied groups"}}};
+    static constexpr std::array<std::pair<const char*, const char*>, 4> kFates = {{{"stale", "dropped as stale"},
+                                                                                   {"oversize", "too long to train on"},
+                                                                                   {"equal_rewards", "in tied groups"},
+                                                                                   {"failed", "lost to failures"}}};
     double samples = flow["trained"]["samples"].number();
     for (const auto& [key, words] : kFates) samples += flow[key]["samples"].number();
     std::vector<std::string> causes;
@@ -75,6 +77,11 @@ std::string doubt_words(const Node& doubt) {
   const std::string key = doubt["key"].text();
   const std::optional<CostKey> cost = cost_key(key);
   if (!cost) return fmt::format("{} matters most, and the log does not state it. Pass it with --given.", bare_key(key));
+  if (cost->cost == Cost::course_continued_fraction) {
+    return fmt::format(
+        "What matters most is {}. If you expect them to level off, pass --set {}=0; for the full trend, 1.",
+        plain_name(*cost), key);
+  }
   return fmt::format("What matters most is {} ({}). To narrow it, {}.", plain_name(*cost), key,
                      remedy_words(row_of(cost->cost).stage));
 }
@@ -101,10 +108,13 @@ std::string assumed_words(const Node& costs) {
 
 }  // namespace
 
-std::string limit_words(const Node& point) {
+std::string stage_words(const std::string& stage) {
   static const std::map<std::string, std::string> kNames = {
       {"scoring", "the reward"}, {"weight_sync", "the weight sync"}, {"overhead", "saves and other pauses"}};
-  const auto name = [&](const std::string& stage) { return kNames.contains(stage) ? kNames.at(stage) : stage; };
+  return kNames.contains(stage) ? kNames.at(stage) : stage;
+}
+
+std::string limit_words(const Node& point) {
   const std::string first = point["bottleneck"].text();
   auto odds = point["bottleneck_odds"].members();
   std::erase_if(odds, [&](const auto& stage) { return stage.first == first || stage.second.number() < kRivalOdds; });
@@ -115,9 +125,10 @@ std::string limit_words(const Node& point) {
   const bool has_reward = first == "scoring" || second == "scoring";
   const bool has_servers = first == "generation" || second == "generation";
   if (!point["calibrated"].is_true())
-    return fmt::format("{} or {}, which are close. Most likely {}", name(first), name(second), point["limit"].text());
-  return fmt::format("{} or {}; this log cannot tell (odds {} and {}). To find out, {}.", name(first), name(second),
-                     percent(first_odds), percent(second_odds.number()),
+    return fmt::format("{} or {}, which are close. Most likely {}", stage_words(first), stage_words(second),
+                       point["limit"].text());
+  return fmt::format("{} or {}; this log cannot tell (odds {} and {}). To find out, {}.", stage_words(first),
+                     stage_words(second), percent(first_odds), percent(second_odds.number()),
                      remedy_words(has_reward    ? Stage::scoring
                                   : has_servers ? Stage::generation
                                                 : Stage::training));
@@ -150,7 +161,9 @@ std::vector<Fact> diagnosis_facts(const Node& details, const Node& findings) {
   for (const Node& finding : findings.items()) {
     if (is_part_of_verdict(finding)) facts.push_back({"Unexplained", finding["text"].text()});
   }
+  std::ranges::move(course_facts(details), std::back_inserter(facts));
   facts.push_back({"Wasted", waste_words(details)});
+  std::ranges::move(mix_facts(details), std::back_inserter(facts));
   return facts;
 }
 
