@@ -41,6 +41,8 @@ gpus:
      memory_gib: 44.4, bandwidth_gb_s: 864, bf16_tflops: 362, fp8_tflops: 733, link_gb_s: 32}
   - {name: RTX-4090, chips: [4090], also: [24], architecture: ada, source: recalled,
      memory_gib: 23.5, bandwidth_gb_s: 1008, bf16_tflops: 165, fp8_tflops: 330, link_gb_s: 32}
+  - {name: RTX-4090-D, chips: [4090, 4090d], also: [24], architecture: ada, source: recalled,
+     memory_gib: 23.5, bandwidth_gb_s: 1008, bf16_tflops: 147, fp8_tflops: 294, link_gb_s: 32}
   - {name: RTX-6000-Ada, chips: [6000], also: [48, generation], architecture: ada, source: recalled,
      memory_gib: 47.4, bandwidth_gb_s: 960, bf16_tflops: 364, fp8_tflops: 728, link_gb_s: 32}
   - {name: H100-SXM-80GB, chips: [h100], architecture: hopper, source: aiconfigurator,
@@ -51,6 +53,8 @@ gpus:
      memory_gib: 93.1, bandwidth_gb_s: 3900, bf16_tflops: 835, fp8_tflops: 1671, link_gb_s: 300}
   - {name: H800-SXM-80GB, chips: [h800], architecture: hopper, source: llm-prof,
      memory_gib: 79.2, bandwidth_gb_s: 3350, bf16_tflops: 989, fp8_tflops: 1979, link_gb_s: 200}
+  - {name: H800-PCIe-80GB, chips: [h800], architecture: hopper, source: recalled,
+     memory_gib: 79.2, bandwidth_gb_s: 2000, bf16_tflops: 756, fp8_tflops: 1513, link_gb_s: 64}
   - {name: H200-SXM-141GB, chips: [h200], also: [140], architecture: hopper, source: aiconfigurator,
      memory_gib: 139.8, bandwidth_gb_s: 4800, bf16_tflops: 989, fp8_tflops: 1978, link_gb_s: 450}
   - {name: H200-NVL-141GB, chips: [h200], also: [140, pcie], architecture: hopper, source: recalled,
@@ -75,6 +79,12 @@ gpus:
      memory_gib: 31.4, bandwidth_gb_s: 1792, bf16_tflops: 210, fp8_tflops: 419, fp4_tflops: 1676, link_gb_s: 64}
   - {name: RTX-PRO-6000, chips: [6000], also: [96, blackwell, workstation], architecture: blackwell, source: aiconfigurator,
      memory_gib: 95.0, bandwidth_gb_s: 1792, bf16_tflops: 468, fp8_tflops: 936, fp4_tflops: 1871, link_gb_s: 64}
+  - {name: RTX-PRO-6000-Max-Q, chips: [6000], also: [96, blackwell, workstation, maxq], architecture: blackwell,
+     source: recalled,
+     memory_gib: 95.0, bandwidth_gb_s: 1792, bf16_tflops: 439, fp8_tflops: 878, fp4_tflops: 1756, link_gb_s: 64}
+  # Its memory is shared with the host, and its link is the network.
+  - {name: GB10, chips: [gb10, spark], also: [128], architecture: blackwell, source: recalled,
+     memory_gib: 119.6, bandwidth_gb_s: 273, bf16_tflops: 125, fp8_tflops: 250, fp4_tflops: 500, link_gb_s: 25}
   - {name: MI300X, chips: [mi300x], also: [192], architecture: cdna, source: recalled,
      memory_gib: 192.0, bandwidth_gb_s: 5300, bf16_tflops: 1307, fp8_tflops: 2615, link_gb_s: 448}
   - {name: MI325X, chips: [mi325x], also: [256], architecture: cdna, source: recalled,
@@ -89,3 +99,5 @@ gpus:
      memory_gib: 14.7, bandwidth_gb_s: 320, bf16_tflops: 65, link_gb_s: 16}
   - {name: V100-SXM-32GB, chips: [v100], architecture: other, source: recalled,
      memory_gib: 31.7, bandwidth_gb_s: 900, bf16_tflops: 125, link_gb_s: 150}
+  - {name: V100-SXM-16GB, chips: [v100], architecture: other, source: recalled,
+     memory_gib: 15.8, bandwidth_gb_s: 900, bf16_tflops: 125, link_gb_s: 150}

@@ -17,9 +17,9 @@ using Database = std::unique_ptr<sqlite3, decltype(&sqlite3_close)>;
 /// The rows of one query, which may name a run as `?1`. A query that cannot be prepared has none.
 class SqlRows {
  public:
-  SqlRows(sqlite3* database, const char* sql, const std::string& run = "") {
+  SqlRows(sqlite3* database, const std::string& sql, const std::string& run = "") {
     sqlite3_stmt* statement = nullptr;
-    status_ = sqlite3_prepare_v2(database, sql, -1, &statement, nullptr);
+    status_ = sqlite3_prepare_v2(database, sql.c_str(), -1, &statement, nullptr);
     statement_.reset(statement);
     if (statement_) sqlite3_bind_text(statement, 1, run.c_str(), -1, SQLITE_TRANSIENT);
   }
@@ -51,16 +51,22 @@ Database open_database(const std::filesystem::path& file, const RawLog& log) {
   return database;
 }
 
-std::string latest_run(sqlite3* database, RawLog& log) {
-  SqlRows runs(database, "SELECT run_name FROM metrics GROUP BY run_name ORDER BY max(id) DESC");
+/// Newer releases tell runs apart by an id, since names may repeat.
+std::string run_column(sqlite3* database) {
+  return SqlRows(database, "SELECT run_id FROM metrics LIMIT 1").next() ? "run_id" : "run_name";
+}
+
+std::string latest_run(sqlite3* database, const std::string& column, RawLog& log) {
+  SqlRows runs(database, fmt::format("SELECT {0}, run_name FROM metrics GROUP BY {0} ORDER BY max(id) DESC", column));
   if (!runs.next()) {
     log.refuse(0, fmt::format("found no trackio metrics in this database ({}); pass the project's .db file",
                               runs.finished() ? "the table is empty" : excerpt(sqlite3_errmsg(database))));
   }
   std::string run(runs.text(0));
+  const std::string name = excerpt(runs.text(1));
   if (runs.next()) {
-    log.note(0, fmt::format("the database holds several runs; read the latest, '{}'. For another, export it as CSV",
-                            excerpt(run)));
+    log.note(
+        0, fmt::format("the database holds several runs; read the latest, '{}'. For another, export it as CSV", name));
   }
   return run;
 }
@@ -71,9 +77,11 @@ bool looks_like_trackio(std::string_view head) { return head.starts_with("SQLite
 
 void read_trackio(const std::filesystem::path& file, RawLog& log) {
   const Database database = open_database(file, log);
-  const std::string run = latest_run(database.get(), log);
+  const std::string column = run_column(database.get());
+  const std::string run = latest_run(database.get(), column, log);
 
-  SqlRows rows(database.get(), "SELECT step, timestamp, metrics FROM metrics WHERE run_name = ?1 ORDER BY id", run);
+  SqlRows rows(database.get(),
+               fmt::format("SELECT step, timestamp, metrics FROM metrics WHERE {} = ?1 ORDER BY id", column), run);
   while (rows.next()) {
     Row row;
     const ParsedLiteral parsed = parse_literal(rows.text(2));
@@ -88,7 +96,7 @@ void read_trackio(const std::filesystem::path& file, RawLog& log) {
   }
   if (!rows.finished()) log.note(0, "the database is damaged or busy; read the rows before that");
 
-  SqlRows configs(database.get(), "SELECT config FROM configs WHERE run_name = ?1", run);
+  SqlRows configs(database.get(), fmt::format("SELECT config FROM configs WHERE {} = ?1", column), run);
   if (configs.next()) log.add_options(parse_literal(configs.text(0)).value, "", 0);
   std::erase_if(log.options, [](const auto& option) { return option.first.starts_with("_Environment."); });
 }

@@ -38,6 +38,15 @@ std::optional<double> server_figure(std::string_view text, std::string_view labe
   return value >= 0 && value <= 1e12 ? value : std::nullopt;
 }
 
+/// `4 Engines Aggregated:` sums the counts and the rates over the engines, and averages the cache's use.
+double aggregated_engines(std::string_view text) {
+  const std::size_t end = text.find(" Engines Aggregated:");
+  if (end == kNowhere) return 1;
+  std::string_view count = text.substr(0, end);
+  count.remove_prefix(count.find_last_not_of("0123456789") + 1);
+  return static_cast<double>(std::max<std::int64_t>(1, take_count(count).value_or(1)));
+}
+
 class ServerLogReader {
  public:
   explicit ServerLogReader(std::string name) { log_.name = std::move(name); }
@@ -69,6 +78,8 @@ class ServerLogReader {
     if (std::ranges::none_of(log_.samples, &ServerSample::steady)) {
       warn("no two statistics lines in a row show a steady load, so the log gives no decoding speed");
     }
+    if (statistics_off_ && log_.samples.empty())
+      warn("vLLM prints no statistics with several API servers, as data parallelism has; add --api-server-count 1");
     if (speculative_)
       warn("the server used speculative decoding, so an iteration yields more than one token a request");
     if (skipped_lines_ > 0) warn(fmt::format("skipped {} statistics line(s) that are cut off", skipped_lines_));
@@ -113,7 +124,9 @@ class ServerLogReader {
     }
     log_.server = "vllm";
     const auto percent = server_figure(line.text, "GPU KV cache usage:");
-    add_sample(line, {*running, *waiting, *rate, server_figure(line.text, "Avg prompt throughput:").value_or(0)},
+    const double prompt_rate = server_figure(line.text, "Avg prompt throughput:").value_or(0);
+    const double engines = aggregated_engines(line.text);
+    add_sample(line, {*running / engines, *waiting / engines, *rate / engines, prompt_rate / engines},
                percent && *percent <= 100 ? std::optional(*percent / 100) : std::nullopt);
   }
 
@@ -148,6 +161,10 @@ class ServerLogReader {
   }
 
   void read_vllm_limits(std::string_view text) {
+    if (contains(text, "api_server_count more than 1")) {
+      statistics_off_ = true;
+      log_.server = "vllm";
+    }
     set_limit(log_.kv_cache_tokens, count_after(text, "GPU KV cache size:"), "vllm");
     const auto blocks = count_after(text, contains(text, "# cuda blocks:") ? "# cuda blocks:" : "# GPU blocks:");
     set_limit(log_.kv_cache_tokens, blocks.value_or(0) * kVllmBlockTokens, "vllm");
@@ -167,7 +184,8 @@ class ServerLogReader {
   }
 
   void read_sglang_limits(std::string_view text) {
-    if (!contains(text, "ServerArgs(") && !contains(text, "max_total_num_tokens=")) return;
+    if (!contains(text, "ServerArgs(") && !contains(text, "server_args={") && !contains(text, "max_total_num_tokens="))
+      return;
     set_limit(log_.kv_cache_tokens, count_setting(text, "max_total_num_tokens"), "sglang");
     set_limit(log_.max_num_seqs, count_setting(text, "max_running_requests"), "sglang");
     set_limit(log_.max_model_len, count_setting(text, "context_len"), "sglang");
@@ -186,6 +204,7 @@ class ServerLogReader {
   std::int64_t iterations_per_line_ = 40;  ///< SGLang's default.
   std::size_t skipped_lines_ = 0;
   bool speculative_ = false;
+  bool statistics_off_ = false;
 };
 
 ServerLog read_server_stream(std::istream& stream, const std::string& name) {
