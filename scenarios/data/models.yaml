@@ -22,6 +22,44 @@ defaults:
   - {model_types: [bloom, falcon, gpt2, gpt_bigcode, gpt_neox, gptj, mpt, nemotron, nemotron_h, opt, phi, starcoder2],
      gated_mlp: false}
 
+# `max_position_embeddings`, which differs between the variants of one shape. The first row whose parts are all in the
+# lower-case name wins, and a name that fits none has no known context. All are recalled.
+contexts:
+  - {holds: [r1-distill], tokens: 131072}
+  - {holds: [r1-0528-qwen3], tokens: 131072}
+  - {holds: [qwen2, math], tokens: 4096}
+  - {holds: [qwen2.5, 1m-], tokens: 1010000}
+  - {holds: [qwq], tokens: 40960}
+  - {holds: [qwen2, instruct], tokens: 32768}
+  - {holds: [qwen2, coder], tokens: 32768}
+  - {holds: [qwen2.5-0.5b], tokens: 32768}
+  - {holds: [qwen2.5-3b], tokens: 32768}
+  - {holds: [qwen2], tokens: 131072}
+  - {holds: [qwen3.], tokens: 262144}
+  - {holds: [qwen3, "2507"], tokens: 262144}
+  - {holds: [qwen3, coder], tokens: 262144}
+  - {holds: [qwen3, next], tokens: 262144}
+  - {holds: [qwen3, vl], tokens: 262144}
+  - {holds: [qwen3, base], tokens: 32768}
+  - {holds: [qwen3], tokens: 40960}
+  - {holds: [llama-2-], tokens: 4096}
+  - {holds: [llama-3-8b], tokens: 8192}
+  - {holds: [llama-3-70b], tokens: 8192}
+  - {holds: [llama-3.], tokens: 131072}
+  - {holds: [mistral-7b], tokens: 32768}
+  - {holds: [mixtral-8x7b], tokens: 32768}
+  - {holds: [mixtral-8x22b], tokens: 65536}
+  - {holds: [gemma-2-], tokens: 8192}
+  - {holds: [gemma-3-1b], tokens: 32768}
+  - {holds: [gemma-3-], tokens: 131072}
+  - {holds: [deepseek-v], tokens: 163840}
+  - {holds: [gpt-oss], tokens: 131072}
+  - {holds: [phi, mini], tokens: 131072}
+  - {holds: [phi-4], tokens: 16384}
+  - {holds: [olmo-2-], tokens: 4096}
+  - {holds: [smollm2], tokens: 8192}
+  - {holds: [smollm3], tokens: 65536}
+
 models:
   - {names: [Qwen2.5-0.5B, Qwen2-0.5B],
      source: litgpt, num_hidden_layers: 24, hidden_size: 896, num_attention_heads: 14, num_key_value_heads: 2,

@@ -21,6 +21,7 @@ GENERATE_S = 1.0  # 100 tokens at 10 ms
 FORWARD_S = 0.1
 TRAIN_S = 3 * FORWARD_S  # one micro-batch
 SYNC_S = 0.2
+RESUBMIT_S = 1  # verl sleeps before it sends an interrupted request again
 COSTS = {
     "workload": {"prompt_tokens": 20, "completion_tokens": 100},
     "generation": {"iteration": {"base_s": 0.01}},
@@ -46,9 +47,10 @@ CONFIGS = {
     "trl": TRANSFORMERS | {"use_vllm": True, "vllm_importance_sampling_correction": False},
     "ms-swift": TRANSFORMERS | {"use_vllm": True, "vllm_mode": "server"},
     "pipelinerl": {"finetune.gradient_accumulation_passes": 32, "finetune.max_train_steps": 32},
-    "verl": VERL,
+    "verl": VERL | {"trainer.use_v1": False},
     "verl-one-step-off": VERL | {"rollout.n_gpus_per_node": 1},
-    "verl-fully-async": VERL | {"rollout.n_gpus_per_node": 1, "async_training.trigger_parameter_sync_step": 2},
+    "verl-fully-async": VERL
+    | {"data.train_batch_size": 0, "rollout.n_gpus_per_node": 1, "async_training.trigger_parameter_sync_step": 2},
     "areal": {
         "train_dataset.batch_size": 8,
         "gconfig.n_samples": 4,
@@ -74,19 +76,19 @@ def staleness(point):
 
 
 @pytest.mark.parametrize(
-    ("framework", "version", "rounds", "reference_pass", "samples"),
+    ("framework", "version", "rounds", "extra_passes", "samples"),
     [
-        ("trl", "0.14.0", 4, True, 256),  # its batch size counts prompts
-        ("trl", "0.16.0", 4, True, 32),
-        ("trl", "0.17.0", 1, True, 32),
-        ("trl", "1.9.0", 1, False, 32),
-        ("ms-swift", "3.2.2", 4, True, 32),
-        ("ms-swift", "4.5.2", 1, True, 32),
+        ("trl", "0.14.0", 4, 1, 256),  # its batch size counts prompts
+        ("trl", "0.16.0", 4, 1, 32),
+        ("trl", "0.17.0", 1, 1, 32),
+        ("trl", "1.9.0", 1, 0, 32),
+        ("ms-swift", "3.2.2", 4, 1, 32),
+        ("ms-swift", "4.5.2", 1, 2, 32),
     ],
 )
-def test_rounds_follow_the_release(scenario, framework, version, rounds, reference_pass, samples):
+def test_rounds_follow_the_release(scenario, framework, version, rounds, extra_passes, samples):
     point = predict(scenario(framework, version))
-    assert step_s(point) == near(SYNC_S + rounds * GENERATE_S + 4 * (TRAIN_S + reference_pass * FORWARD_S))
+    assert step_s(point) == near(SYNC_S + rounds * GENERATE_S + 4 * (TRAIN_S + extra_passes * FORWARD_S))
     assert samples_per_step(point) == near(samples)
     assert staleness(point) == 0
 
@@ -110,7 +112,7 @@ def test_a_saved_vllm_mode_takes_no_gpu_while_vllm_is_off(scenario):
 @pytest.mark.parametrize(("costs", "generate_s"), [(FAST_GENERATION, 0.01), (SLOW_GENERATION, 3.0)])
 @pytest.mark.parametrize(
     ("framework", "changes", "train_s"),
-    [("ms-swift", {"async_generate": True}, 4 * (TRAIN_S + FORWARD_S)), ("verl-one-step-off", {}, 2 * TRAIN_S)],
+    [("ms-swift", {"async_generate": True}, 4 * (TRAIN_S + 2 * FORWARD_S)), ("verl-one-step-off", {}, 2 * TRAIN_S)],
 )
 def test_one_batch_ahead_takes_the_slower_side(scenario, framework, changes, train_s, costs, generate_s):
     point = predict(scenario(framework), changes | costs)
@@ -135,7 +137,7 @@ def test_fully_async_runs_ahead_by_its_budget(scenario, threshold):
 def test_fully_async_holds_a_number_of_groups_per_replica(scenario):
     changes = {"staleness_threshold": 8, "concurrent_samples_per_replica": 2, "weight_sync.seconds": 0}
     point = predict(scenario("verl-fully-async"), changes | {"rollout.n_gpus_per_node": 2})
-    assert step_s(point) == near(GENERATE_S * 8 / (2 * 2))
+    assert step_s(point) == near(GENERATE_S * 8 / (2 * 2) + RESUBMIT_S)
 
 
 def test_fully_async_counts_its_run_in_groups(scenario):

@@ -93,24 +93,30 @@ TEST_CASE("a cached token takes a key and a value in each layer") {
 }
 
 TEST_CASE("GPUs are found as people spell them") {
-  const auto [typed, name] = GENERATE(values<Spelling>({{"h100", "H100-SXM-80GB"},
-                                                        {"H100-80GB", "H100-SXM-80GB"},
-                                                        {"NVIDIA H100 80GB HBM3", "H100-SXM-80GB"},
-                                                        {"8xH100 SXM5 80 GB", "H100-SXM-80GB"},
-                                                        {"h100_pcie", "H100-PCIe-80GB"},
-                                                        {"H100NVL", "H100-NVL-94GB"},
-                                                        {"A100", "A100-SXM-80GB"},
-                                                        {"NVIDIA A100-SXM4-40GB", "A100-SXM-40GB"},
-                                                        {"A100/A800-80GB", "A100-SXM-80GB"},
-                                                        {"A100 80G PCIe", "A100-PCIe-80GB"},
-                                                        {"NVIDIA GH200 480GB", "GH200-96GB"},
-                                                        {"H20", "H20-96GB"},
-                                                        {"H200", "H200-SXM-141GB"},
-                                                        {"NVIDIA GeForce RTX 4090", "RTX-4090"},
-                                                        {"rtx4090", "RTX-4090"},
-                                                        {"AMD Instinct MI300X", "MI300X"},
-                                                        {"l40s", "L40S"},
-                                                        {"Tesla T4", "T4"}}));
+  const auto [typed, name] =
+      GENERATE(values<Spelling>({{"h100", "H100-SXM-80GB"},
+                                 {"H100-80GB", "H100-SXM-80GB"},
+                                 {"NVIDIA H100 80GB HBM3", "H100-SXM-80GB"},
+                                 {"8xH100 SXM5 80 GB", "H100-SXM-80GB"},
+                                 {"h100_pcie", "H100-PCIe-80GB"},
+                                 {"H100NVL", "H100-NVL-94GB"},
+                                 {"A100", "A100-SXM-80GB"},
+                                 {"NVIDIA A100-SXM4-40GB", "A100-SXM-40GB"},
+                                 {"A100/A800-80GB", "A100-SXM-80GB"},
+                                 {"A100 80G PCIe", "A100-PCIe-80GB"},
+                                 {"NVIDIA GH200 480GB", "GH200-96GB"},
+                                 {"H20", "H20-96GB"},
+                                 {"H200", "H200-SXM-141GB"},
+                                 {"NVIDIA GeForce RTX 4090", "RTX-4090"},
+                                 {"rtx4090", "RTX-4090"},
+                                 {"NVIDIA GeForce RTX 4090 D", "RTX-4090-D"},
+                                 {"NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "RTX-PRO-6000-Max-Q"},
+                                 {"NVIDIA GB10", "GB10"},
+                                 {"Tesla V100-SXM2-16GB", "V100-SXM-16GB"},
+                                 {"NVIDIA H800 PCIe", "H800-PCIe-80GB"},
+                                 {"AMD Instinct MI300X", "MI300X"},
+                                 {"l40s", "L40S"},
+                                 {"Tesla T4", "T4"}}));
   CAPTURE(typed);
   CHECK(hw::find_gpu(typed).name == name);
 }
@@ -134,6 +140,15 @@ TEST_CASE("models are found as people spell them") {
   const hw::Model model = hw::find_model(typed);
   CHECK(model.name == name);
   CHECK(model.warnings.empty());
+}
+
+TEST_CASE("the variants of one shape have their own contexts") {
+  CHECK(model_context_tokens("Qwen/Qwen3-4B") == 40'960);
+  CHECK(model_context_tokens("Qwen/Qwen3-4B-Instruct-2507") == 262'144);
+  CHECK(model_context_tokens("Qwen2.5-Math-7B-Instruct") == 4096);
+  CHECK(model_context_tokens("DeepSeek-R1-Distill-Qwen-1.5B") == 131'072);
+  CHECK(model_context_tokens("llama3.1:8b") == 131'072);
+  CHECK_FALSE(model_context_tokens("MiMo-7B"));
 }
 
 TEST_CASE("a fine-tune is taken for its base, with a warning") {

@@ -15,6 +15,7 @@ struct Load {
   double prefill_per_token = 0;  ///< Prefilled tokens per generated one.
   double row_tokens = 1;
   double micro_batches_per_step = 1;
+  double passes_per_micro_batch = 1;  ///< As in `Deployment`.
 };
 
 /// A simulation of the first run with guessed costs.

@@ -30,7 +30,11 @@ void add_workload(const Values& values, const Clues& clues, Costs& costs) {
   using enum Unknown;
   const double cap = clues.model().workload.completion_tokens.max;
   const double sigma = std::min(values.at(length_sigma), 3.0);
-  costs[{Cost::completion_tokens, Part::mean}] = std::min(values.at(length), cap);
+  const double calls = clues.measured.tool_calls;
+  const double tool_share = values.contains(tool_token_odds) ? share(values, tool_token_odds) : 0;
+  // Tool results are a share of whichever logged figure holds them: the length, or what lies outside it.
+  const double length_share = clues.run.logger.length_has_results ? tool_share : 0;
+  costs[{Cost::completion_tokens, Part::mean}] = std::min(values.at(length) * (1 - length_share), cap);
   costs[{Cost::completion_tokens, Part::mean_at_cap}] = cap;
   costs[{Cost::completion_tokens, Part::prompt_sigma}] = sigma * std::sqrt(share(values, group_odds));
   costs[{Cost::completion_tokens, Part::sigma}] = sigma * std::sqrt(1 - share(values, group_odds));
@@ -41,9 +45,9 @@ void add_workload(const Values& values, const Clues& clues, Costs& costs) {
   if (values.contains(course_exponent))
     costs[Cost::course_exponent] = std::min(values.at(course_exponent), option_of(Cost::course_exponent).max);
   const double outside = std::min(values.at(outside_tokens), 1e7);
-  const double tool_share = values.contains(tool_token_odds) ? share(values, tool_token_odds) : 0;
-  costs[Cost::prompt_tokens] = outside * (1 - tool_share);
-  if (tool_share > 0) costs[Cost::tool_result_tokens] = outside * tool_share / clues.measured.tool_calls;
+  costs[Cost::prompt_tokens] = outside * (1 - tool_share + length_share);
+  const double holding_tokens = length_share > 0 ? std::min(values.at(length), cap) * (calls + 1) : outside;
+  if (tool_share > 0) costs[Cost::tool_result_tokens] = std::min(holding_tokens * tool_share / calls, 1e7);
   if (values.contains(tool_s)) costs[{Cost::tool_s, Part::sigma}] = kToolSigma;
 }
 
@@ -91,7 +95,7 @@ void add_scoring(const Values& values, const Clues& clues, Costs& costs) {
 void add_forward(const Values& values, const Load& load, Costs& costs) {
   using enum Unknown;
   if (!values.contains(forward_s)) return;
-  costs[Cost::forward_base_s] = values.at(forward_s) * share(values, forward_odds);
+  costs[Cost::forward_base_s] = values.at(forward_s) * share(values, forward_odds) / load.passes_per_micro_batch;
   costs[Cost::forward_per_token_s] = values.at(forward_s) * (1 - share(values, forward_odds)) / load.row_tokens;
 }
 
@@ -126,6 +130,8 @@ CostSpace::CostSpace(std::span<const Evidence> runs, const Effort& effort)
     }
   }
   clues_.load = planned_load(central_model(), clues_.run.samples_per_step);
+  clues_.load.passes_per_micro_batch =
+      make_plan(with_point(clues_.run.scenario, point())).deployment.passes_per_micro_batch;
   constexpr auto kAll = static_cast<Unknown>(kUnknownCount - 1);
   take_priors(kAll);
   // The load depends on the times in turn: twice is near enough.

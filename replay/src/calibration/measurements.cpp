@@ -1,6 +1,7 @@
 // Reads costs off the timers and counts of the logs.
 #include "calibration/measurements.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "grposim/scenarios/statistics.hpp"
@@ -15,20 +16,34 @@ constexpr double kRoundingOfCounts = 0.02;
 /// No log shows by how much. With this sigma, a tenth of the rollouts make twice the median's calls.
 constexpr double kCallsSigma = 0.5;
 
-/// Every logged value of the metrics that state this cost.
+/// Every logged value of the first metric that states this cost, in the cost's own unit.
 std::vector<double> stated_values(std::span<const Evidence> runs, Cost cost,
                                   std::string logging::StatedCost::* name = &logging::StatedCost::mean) {
   std::vector<double> values;
   for (const Evidence& run : runs) {
+    const std::size_t of_earlier_runs = values.size();
     for (const logging::StatedCost& stated : run.logger.stated_costs) {
-      if (stated.cost != cost) continue;
+      if (stated.cost != cost || values.size() > of_earlier_runs) continue;
       for (const RecordedStep& step : run.recording->steps) {
-        if (const std::optional<double> value = logging::logged_value(step.metrics, stated.*name); value >= 0.0)
-          values.push_back(*value);
+        const std::optional<double> value = logging::logged_value(step.metrics, stated.*name);
+        const double factor = logging::logged_value(step.metrics, stated.factor).value_or(1);
+        if (value >= 0.0 && factor >= 0)
+          values.push_back(std::max(0.0, *value - stated.offset) / stated.scale * factor);
       }
     }
   }
   return values;
+}
+
+double mean_longest(std::span<const Evidence> runs, Cost cost) {
+  return mean_of(stated_values(runs, cost, &logging::StatedCost::longest));
+}
+
+/// The largest of n log-normal draws is about exp(sigma z - sigma^2 / 2) times their mean, with z the n-th of n
+/// normals.
+double sigma_for(double largest_over_mean, double draws) {
+  const double z = normal_quantile(1 - 0.5 / std::max(2.0, draws));
+  return z - std::sqrt(std::max(0.0, z * z - 2 * std::log(largest_over_mean)));
 }
 
 /// The steady rows' values in all runs, each divided by how many such costs one of its steps holds.
@@ -47,18 +62,30 @@ void record(Measurements& measured, CostKey key, const std::vector<double>& valu
   measured.costs[key] = {mean_of(values), spread / std::sqrt(static_cast<double>(values.size()))};
 }
 
-void measure_workload(std::span<const Evidence> runs, Measurements& measured) {
-  record(measured, Cost::zero_variance_fraction, stated_values(runs, Cost::zero_variance_fraction));
-  const double calls = mean_of(stated_values(runs, Cost::tool_calls));
+void measure_calls(std::span<const Evidence> runs, Measurements& measured) {
   const Evidence& first = runs.front();
+  double calls = mean_of(stated_values(runs, Cost::tool_calls));
+  // An agent loop of the user's own may time its tools and count no turns.
+  if (calls == 0 && first.logger.sums_tool_times && mean_of(stated_values(runs, Cost::tool_s)) > 0) calls = 1;
   measured.tool_calls =
       states_centre(first.scenario, Cost::tool_calls) ? first.plan.model.workload.tool_calls.mean() : calls;
-  if (calls > 0) {
-    measured.costs[{Cost::tool_calls, Part::mean}] = {calls};
-    if (std::abs(measured.tool_calls - std::round(measured.tool_calls)) > kRoundingOfCounts) {
-      measured.costs[{Cost::tool_calls, Part::sigma}] = {kCallsSigma};
-    }
+  if (calls == 0) return;
+  measured.costs[{Cost::tool_calls, Part::mean}] = {calls};
+  const std::vector<double> most = stated_values(runs, Cost::tool_calls, &logging::StatedCost::longest);
+  const double excess = mean_of(most) / calls;
+  if (excess > 1 + kRoundingOfCounts) {
+    // A limit on the turns hides their spread, so the largest count only ever widens the usual one.
+    measured.costs[{Cost::tool_calls, Part::sigma}] = {
+        std::max(kCallsSigma, sigma_for(excess, first.samples_per_step))};
+    measured.costs[{Cost::tool_calls, Part::max}] = {std::ceil(std::ranges::max(most))};
+  } else if (std::abs(measured.tool_calls - std::round(measured.tool_calls)) > kRoundingOfCounts) {
+    measured.costs[{Cost::tool_calls, Part::sigma}] = {kCallsSigma};
   }
+}
+
+void measure_workload(std::span<const Evidence> runs, Measurements& measured) {
+  record(measured, Cost::zero_variance_fraction, stated_values(runs, Cost::zero_variance_fraction));
+  measure_calls(runs, measured);
   std::vector<double> prompt_tokens;
   for (const Evidence& run : runs) {
     for (const RecordedStep& step : run.recording->steps) {
@@ -66,19 +93,33 @@ void measure_workload(std::span<const Evidence> runs, Measurements& measured) {
     }
   }
   if (!prompt_tokens.empty()) measured.outside_tokens = mean_of(prompt_tokens);
-  if (measured.tool_calls == 0) record(measured, Cost::prompt_tokens, prompt_tokens);
+  if (measured.tool_calls == 0 || runs.front().logger.length_has_results)
+    record(measured, Cost::prompt_tokens, prompt_tokens);
 }
 
-/// The largest of n log-normal draws is about exp(sigma z - sigma^2 / 2) times their mean, with z the n-th of n
-/// normals.
 void measure_per_rollout(std::span<const Evidence> runs, Cost cost, Measurements& measured) {
   const std::vector<double> means_s = stated_values(runs, cost);
-  const double excess = mean_of(stated_values(runs, cost, &logging::StatedCost::longest)) / mean_of(means_s);
+  const double excess = mean_longest(runs, cost) / mean_of(means_s);
   const bool shows_spread = excess > 1 && mean_of(means_s) > 0;
   if (!shows_spread) return record(measured, cost, means_s);
-  const double z = normal_quantile(1 - 0.5 / std::max(2.0, runs.front().samples_per_step));
   record(measured, {cost, Part::mean}, means_s);
-  measured.costs[{cost, Part::sigma}] = {z - std::sqrt(std::max(0.0, z * z - 2 * std::log(excess)))};
+  measured.costs[{cost, Part::sigma}] = {sigma_for(excess, runs.front().samples_per_step)};
+}
+
+void measure_tool_times(std::span<const Evidence> runs, Measurements& measured) {
+  const Evidence& first = runs.front();
+  const double calls = measured.tool_calls;
+  if (calls == 0) return;
+  std::vector<double> calls_s = stated_values(runs, Cost::tool_s);
+  for (double& seconds : calls_s) seconds /= first.logger.sums_tool_times ? calls : 1;
+  record(measured, {Cost::tool_s, Part::mean}, calls_s);
+  const double longest_s = mean_longest(runs, Cost::tool_s);
+  if (longest_s == 0 || mean_of(calls_s) == 0) return;
+  // The slowest rollout is taken to make the most calls, of which one is the step's slowest and the rest are usual.
+  const double usual_calls =
+      first.logger.sums_tool_times ? std::max({1.0, calls, mean_longest(runs, Cost::tool_calls)}) - 1 : 0;
+  const double excess = std::max(1.0, longest_s / mean_of(calls_s) - usual_calls);
+  measured.costs[{Cost::tool_s, Part::sigma}] = {sigma_for(excess, calls * first.samples_per_step)};
 }
 
 void measure_switch(std::span<const Evidence> runs, Measurements& measured) {
@@ -105,7 +146,7 @@ void measure_times(std::span<const Evidence> runs, Measurements& measured) {
   record(measured, Cost::evaluation_s, evaluations_s);
   for (const Cost cost : {Cost::reset_s, Cost::rollout_reward_s}) measure_per_rollout(runs, cost, measured);
   measure_switch(runs, measured);
-  record(measured, {Cost::tool_s, Part::mean}, stated_values(runs, Cost::tool_s));
+  measure_tool_times(runs, measured);
   record(measured, Cost::optimizer_s, unit_values(runs, Quantity::optimizer_s, [](const Evidence& run) {
            return static_cast<double>(run.plan.model.policies.consumption.updates_per_step);
          }));

@@ -17,7 +17,7 @@ struct Measurement {
 struct Measurements {
   std::map<CostKey, Measurement> costs;
   double tool_calls = 0;                 ///< Per rollout, whether logged or given.
-  std::optional<double> outside_tokens;  ///< Of a sample, that the model did not generate: prompt and tool output.
+  std::optional<double> outside_tokens;  ///< Of a sample, that the logged length leaves out.
 };
 
 Measurements measure_costs(std::span<const Evidence> runs);

@@ -114,7 +114,7 @@ std::span<const PriorRow> workload_priors() {
       {outside_tokens, [](const Clues&) -> Centre { return 256; }, 0.8, 0.25,
        "A question with a system prompt: 70 to 950 tokens."},
       {tool_token_odds, [](const Clues& c) { return when(c.measured.tool_calls > 0, 0.5); }, 1.2, 1,
-       "No log tells a prompt from tool output."},
+       "No log counts tool output apart from the prompt, or from the response that holds it."},
       {slots, usual_slots, 1.0, 0.3,
        "From a third of a step's samples to ten steps' worth, which holds every framework's default."},
       {staleness_limit, default_staleness_limit, 0.6, 0.3,

@@ -28,12 +28,15 @@ Centre logged_forward_s(const Clues& clues) {
 Centre estimated_forward_s(const Clues& clues) {
   const std::optional<double> base_s = clues.estimate(Cost::forward_base_s);
   const std::optional<double> per_token_s = clues.estimate(Cost::forward_per_token_s);
-  return base_s && per_token_s ? Centre(*base_s + *per_token_s * clues.load.row_tokens) : std::nullopt;
+  return base_s && per_token_s
+             ? Centre(*base_s * clues.load.passes_per_micro_batch + *per_token_s * clues.load.row_tokens)
+             : std::nullopt;
 }
 
 Centre estimated_forward_odds(const Clues& clues) {
   if (!estimated_forward_s(clues)) return {};
-  return *clues.estimate(Cost::forward_base_s) / (*clues.estimate(Cost::forward_per_token_s) * clues.load.row_tokens);
+  return *clues.estimate(Cost::forward_base_s) * clues.load.passes_per_micro_batch /
+         (*clues.estimate(Cost::forward_per_token_s) * clues.load.row_tokens);
 }
 
 Centre guessed_forward_s(const Clues& clues) {
@@ -126,8 +129,9 @@ std::span<const PriorRow> trainer_priors() {
        "The same model on the same GPU generates, and a forward pass is a prefill."},
       {forward_s, guessed_forward_s, 0.8, 0.15, "Training takes from a twelfth of a step to all of it."},
       {forward_odds, estimated_forward_odds, 0.9, 0.8, "The estimate's terms are less sure than their sum."},
-      {forward_odds, [](const Clues& c) -> Centre { return 1000 / (1000 + c.load.row_tokens); }, 1.2, 0.8,
-       "Launching the kernels takes about as long as a thousand tokens, and seldom more than the rest."},
+      {forward_odds,
+       [](const Clues& c) -> Centre { return 1000 / (1000 + c.load.row_tokens / c.load.passes_per_micro_batch); }, 1.2,
+       0.8, "Launching the kernels takes about as long as a thousand tokens, and seldom more than the rest."},
       {optimizer_s,
        [](const Clues& c) { return when(!c.is_measured(Cost::optimizer_s), c.estimate(Cost::optimizer_s)); }, 0.8, 0.8,
        "The estimate, which does not know the optimizer."},

@@ -42,8 +42,10 @@ std::string likeliest_version(const Recording& recording) {
 void copy_options(const Recording& recording, Scenario& scenario) {
   for (const Option& option : framework_named(scenario.framework).options) {
     const auto found = recording.config.find(option.key);
-    if (found == recording.config.end() || found->second.text == "null" || found->second.text.empty()) continue;
+    if (found == recording.config.end()) continue;
     const auto& [text, where, inferred, guessed] = found->second;
+    if (text.empty() || (text == "null" && !option.nullable)) continue;
+    if (option.role == Role::unmodelled && is_harmless(option, text)) continue;
     // A saved Python enumeration reads IntervalStrategy.STEPS.
     const std::string word = option.type == Option::Type::choice ? text.substr(text.rfind('.') + 1) : text;
     // A log shows the product of the batch options, and how many processes share it only by luck.

@@ -42,6 +42,19 @@ std::optional<double> areal_pause_s(const Metrics& metrics, std::string_view key
   return seconds > kIdleCheckSeconds ? seconds : std::nullopt;
 }
 
+/// A pass is made exactly where it is timed, whatever options a release has for it.
+void infer_areal_passes(Recording& recording) {
+  if (!logs_metric(recording, "timeperf/train_step")) return;
+  if (logs_metric(recording, "timeperf/recompute_logp"))
+    infer_text(recording, "actor.recompute_logprob", "true", "the pass is timed");
+  if (logs_metric(recording, "timeperf/ref_logp")) {
+    infer_text(recording, "actor.kl_ctl", "0.1", "the reference's pass is timed");
+  } else if (const auto weight = recording.config.find("actor.kl_ctl");
+             weight == recording.config.end() || logged_number(weight->second.text) > 0.0) {
+    recording.config["actor.kl_ctl"] = {"0", "no pass of a reference is timed", true};
+  }
+}
+
 void read_areal(RawLog& log, Recording& recording) {
   const bool one_process = assemble_steps(log, {is_areal_step, areal_completion_tokens}, recording);
   // Before the phases stand in for steps without an interval: the first one also waits for the first batch.
@@ -59,6 +72,7 @@ void read_areal(RawLog& log, Recording& recording) {
       step.samples = std::round(*total_tokens / *sequence_tokens);
   }
   if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
+  infer_areal_passes(recording);
   if (!recording.config.contains("rollout.max_head_offpolicyness")) {
     recording.left_out.emplace_back("The staleness bound, group size and concurrency: pass the YAML with --config.");
   }
@@ -107,15 +121,18 @@ class ArealSyntax : public ConsoleSyntax {
   bool table_open_ = false;
 };
 
-logging::Logger areal_logger(const Scenario& /*scenario*/, const Plan& /*plan*/) {
+logging::Logger areal_logger(const Scenario& /*scenario*/, const Plan& plan) {
   using enum logging::Quantity;
+  // Each row of the trainer counts the sequences that are as long as its own longest.
+  const double clip_noise = logging::unclipped_share(expected_samples_per_step(plan.model),
+                                                     static_cast<double>(plan.model.policies.batching.rows));
   return {.rules = {{"timeperf/rollout", wait_s},
                     {"timeperf/train_step", train_s},
                     {"timeperf/recompute_logp", extra_forward_s},
                     {"timeperf/ref_logp", extra_forward_s},
                     {"timeperf/update_weights", sync_s},
                     {"*_actor/seq_len/max", taken_longest_with_prompt},
-                    {"*_actor/no_eos_ratios/avg", taken_clipped},
+                    {.name = "*_actor/no_eos_ratios/avg", .quantity = taken_clipped, .noise = clip_noise},
                     {"*/sample_staleness_theta_avg", taken_staleness}},
           .times_saves_in_step = true,
           .timer_prefixes = {"timeperf/"},
@@ -129,14 +146,9 @@ Dialect areal_dialect() {
           .recognises = is_areal_step,
           .read = read_areal,
           .logger = areal_logger,
-          .console = {make_syntax<ArealSyntax>},
+          .vocabulary = {.console = {make_syntax<ArealSyntax>}},
           .signature_options = kArealOptions,
-          .model_options = {"actor.path"},
-          .unmodelled = {{"dynamic_sampling", {"false"}},
-                         {"actor.dynamic_sampling", {"false"}},
-                         {"critic.path", {}},
-                         {"rollout.scheduling_strategy.type", {"separation"}},
-                         {"actor.use_lora", {"false"}}}};
+          .model_options = {"actor.path"}};
 }
 
 }  // namespace grposim::reading

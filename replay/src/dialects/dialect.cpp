@@ -44,9 +44,9 @@ logging::Logger logger_for(const Scenario& scenario, const Plan& plan) {
   return dialect_of(scenario.framework).logger(scenario, plan);
 }
 
-std::vector<SyntaxMaker> console_syntaxes() {
-  std::vector<SyntaxMaker> all;
-  for (const Dialect& dialect : dialects()) all.insert(all.end(), dialect.console.begin(), dialect.console.end());
+Vocabulary all_vocabulary() {
+  Vocabulary all;
+  for (const Dialect& dialect : dialects()) all.add(dialect.vocabulary);
   return all;
 }
 
@@ -114,13 +114,13 @@ std::optional<std::int64_t> nearest_count(double value, double tolerance) {
   return counts ? std::optional(static_cast<std::int64_t>(nearest)) : std::nullopt;
 }
 
-void note_unmodelled(const Dialect& dialect, Recording& recording) {
-  for (const auto& [key, harmless] : dialect.unmodelled) {
-    const auto found = recording.config.find(key);
-    if (found == recording.config.end()) continue;
-    const std::string text = lower_case(found->second.text);
-    if (text.empty() || text == "null" || std::ranges::count(harmless, text) > 0) continue;
-    recording.unmodelled.push_back(fmt::format("{}={}", key, excerpt(found->second.text)));
+void note_unmodelled(Recording& recording) {
+  const auto framework = std::ranges::find(frameworks(), recording.framework, &Framework::name);
+  if (framework == frameworks().end()) return;
+  for (const Option* option : options_with(*framework, Role::unmodelled)) {
+    const auto found = recording.config.find(option->key);
+    if (found != recording.config.end() && !is_harmless(*option, found->second.text))
+      recording.unmodelled.push_back(fmt::format("{}={}", option->key, excerpt(found->second.text)));
   }
 }
 
@@ -133,10 +133,10 @@ void infer_option(Recording& recording, std::string_view key, std::int64_t value
 }
 
 void infer_length_cap(Recording& recording, std::string_view option, std::string_view longest_key,
-                      std::string_view truncated_key) {
+                      std::string_view truncated_key, double noise) {
   double longest_tokens = 0;
   for (const RecordedStep& step : recording.steps) {
-    if (metric(step.metrics, truncated_key).value_or(0) == 0) continue;
+    if (metric(step.metrics, truncated_key).value_or(0) <= noise) continue;
     longest_tokens = std::max(longest_tokens, metric(step.metrics, longest_key).value_or(0));
   }
   if (const auto cap = nearest_count(longest_tokens, 0)) {

@@ -24,12 +24,6 @@ struct Dialect {
     std::string_view telltale_option;
   };
 
-  /// An option that changes how long things take in a way that is not simulated.
-  struct Unmodelled {
-    std::string_view option;
-    std::vector<std::string_view> harmless;  ///< Besides `null`.
-  };
-
   /// The first, unless the log shows another.
   std::vector<std::string_view> frameworks;
   /// Whether a row has a key that only this framework logs.
@@ -38,7 +32,7 @@ struct Dialect {
   void (*read)(RawLog&, Recording&) = nullptr;
   /// Its table of metrics. Null for logs that can be inspected but not fitted.
   logging::Logger (*logger)(const Scenario&, const Plan&) = nullptr;
-  std::vector<SyntaxMaker> console;
+  Vocabulary vocabulary;
   /// Options by which a file is known to configure this framework.
   std::span<const std::string_view> signature_options;
   std::vector<std::string_view> model_options;  ///< That name the model, besides the common ones.
@@ -46,7 +40,6 @@ struct Dialect {
   /// The first of these that a log allows is simulated where it states no release; otherwise the newest.
   std::vector<std::string_view> typical_releases;
   std::optional<Disguise> disguise;
-  std::vector<Unmodelled> unmodelled;
 };
 
 Dialect trl_async_dialect();
@@ -67,8 +60,8 @@ const Dialect& dialect_of(std::string_view framework);
 /// How the scenario's framework and release write their log.
 logging::Logger logger_for(const Scenario& scenario, const Plan& plan);
 
-/// Every dialect's, in the order in which they are shown a line.
-std::vector<SyntaxMaker> console_syntaxes();
+/// Every dialect's, in their order.
+Vocabulary all_vocabulary();
 
 /// The dialect that a log really has, once its options are known.
 const Dialect& unmask(const Dialect& apparent, const Options& options);
@@ -116,16 +109,16 @@ std::optional<std::int64_t> count_option(const Recording& recording, std::string
 /// The nearest whole number, where it is from 1 to a million and within `tolerance` of `value`.
 std::optional<std::int64_t> nearest_count(double value, double tolerance);
 
-/// Lists the stated options that the dialect knows to be unmodelled.
-void note_unmodelled(const Dialect& dialect, Recording& recording);
+/// Lists the stated options that the framework knows to be unmodelled.
+void note_unmodelled(Recording& recording);
 
 /// Sets an option that nothing states.
 void infer_text(Recording& recording, std::string_view key, std::string text, std::string_view evidence);
 
 void infer_option(Recording& recording, std::string_view key, std::int64_t value, std::string_view evidence);
 
-/// Infers the cap on lengths as the longest completion of the steps in which some were truncated.
+/// Infers the cap on lengths as the longest completion of the steps in which more than `noise` were truncated.
 void infer_length_cap(Recording& recording, std::string_view option, std::string_view longest_key,
-                      std::string_view truncated_key);
+                      std::string_view truncated_key, double noise = 0);
 
 }  // namespace grposim::reading

@@ -91,16 +91,15 @@ Dialect ms_swift_dialect() {
           .recognises = is_swift_row,
           .read = read_ms_swift,
           .logger = rounds_logger,
+          .vocabulary = {.step_keys = {{.name = "global_step/max_steps",
+                                        .rank = StepKey::Rank::last_resort,
+                                        .numerator = "global_step",
+                                        .denominator_option = "max_steps"}},
+                         .duration_keys = {"elapsed_time"}},
           .signature_options = kTrainerOptions,
           .sections = Dialect::Sections::synchronous,
           // From 3.8 on its trainer state is like its parent's.
-          .disguise = {{.framework = "trl", .telltale_option = "rlhf_type"}},
-          .unmodelled = {{"dynamic_sample", {"false"}},
-                         {"multi_turn_scheduler", {}},
-                         {"sequence_parallel_size", {"1"}},
-                         {"move_model_batches", {}},
-                         {"use_lmdeploy", {"false"}},
-                         {"padding_free", {"false"}}}};
+          .disguise = {{.framework = "trl", .telltale_option = "rlhf_type"}}};
 }
 
 }  // namespace grposim::reading

@@ -106,7 +106,7 @@ Dialect nemo_rl_dialect() {
   return {.frameworks = {"nemo-rl"},
           .recognises = is_nemo_rl_step,
           .read = read_nemo_rl,
-          .console = {make_syntax<NemoRlConfigSyntax>, make_syntax<NemoRlSyntax>},
+          .vocabulary = {.console = {make_syntax<NemoRlConfigSyntax>, make_syntax<NemoRlSyntax>}},
           .signature_options = kNemoRlOptions,
           .model_options = {"policy.model_name"}};
 }

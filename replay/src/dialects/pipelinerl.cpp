@@ -148,11 +148,8 @@ Dialect pipelinerl_dialect() {
           .recognises = is_pipelinerl_step,
           .read = read_pipelinerl,
           .logger = pipelinerl_logger,
-          .console = {make_syntax<PipelineRlSyntax>},
-          .signature_options = kPipelineRlOptions,
-          .unmodelled = {{"vllm_config.vllm_kwargs.tensor-parallel-size", {"1"}},
-                         {"vllm_config.vllm_kwargs.pipeline-parallel-size", {"1"}},
-                         {"world.preprocessor_fraction", {"0"}}}};
+          .vocabulary = {.console = {make_syntax<PipelineRlSyntax>}, .step_keys = {{"stats/completed_steps"}}},
+          .signature_options = kPipelineRlOptions};
 }
 
 }  // namespace grposim::reading

@@ -158,7 +158,9 @@ logging::Logger rounds_logger(const Scenario& /*scenario*/, const Plan& /*plan*/
   return {.rules = {{"completions/max_length", taken_longest},
                     {"completions/clipped_ratio", taken_clipped},
                     {"response_clip_ratio", taken_clipped}},
-          .stated_costs = {{Cost::zero_variance_fraction, "frac_reward_zero_std"}}};
+          .stated_costs = {{Cost::zero_variance_fraction, "frac_reward_zero_std"},
+                           {.cost = Cost::tool_calls, .mean = "num_turns", .offset = 1},
+                           {Cost::tool_calls, "tools/call_frequency"}}};
 }
 
 void infer_round_options(const RawLog& log, const TrainerRun& run, Recording& recording) {
@@ -168,8 +170,11 @@ void infer_round_options(const RawLog& log, const TrainerRun& run, Recording& re
   if (logs_prefix(recording, "sampling/"))
     infer_text(recording, "use_vllm", "true", "only a run with vLLM logs sampling/");
   infer_reuse(recording);
-  infer_length_cap(recording, "max_completion_length", "completions/max_length", "completions/clipped_ratio");
-  infer_cap_from_means(recording);
+  // With tools the logged lengths are not those that the cap holds for.
+  if (!logs_prefix(recording, "tools/")) {
+    infer_length_cap(recording, "max_completion_length", "completions/max_length", "completions/clipped_ratio");
+    infer_cap_from_means(recording);
+  }
   const auto samples = infer_batch(log, run, recording);
   if (samples) {
     for (RecordedStep& step : recording.steps) step.samples = static_cast<double>(*samples);

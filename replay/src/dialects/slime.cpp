@@ -88,7 +88,8 @@ Dialect slime_dialect() {
   return {.frameworks = {"slime"},
           .recognises = is_slime_step,
           .read = read_slime,
-          .console = {make_syntax<ArgumentTableSyntax>, make_syntax<SlimeSyntax>},
+          .vocabulary = {.console = {make_syntax<ArgumentTableSyntax>, make_syntax<SlimeSyntax>},
+                         .step_keys = {{"rollout/step"}}},
           .signature_options = kSlimeOptions,
           .model_options = {"hf_checkpoint"}};
 }

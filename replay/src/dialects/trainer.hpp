@@ -66,7 +66,7 @@ void infer_async_options(const RawLog& log, const TrainerRun& run, Recording& re
 bool has_guessed_accumulation(const Recording& recording);
 
 /// The start-up banner, and the printed dicts with their progress bars. They take every line, so they come last.
-std::vector<SyntaxMaker> trainer_console();
+Vocabulary trainer_vocabulary();
 
 /// The metrics of a trainer that generates in rounds.
 logging::Logger rounds_logger(const Scenario& scenario, const Plan& plan);

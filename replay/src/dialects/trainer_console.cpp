@@ -252,6 +252,14 @@ class TrainerSyntax : public ConsoleSyntax {
 
 }  // namespace
 
-std::vector<SyntaxMaker> trainer_console() { return {make_syntax<BannerSyntax>, make_syntax<TrainerSyntax>}; }
+Vocabulary trainer_vocabulary() {
+  return {.console = {make_syntax<BannerSyntax>, make_syntax<TrainerSyntax>},
+          .step_keys = {{"global_step", StepKey::Rank::over_syntax, false}},
+          .clock_keys = {{"recorder/elapsed_s", true}},
+          .prefixes = {{"eval/", "eval_"}, {"train/", ""}},
+          .row_keys = {"loss", "train_runtime", "eval_runtime"},
+          .summary_keys = {"train_runtime", "train_samples_per_second"},
+          .rounding_keys = {"loss"}};
+}
 
 }  // namespace grposim::reading

@@ -51,14 +51,9 @@ Dialect trl_dialect() {
           .recognises = is_trainer_step,
           .read = read_trl,
           .logger = rounds_logger,
-          .console = trainer_console(),
+          .vocabulary = trainer_vocabulary(),
           .signature_options = kTrainerOptions,
-          .sections = Dialect::Sections::synchronous,
-          .unmodelled = {{"use_transformers_paged", {"false"}},
-                         {"ds3_gather_for_generation", {"true"}},
-                         {"sync_ref_model", {"false"}},
-                         {"push_to_hub", {"false"}},
-                         {"vllm_data_parallel_size", {"1"}}}};
+          .sections = Dialect::Sections::synchronous};
 }
 
 }  // namespace grposim::reading

@@ -96,13 +96,16 @@ void read_trl_async(RawLog& log, Recording& recording) {
 logging::Logger trl_async_logger(const Scenario& scenario, const Plan& /*plan*/) {
   using enum logging::Quantity;
   const Version version = Version::parse(scenario.framework_version);
-  logging::Logger logger{.startup_s = version >= Version{1, 6} ? 20.0 : 0.0,
-                         .stated_costs = {{Cost::tool_calls, "tools/call_frequency"},
-                                          {Cost::tool_s, "tools/latency_s"},
-                                          {Cost::reset_s, "env/reset_s"},
-                                          {Cost::rollout_reward_s, "env/reward_s"},
-                                          {Cost::zero_variance_fraction, "frac_zero_std_groups"},
-                                          {Cost::zero_variance_fraction, "frac_reward_zero_std"}}};
+  logging::Logger logger{
+      .startup_s = version >= Version{1, 6} ? 20.0 : 0.0,
+      .stated_costs = {{Cost::tool_calls, "rollout/turns_mean", "rollout/turns_max", 1},
+                       {Cost::tool_calls, "tools/call_frequency"},
+                       // The calls of one turn run one after another.
+                       {.cost = Cost::tool_s, .mean = "tools/latency_s", .factor = "tools/parallel_calls_mean"},
+                       {Cost::reset_s, "env/reset_s"},
+                       {Cost::rollout_reward_s, "env/reward_s"},
+                       {Cost::zero_variance_fraction, "frac_zero_std_groups"},
+                       {Cost::zero_variance_fraction, "frac_reward_zero_std"}}};
   if (version < Version{1, 11}) {
     logger.length = batch_length;
     logger.carries_metrics = true;
@@ -160,8 +163,7 @@ Dialect trl_async_dialect() {
           .signature_options = kTrainerOptions,
           .sections = Dialect::Sections::asynchronous,
           // Most releases that log the keys of one of these also schedule as it does.
-          .typical_releases = {"1.5.1", "1.9.0"},
-          .unmodelled = {{"push_to_hub", {"false"}}}};
+          .typical_releases = {"1.5.1", "1.9.0"}};
 }
 
 }  // namespace grposim::reading

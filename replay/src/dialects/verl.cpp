@@ -17,6 +17,11 @@ constexpr std::array<std::string_view, 4> kVerlOptions = {"actor_rollout_ref.rol
                                                           "actor_rollout_ref.actor.ppo_mini_batch_size",
                                                           "async_training.staleness_threshold"};
 
+constexpr const char* kEvictedGroups = "training/off_policy/evicted_samples";
+constexpr const char* kFilteredGroups = "training/filter_groups/evicted_samples";
+/// Worked out here: of the groups that were generated in a step.
+constexpr const char* kFilteredShare = "derived/filtered_fraction";
+
 bool is_verl_step(const Metrics& metrics) {
   return first_metric(metrics, {"timing_s/step", "timing_s/gen", "timing_s/update_actor", "timing/gen",
                                 "perf/time_per_step", "response_length/mean"})
@@ -166,16 +171,28 @@ void infer_passes(Recording& recording) {
   if (times({"update_critic"})) recording.unmodelled.emplace_back("a critic, whose time is booked with the actor's");
 }
 
+/// Only the V1 trainer has these options and metrics, so a log with none of them is from an older one.
+bool is_v1_trainer(const Recording& recording) {
+  const auto stated = recording.config.find("trainer.use_v1");
+  if (stated != recording.config.end()) return stated->second.text == "true";
+  return recording.config.contains("trainer.v1.trainer_mode") || logs_prefix(recording, "training/off_policy/");
+}
+
 void infer_verl_options(Recording& recording) {
   infer_colocated_gpus(recording);
   infer_passes(recording);
-  // Newer releases keep it with the other options of FSDP.
-  if (const auto size = count_option(recording, "actor_rollout_ref.actor.fsdp_config.ulysses_sequence_parallel_size");
-      size > 1) {
-    recording.config["actor_rollout_ref.actor.ulysses_sequence_parallel_size"] =
-        recording.config.at("actor_rollout_ref.actor.fsdp_config.ulysses_sequence_parallel_size");
+  if (const auto turns = recording.config.find("actor_rollout_ref.rollout.multi_turn.enable");
+      turns != recording.config.end() && turns->second.text == "true" && !logs_metric(recording, "num_turns/mean") &&
+      !logs_metric(recording, "training/num_turns/mean")) {
+    recording.unmodelled.emplace_back("multi_turn.enable=true, with no count of turns in the log");
   }
-  infer_length_cap(recording, "data.max_response_length", "response_length/max", "response_length/clip_ratio");
+  const bool is_v1 = recording.framework == "verl" && is_v1_trainer(recording);
+  if (recording.framework == "verl" && !is_v1)
+    infer_text(recording, "trainer.use_v1", "false", "the log has none of the V1 trainer's options or metrics");
+  // The V1 trainer pads to the batch's longest response, which therefore always counts as clipped.
+  const double samples = recording.steps.back().samples.value_or(1);
+  infer_length_cap(recording, "data.max_response_length", "response_length/max", "response_length/clip_ratio",
+                   is_v1 ? logging::unclipped_share(samples) : 0);
   if (const auto threshold = mean_metric(recording, "fully_async/static/staleness_threshold")) {
     recording.config.try_emplace(
         "async_training.staleness_threshold",
@@ -184,6 +201,18 @@ void infer_verl_options(Recording& recording) {
   if (!recording.config.contains("actor_rollout_ref.rollout.n")) {
     recording.left_out.emplace_back(
         "The configuration: verl prints it at the top of its console output. Pass that, or the YAML with --config.");
+  }
+}
+
+/// The V1 trainer logs these counts of groups only in the steps that have some.
+void fill_evictions(Recording& recording) {
+  const bool evicts = logs_metric(recording, kEvictedGroups);
+  const std::optional<std::int64_t> kept = count_option(recording, "data.train_batch_size");
+  const bool filters = kept && logs_metric(recording, kFilteredGroups);
+  for (RecordedStep& step : recording.steps) {
+    if (evicts) step.metrics.try_emplace(kEvictedGroups, 0);
+    const double filtered = std::max(0.0, metric(step.metrics, kFilteredGroups).value_or(0));
+    if (filters) step.metrics[kFilteredShare] = filtered / (filtered + static_cast<double>(*kept));
   }
 }
 
@@ -207,19 +236,25 @@ void read_verl(RawLog& log, Recording& recording) {
   }
   recording.seconds_per_step = reported_step_s(recording);
   if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
+  fill_evictions(recording);
   infer_verl_options(recording);
 }
 
 logging::Logger verl_logger(const Scenario& /*scenario*/, const Plan& plan) {
   using enum logging::Quantity;
+  const Consumption& consumption = plan.model.policies.consumption;
+  const auto fetched = static_cast<double>(plan.model.policies.batching.samples * consumption.micro_batches_per_fetch);
+  const bool is_v1 = consumption.poll_s > 0;
+  const double clip_noise = is_v1 ? logging::unclipped_share(fetched) : 0;
   logging::Logger logger{
       .rules = {{"response_length/mean", taken_length},
                 {"response_length/max", taken_longest},
-                {"response_length/clip_ratio", taken_clipped},
+                {.name = "response_length/clip_ratio", .quantity = taken_clipped, .noise = clip_noise},
                 {"fully_async/processing_time/avg", taken_rollout_s},
                 {"fully_async/processing_time/max", taken_slowest_s},
                 {"timing_s/generate_async", taken_slowest_s},
                 {"dynamic_resource/mq_size", end_depth, 1 / static_cast<double>(plan.model.workload.group_size)},
+                {kEvictedGroups, dropped, 1 / static_cast<double>(plan.model.workload.group_size)},
                 {"training/off_policy/trajectory_staleness_worst/mean", taken_staleness}}};
   logger.rules.push_back({"timing_s/agent_loop/tool_calls/mean", taken_rollout_s});
   for (const char* part : {"generate_sequences", "compute_score"}) {
@@ -229,9 +264,13 @@ logging::Logger verl_logger(const Scenario& /*scenario*/, const Plan& plan) {
     logger.rules.push_back({fmt::format("timing_s/agent_loop/slowest/{}", part), taken_slowest_s});
   }
   logger.stated_costs = {
-      {Cost::reset_s, "timing_s/agent_loop/tool_calls/mean", "timing_s/agent_loop/tool_calls/max"},
+      // The prompt and the answer count as a turn each, and so do each round of tool results and the answer to it.
+      {Cost::tool_calls, "num_turns/mean", "num_turns/max", 2, 2},
+      {Cost::tool_calls, "training/num_turns/mean", "training/num_turns/max", 2, 2},
+      {Cost::tool_s, "timing_s/agent_loop/tool_calls/mean", "timing_s/agent_loop/tool_calls/max"},
+      {Cost::zero_variance_fraction, kFilteredShare},
       {Cost::rollout_reward_s, "timing_s/agent_loop/compute_score/mean", "timing_s/agent_loop/compute_score/max"}};
-  logger.rewards_hold_slots = logger.times_saves_in_step = true;
+  logger.rewards_hold_slots = logger.times_saves_in_step = logger.sums_tool_times = logger.length_has_results = true;
   logger.timer_prefixes = {"timing_s/", "timing/"};
   logger.other_timers = {"step",
                          "testing",
@@ -257,24 +296,14 @@ logging::Logger verl_logger(const Scenario& /*scenario*/, const Plan& plan) {
 }  // namespace
 
 Dialect verl_dialect() {
-  return {.frameworks = {"verl", "verl-one-step-off", "verl-fully-async"},
-          .recognises = is_verl_step,
-          .read = read_verl,
-          .logger = verl_logger,
-          .console = verl_console(),
-          .signature_options = kVerlOptions,
-          .model_options = {"actor_rollout_ref.model.path", "worker.actor.model.model_path"},
-          .unmodelled = {{"actor_rollout_ref.rollout.data_parallel_size", {"1"}},
-                         {"actor_rollout_ref.rollout.pipeline_model_parallel_size", {"1"}},
-                         {"actor_rollout_ref.rollout.name", {"vllm", "sglang"}},
-                         {"actor_rollout_ref.rollout.multi_turn.enable", {"false"}},
-                         {"actor_rollout_ref.actor.strategy", {"fsdp", "fsdp2"}},
-                         {"actor_rollout_ref.model.lora.rank", {"0"}},
-                         {"actor_rollout_ref.model.enable_activation_offload", {"false"}},
-                         {"algorithm.filter_groups.enable", {"false"}},
-                         {"reward_model.enable", {"false"}},
-                         {"reward.reward_model.enable", {"false"}},
-                         {"trainer.v1.separate_async.hybrid_rollout.enable_switch", {"false"}}}};
+  return {
+      .frameworks = {"verl", "verl-one-step-off", "verl-fully-async"},
+      .recognises = is_verl_step,
+      .read = read_verl,
+      .logger = verl_logger,
+      .vocabulary = {.console = verl_console(), .step_keys = {{"training/global_step", StepKey::Rank::last_resort}}},
+      .signature_options = kVerlOptions,
+      .model_options = {"actor_rollout_ref.model.path", "worker.actor.model.model_path"}};
 }
 
 }  // namespace grposim::reading

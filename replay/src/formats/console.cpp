@@ -48,8 +48,10 @@ bool ConsoleSyntax::read_dict(std::string_view text, Row& row) {
     return false;
   }
   log_.add_metrics(row, parsed.value);
-  const Literal* loss = parsed.value.find("loss");
-  if (loss != nullptr && loss->kind == Literal::Kind::kQuoted) log_.values_rounded = true;
+  for (const std::string_view key : log_.vocabulary.rounding_keys) {
+    const Literal* value = parsed.value.find(key);
+    if (value != nullptr && value->kind == Literal::Kind::kQuoted) log_.values_rounded = true;
+  }
   return true;
 }
 
@@ -87,8 +89,8 @@ std::optional<double> line_timestamp(std::string_view text) {
 
 void read_console(Input& input, RawLog& log) {
   std::vector<std::unique_ptr<ConsoleSyntax>> syntaxes;
-  syntaxes.reserve(log.console_syntaxes.size());
-  for (const SyntaxMaker make : log.console_syntaxes) syntaxes.push_back(make(log));
+  syntaxes.reserve(log.vocabulary.console.size());
+  for (const SyntaxMaker make : log.vocabulary.console) syntaxes.push_back(make(log));
   std::string scratch;
   while (const auto raw = input.next_line()) {
     if (raw->text.empty()) continue;

@@ -37,11 +37,11 @@ bool split_cells(std::string_view line, char delimiter, Cells& cells, bool resum
 }
 
 /// The delimiter with which `line` is a header: a row of names, one of which numbers the steps.
-std::optional<char> header_delimiter(std::string_view line) {
+std::optional<char> header_delimiter(std::string_view line, const RawLog& log) {
   Cells cells;
   for (const char delimiter : {',', ';', '\t', '|'}) {
     split_cells(line, delimiter, cells);
-    const auto numbers_steps = [](const std::string& cell) { return is_step_key(trimmed(cell)); };
+    const auto numbers_steps = [&](const std::string& cell) { return log.is_step_key(trimmed(cell)); };
     if (cells.size() > 1 && std::ranges::any_of(cells, numbers_steps)) return delimiter;
   }
   return std::nullopt;
@@ -106,7 +106,7 @@ class CsvReader {
   void read_header() {
     while (const auto line = input_.next_line()) {
       if (line->number > 2 * kMaxTitleLines) break;
-      const auto delimiter = header_delimiter(line->text);
+      const auto delimiter = header_delimiter(line->text, log_);
       if (!delimiter) continue;
       delimiter_ = *delimiter;
       read_record(*line, header_);
@@ -196,7 +196,7 @@ class CsvReader {
   bool is_remark(const Cells& cells) const {
     const std::string_view first = trimmed(cells.front());
     if (first.empty() || is_digit(first.front()) || logged_number(first)) return false;
-    return cells.size() == 1 || is_step_key(columns_.front().key);
+    return cells.size() == 1 || log_.is_step_key(columns_.front().key);
   }
 
   /// A column may hold names throughout, and a cell may say that its number is missing. Other text is a mistyped
@@ -251,10 +251,10 @@ class CsvReader {
 
 }  // namespace
 
-bool looks_like_csv(std::string_view head) {
+bool looks_like_csv(std::string_view head, const RawLog& log) {
   const std::string_view line_end = contains(head, "\n") ? "\n" : "\r";
   for (std::size_t line = 0; line < kMaxTitleLines && !head.empty(); ++line) {
-    if (header_delimiter(take_until(head, line_end))) return true;
+    if (header_delimiter(take_until(head, line_end), log)) return true;
   }
   return false;
 }

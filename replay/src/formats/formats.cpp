@@ -14,19 +14,24 @@ namespace {
 
 struct LogFormat {
   std::string_view name;
-  bool (*recognises)(std::string_view head);
+  bool (*recognises)(std::string_view head, const RawLog& log);
   void (*read)(Input&, RawLog&);  ///< Null for a database, which its library opens by path.
 };
 
+template <bool (*has_shape)(std::string_view)>
+bool by_shape(std::string_view head, const RawLog& /*log*/) {
+  return has_shape(head);
+}
+
 /// In the order in which they are tried. Console output has no shape of its own, so it comes last.
 constexpr std::array<LogFormat, 7> kLogFormats = {{
-    {"tensorboard", looks_like_tensorboard, read_tensorboard},
-    {"wandb", looks_like_wandb, read_wandb},
-    {"trackio", looks_like_trackio, nullptr},
-    {"jsonl", looks_like_json_lines, read_json_lines},
-    {"json", looks_like_json, read_json},
+    {"tensorboard", by_shape<looks_like_tensorboard>, read_tensorboard},
+    {"wandb", by_shape<looks_like_wandb>, read_wandb},
+    {"trackio", by_shape<looks_like_trackio>, nullptr},
+    {"jsonl", by_shape<looks_like_json_lines>, read_json_lines},
+    {"json", by_shape<looks_like_json>, read_json},
     {"csv", looks_like_csv, read_csv},
-    {"console", [](std::string_view) { return true; }, read_console},
+    {"console", [](std::string_view, const RawLog&) { return true; }, read_console},
 }};
 
 struct ForeignFile {
@@ -51,7 +56,7 @@ constexpr std::array<ForeignFile, 8> kForeignFiles = {{
 
 const LogFormat& choose_format(std::string_view name, std::string_view head, const RawLog& log) {
   const auto* format = std::ranges::find_if(
-      kLogFormats, [&](const LogFormat& one) { return name.empty() ? one.recognises(head) : one.name == name; });
+      kLogFormats, [&](const LogFormat& one) { return name.empty() ? one.recognises(head, log) : one.name == name; });
   if (format != kLogFormats.end()) return *format;
   std::string known;
   for (const LogFormat& one : kLogFormats) known += fmt::format("{}{}", known.empty() ? "" : ", ", one.name);

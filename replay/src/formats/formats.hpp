@@ -21,7 +21,7 @@ void read_json_lines(Input& input, RawLog& log);
 bool looks_like_json(std::string_view head);
 void read_json(Input& input, RawLog& log);
 
-bool looks_like_csv(std::string_view head);
+bool looks_like_csv(std::string_view head, const RawLog& log);
 void read_csv(Input& input, RawLog& log);
 
 void read_console(Input& input, RawLog& log);

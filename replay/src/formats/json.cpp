@@ -55,10 +55,11 @@ std::pair<std::string, std::size_t> document_text(Input& input, const RawLog& lo
 }
 
 /// A line that describes the run instead of a step, as the first of grposim.Recorder's does.
-bool is_run_header(const Literal& object) {
+bool is_run_header(const Literal& object, const RawLog& log) {
   const bool describes = object.find("config") != nullptr || object.find("versions") != nullptr ||
                          object.find("grposim_recorder") != nullptr;
-  return describes && std::ranges::none_of(object.items, is_step_key, &Literal::key);
+  return describes &&
+         std::ranges::none_of(object.items, [&](const Literal& item) { return log.is_step_key(item.key); });
 }
 
 void add_run_header(const Literal& header, std::size_t line, RawLog& log) {
@@ -79,7 +80,7 @@ void add_json_row(const Literal& dict, std::size_t line, std::size_t process, Ra
 
 void add_history(Literal& list, std::size_t first_line, RawLog& log) {
   for (Literal& entry : list.items) {
-    if (entry.is_dict() && is_run_header(entry)) {
+    if (entry.is_dict() && is_run_header(entry, log)) {
       add_run_header(entry, first_line, log);
     } else if (entry.is_dict() && entry.closed) {
       add_json_row(entry, first_line + entry.line, 0, log);
@@ -134,7 +135,7 @@ void read_json_lines(Input& input, RawLog& log) {
     } else if (parsed.value.find("log_history") != nullptr) {
       // Some trainers end their file with all the rows once more.
       if (log.rows.empty()) add_trainer_state(parsed.value, line->number, log);
-    } else if (is_run_header(parsed.value)) {
+    } else if (is_run_header(parsed.value, log)) {
       add_run_header(parsed.value, line->number, log);
       ++process;
     } else {

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "formats/text.hpp"
@@ -14,35 +13,11 @@
 namespace grposim::reading {
 namespace {
 
-/// Best first: an exporter's own `step` may count log calls where the trainer's counter is also there.
-constexpr std::array<std::string_view, 6> kStepKeys = {"global_step", "rollout/step", "stats/completed_steps",
-                                                       "step",        "_step",        "training/global_step"};
-
-struct ClockKey {
-  std::string_view key;
-  bool counts_from_start;
-};
-constexpr std::array<ClockKey, 7> kClockKeys = {{{"recorder/elapsed_s", true},
-                                                 {"wall_s", true},
-                                                 {"elapsed_s", true},
-                                                 {"_timestamp", false},
-                                                 {"timestamp", false},
-                                                 {"wall_time", false},
-                                                 {"_runtime", false}}};
-
-/// Undoes what transformers does to a name on its way to W&B, TensorBoard or trackio.
-std::string framework_key(std::string_view key) {
-  if (consume(key, "eval/")) return "eval_" + printable(key);
-  consume(key, "train/");
-  return printable(key);
-}
-
-/// A dict that holds a framework's whole row, as against one level of names such as `timing_s: {gen: ...}`.
-bool wraps_row(const Literal& dict) {
-  return dict.key != "eval" && std::ranges::any_of(dict.items, [](const Literal& item) {
-           return contains(item.key, "/") || item.key == "loss" || item.key == "train_runtime" ||
-                  item.key == "eval_runtime";
-         });
+/// What trackers, exporters and people call a step and a time, whatever the framework.
+Vocabulary tracker_vocabulary() {
+  return {.step_keys = {{"step", StepKey::Rank::exporter, false}, {"_step", StepKey::Rank::log_calls, false}},
+          .clock_keys = {
+              {"wall_s", true}, {"elapsed_s", true}, {"_timestamp"}, {"timestamp"}, {"wall_time"}, {"_runtime"}}};
 }
 
 std::string yaml_spelling(std::string_view text) {
@@ -57,31 +32,35 @@ bool any_row_has(const RawLog& log, std::string_view key) {
 }
 
 void find_steps(RawLog& log) {
-  const auto* key = std::ranges::find_if(kStepKeys, [&](std::string_view name) { return any_row_has(log, name); });
-  if (key == kStepKeys.end()) return;
+  const std::vector<StepKey>& keys = log.vocabulary.step_keys;
+  const auto key = std::ranges::find_if(keys, [&](const StepKey& one) { return any_row_has(log, one.name); });
+  if (key == keys.end()) return;
   const bool numbered = std::ranges::any_of(log.rows, [](const Row& row) { return row.step.has_value(); });
-  if (numbered && *key != kStepKeys.front()) return;
-  log.step_counts_log_calls = *key == "_step";
+  if (numbered && key->rank != StepKey::Rank::over_syntax) return;
+  log.step_counts_log_calls = key->rank == StepKey::Rank::log_calls;
   for (Row& row : log.rows) {
-    const auto value = metric(row.metrics, *key);
+    const auto value = metric(row.metrics, key->name);
     if (value && !whole_number(value)) {
-      log.refuse(row.line, fmt::format("'{}' is {}; a step must be a whole number, not negative", *key, *value));
+      log.refuse(row.line, fmt::format("'{}' is {}; a step must be a whole number, not negative", key->name, *value));
     }
     if (value) row.step = whole_number(value);
-    for (const char* bookkeeping : {"step", "_step", "global_step"}) row.metrics.erase(bookkeeping);
+    for (const StepKey& one : keys) {
+      if (!one.is_metric) row.metrics.erase(std::string(one.name));
+    }
   }
 }
 
 void find_clock(RawLog& log) {
-  const auto* clock = std::ranges::find_if(kClockKeys, [&](const ClockKey& one) { return any_row_has(log, one.key); });
-  if (clock == kClockKeys.end()) return;
+  const std::vector<ClockKey>& keys = log.vocabulary.clock_keys;
+  const auto clock = std::ranges::find_if(keys, [&](const ClockKey& one) { return any_row_has(log, one.name); });
+  if (clock == keys.end()) return;
   log.clock_counts_from_start = clock->counts_from_start;
   // A date in seconds stays below this until the year 5000, and one in milliseconds has been above it since 1973.
   constexpr double kMillisecondDates = 1e11;
-  const auto is_whole = [&](const Row& row) { return std::fmod(metric(row.metrics, clock->key).value_or(0), 1) == 0; };
+  const auto is_whole = [&](const Row& row) { return std::fmod(metric(row.metrics, clock->name).value_or(0), 1) == 0; };
   const double resolution_s = std::ranges::all_of(log.rows, is_whole) ? 1 : 0;
   for (Row& row : log.rows) {
-    row.clock_s = metric(row.metrics, clock->key);
+    row.clock_s = metric(row.metrics, clock->name);
     row.clock_error_s = resolution_s / 2;
     if (row.clock_s > kMillisecondDates) {
       *row.clock_s /= 1000;
@@ -91,6 +70,49 @@ void find_clock(RawLog& log) {
 }
 
 }  // namespace
+
+void Vocabulary::add(const Vocabulary& more) {
+  const auto append = [&](auto list) {
+    (this->*list).insert((this->*list).end(), (more.*list).begin(), (more.*list).end());
+  };
+  append(&Vocabulary::console);
+  append(&Vocabulary::step_keys);
+  append(&Vocabulary::clock_keys);
+  append(&Vocabulary::prefixes);
+  append(&Vocabulary::duration_keys);
+  append(&Vocabulary::row_keys);
+  append(&Vocabulary::summary_keys);
+  append(&Vocabulary::rounding_keys);
+}
+
+RawLog::RawLog(std::string log_name, Vocabulary frameworks)
+    : name(std::move(log_name)), vocabulary(std::move(frameworks)) {
+  vocabulary.add(tracker_vocabulary());
+  std::ranges::stable_sort(vocabulary.step_keys, {}, &StepKey::rank);
+}
+
+std::string RawLog::own_name(std::string_view key) const {
+  for (const TrackerPrefix& prefix : vocabulary.prefixes) {
+    if (consume(key, prefix.exported)) return std::string(prefix.own) + printable(key);
+  }
+  return printable(key);
+}
+
+/// A dict that holds a framework's whole row, as against one level of names such as `timing_s: {gen: ...}`.
+bool RawLog::wraps_row(const Literal& dict) const {
+  const auto is_its_prefix = [&](const TrackerPrefix& prefix) {
+    return !prefix.own.empty() && prefix.exported == std::string(dict.key) + "/";
+  };
+  return std::ranges::none_of(vocabulary.prefixes, is_its_prefix) &&
+         std::ranges::any_of(dict.items, [&](const Literal& item) {
+           return contains(item.key, "/") || std::ranges::count(vocabulary.row_keys, item.key) > 0;
+         });
+}
+
+bool RawLog::is_step_key(std::string_view key) const {
+  const std::string own = own_name(lower_case(key.substr(0, kMaxLogKeyBytes)));
+  return std::ranges::count(vocabulary.step_keys, own, &StepKey::name) > 0;
+}
 
 std::string RawLog::where(std::size_t line) const { return line == 0 ? name : fmt::format("{}:{}", name, line); }
 
@@ -125,20 +147,24 @@ void RawLog::add_metric(Row& row, std::string_view key, double value) {
   } else if (!std::isfinite(value)) {
     note(row.line, "left out a value that is NaN or infinite");
   } else {
-    row.metrics.insert_or_assign(framework_key(key), value);
+    row.metrics.insert_or_assign(own_name(key), value);
   }
+}
+
+bool RawLog::add_step_fraction(Row& row, std::string_view key, std::string_view text) {
+  const auto found = std::ranges::find(vocabulary.step_keys, key, &StepKey::name);
+  if (found == vocabulary.step_keys.end() || found->numerator.empty()) return false;
+  const auto step = take_count(text);
+  if (!step || !consume(text, "/")) return false;
+  add_option(found->denominator_option, text, row.line);
+  add_metric(row, found->numerator, static_cast<double>(*step));
+  return true;
 }
 
 bool RawLog::add_metric(Row& row, std::string_view key, std::string_view text) {
   std::optional<double> value = logged_number(text);
-  if (!value && key == "global_step/max_steps") {
-    const auto step = take_count(text);
-    if (!step || !consume(text, "/")) return false;
-    add_option("max_steps", text, row.line);
-    add_metric(row, "global_step", static_cast<double>(*step));
-    return true;
-  }
-  if (!value && key == "elapsed_time") value = parse_duration(text);
+  if (!value && add_step_fraction(row, key, text)) return true;
+  if (!value && std::ranges::count(vocabulary.duration_keys, key) > 0) value = parse_duration(text);
   if (!value && (key.ends_with("timestamp") || key == "wall_time")) value = parse_timestamp(text);
   if (value) add_metric(row, key, *value);
   return value.has_value();
@@ -185,11 +211,6 @@ void RawLog::add_options(const Literal& value, const std::string& key, std::size
   } else if (value.is_scalar() && value.closed) {
     add_option(key, unescaped(value.text), line == 0 ? 0 : line + value.line);
   }
-}
-
-bool is_step_key(std::string_view key) {
-  const std::string name = framework_key(lower_case(key.substr(0, kMaxLogKeyBytes)));
-  return name == "global_step/max_steps" || std::ranges::find(kStepKeys, name) != kStepKeys.end();
 }
 
 void find_steps_and_clock(RawLog& log) {

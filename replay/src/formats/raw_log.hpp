@@ -30,14 +30,58 @@ class ConsoleSyntax;
 class RawLog;
 using SyntaxMaker = std::unique_ptr<ConsoleSyntax> (*)(RawLog&);
 
+/// A metric that numbers the rows.
+struct StepKey {
+  /// Best first: an exporter's own count may be one of log calls where the trainer's counter is also there.
+  enum class Rank {
+    over_syntax,  ///< Replaces even a number that the file's syntax gave the row.
+    trainer,
+    exporter,
+    log_calls,
+    last_resort,
+  };
+
+  std::string_view name;
+  Rank rank = Rank::trainer;
+  bool is_metric = true;  ///< Otherwise it is taken out of the row.
+  /// Where its value is printed as `3/60`: the metric and the option that the two numbers are.
+  std::string_view numerator;
+  std::string_view denominator_option;
+};
+
+/// A metric that says when its row was written.
+struct ClockKey {
+  std::string_view name;
+  bool counts_from_start = false;
+};
+
+/// What a framework puts before a metric's own name on its way to a tracker, and what that stands for.
+struct TrackerPrefix {
+  std::string_view exported;
+  std::string_view own;
+};
+
+/// The names and syntaxes by which frameworks' rows are found, before it is known whose they are.
+struct Vocabulary {
+  std::vector<SyntaxMaker> console;  ///< What console output is shown to, in this order.
+  std::vector<StepKey> step_keys;
+  std::vector<ClockKey> clock_keys;  ///< These come before those of the trackers.
+  std::vector<TrackerPrefix> prefixes;
+  std::vector<std::string_view> duration_keys;  ///< Printed like `1h 2m 3s`.
+  std::vector<std::string_view> row_keys;       ///< Show that a nested dict is a whole row.
+  std::vector<std::string_view> summary_keys;   ///< A finished run's totals, which a tracker keeps apart from the rows.
+  std::vector<std::string_view> rounding_keys;  ///< Printed in quotes where a row's values were rounded.
+
+  void add(const Vocabulary& more);
+};
+
 /// The rows and options of a log, before any framework gives them a meaning.
 class RawLog {
  public:
-  RawLog(std::string log_name, std::vector<SyntaxMaker> syntaxes)
-      : name(std::move(log_name)), console_syntaxes(std::move(syntaxes)) {}
+  RawLog(std::string log_name, Vocabulary frameworks);
 
   std::string name;
-  std::vector<SyntaxMaker> console_syntaxes;  ///< What console output is shown to, in this order.
+  Vocabulary vocabulary;  ///< With the trackers' own keys, and the step keys by rank.
   std::string format;
   std::vector<Row> rows;
   Options options;
@@ -53,6 +97,9 @@ class RawLog {
   /// Records a skip or a repair. Repeats of one text are counted.
   void note(std::size_t line, std::string_view repair);
   std::vector<std::string> warnings() const;
+
+  /// Whether a key, in any case and with any exporter's prefix, can number the rows.
+  bool is_step_key(std::string_view key) const;
 
   /// Stores a metric under the framework's own name. Non-finite values are noted and left out.
   void add_metric(Row& row, std::string_view key, double value);
@@ -75,15 +122,15 @@ class RawLog {
     std::size_t count = 0;
   };
 
+  std::string own_name(std::string_view key) const;
+  bool wraps_row(const Literal& dict) const;
+  bool add_step_fraction(Row& row, std::string_view key, std::string_view text);
   void add_nested_metrics(Row& row, const Literal& dict, const std::string& prefix);
 
   std::map<std::string, Note, std::less<>> notes_;
   std::size_t values_ = 0;
   std::size_t name_bytes_ = 0;
 };
-
-/// Whether a key, in any case and with any exporter's prefix, can number the rows.
-bool is_step_key(std::string_view key);
 
 /// Fills in each row's step and clock from its metrics, where the file's syntax gave none.
 void find_steps_and_clock(RawLog& log);

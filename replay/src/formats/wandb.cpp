@@ -56,11 +56,11 @@ void read_wandb_history(protozero::pbf_reader history, RawLog& log) {
   log.add_row(std::move(row));
 }
 
-/// transformers puts a finished run's totals in the summary alone, not in the history. They join the latest row.
+/// A finished run's totals may be in the summary alone, not in the history. They join the latest row.
 void read_wandb_summary(protozero::pbf_reader summary, RawLog& log) {
   while (summary.next(kWandbItems, kNested)) {
     const WandbItem item = read_wandb_item(summary.get_message(), "/");
-    if (item.key != "train_runtime" && item.key != "train_samples_per_second") continue;
+    if (std::ranges::count(log.vocabulary.summary_keys, item.key) == 0) continue;
     if (!log.rows.empty()) log.add_metric(log.rows.back(), item.key, item.json);
   }
 }

@@ -19,13 +19,22 @@ struct MetricRule {
   Quantity quantity;
   double scale = 1;
   bool is_optional = false;  ///< Only some logs of the release have it.
+  double noise = 0;          ///< A value up to this stands for 0.
 };
 
-/// A metric that states a cost outright, as a mean over a step's rollouts.
+/// Where a log counts as clipped the samples that are as long as their batch's longest, the share that it shows with
+/// none at the cap: the longest of each batch, and one that ties with it by chance.
+inline double unclipped_share(double samples, double batches = 1) { return (batches + 1.5) / samples; }
+
+/// A metric that states a cost outright, as a mean over a step's rollouts. Of several for one cost, the first that a
+/// log has counts.
 struct StatedCost {
   Cost cost;
   std::string mean;
   std::string longest;  ///< Where the largest of them is logged too, which shows their spread.
+  double offset = 0;    ///< The metric is `offset + scale * cost`.
+  double scale = 1;
+  std::string factor;  ///< A metric by which it is multiplied, where that is logged.
 };
 
 /// How one release of one framework writes its log.
@@ -39,6 +48,8 @@ struct Logger {
   double wait_modulo_s = 0;         ///< Where its timer for one read of the queue starts again.
   double startup_s = 0;             ///< About how much start-up its total runtime includes, give or take as much again.
 
+  bool sums_tool_times = false;      ///< Its time of a tool is that of all of a rollout's calls.
+  bool length_has_results = false;   ///< Its lengths count tool results too, and so its prompts do not.
   bool times_saves_in_step = false;  ///< A save is timed, and is part of the step that it follows.
   std::vector<StatedCost> stated_costs;
   std::string slot_cap;  ///< The metric of a cap on the rollouts that follows the servers' KV use.

@@ -37,7 +37,9 @@ Row row_of(const RecordedStep& step, const Logger& logger) {
   for (const MetricRule& rule : logger.rules) {
     const std::optional<double> value = logged_value(step.metrics, rule.name);
     // No quantity is negative; some releases log a clipped share that is.
-    if (value >= 0.0) row[rule.quantity] = (row.has(rule.quantity) ? row[rule.quantity] : 0) + *value / rule.scale;
+    if (!value || *value < 0) continue;
+    const double amount = *value > rule.noise ? *value / rule.scale : 0;
+    row[rule.quantity] = (row.has(rule.quantity) ? row[rule.quantity] : 0) + amount;
   }
   // Drops are a sum over the row's steps, and the key is left out when there were none.
   if (row.has(taken_staleness) && row.has(samples)) {

@@ -17,6 +17,7 @@ class StepLogger : public Observer {
         switch_s_(model.policies.sync.shared_gpus ? model.training.switch_s : 0),
         kv_capacity_tokens_(
             static_cast<double>(model.generation.kv_cache_tokens.value_or(0) * model.generation.replicas)),
+        length_has_results_(logger.length_has_results),
         times_saves_(logger.times_saves_in_step),
         wait_modulo_s_(logger.wait_modulo_s),
         carries_(logger.carries_metrics) {}
@@ -52,8 +53,9 @@ class StepLogger : public Observer {
     if (event.fate == TakeEvent::Fate::stale || event.fate == TakeEvent::Fate::evicted) sum(dropped, 1);
     if (event.fate != TakeEvent::Fate::accepted) return;
     const Sample& sample = event.sample;
-    mean(taken_length, sample.completion_tokens);
-    most(taken_longest, sample.completion_tokens);
+    const double tokens = length_has_results_ ? sample.total_tokens - sample.prompt_tokens : sample.completion_tokens;
+    mean(taken_length, tokens);
+    most(taken_longest, tokens);
     most(taken_longest_with_prompt, sample.total_tokens);
     mean(taken_clipped, sample.clipped ? 1 : 0);
     mean(taken_rollout_s, sample.duration_s);
@@ -161,6 +163,7 @@ class StepLogger : public Observer {
   std::int64_t group_size_;
   double switch_s_;
   double kv_capacity_tokens_;
+  bool length_has_results_;
   bool times_saves_;
   double switched_s_ = 0;
   double wait_modulo_s_;

@@ -21,13 +21,13 @@ namespace {
 Recording interpret_rows(RawLog& log, const std::filesystem::path& source, const ReadOptions& options) {
   find_steps_and_clock(log);
   const Dialect& dialect = choose_dialect(log, options.framework);
-  Recording recording{.name = log.name, .source = source, .format = log.format};
+  Recording recording{.name = log.name, .source = source, .format = log.format, .config = options.stated};
   gather_config(log, dialect, options.config, recording);
   const Dialect& reader = options.framework.empty() ? unmask(dialect, recording.config) : dialect;
   recording.framework = options.framework.empty() ? reader.frameworks.front() : options.framework;
   reader.read(log, recording);
   if (!options.framework.empty()) recording.framework = options.framework;
-  note_unmodelled(reader, recording);
+  note_unmodelled(recording);
   summarise(log, recording);
   const std::vector<std::string> repairs = log.warnings();
   recording.warnings.insert(recording.warnings.begin(), repairs.begin(), repairs.end());
@@ -35,13 +35,13 @@ Recording interpret_rows(RawLog& log, const std::filesystem::path& source, const
 }
 
 Recording read_log_stream(std::istream& stream, const std::string& name, const ReadOptions& options) {
-  RawLog log(printable(name), console_syntaxes());
+  RawLog log(printable(name), all_vocabulary());
   read_rows(stream, {}, options.format, log);
   return interpret_rows(log, {}, options);
 }
 
 Recording read_log_files(const LogFiles& files, const ReadOptions& options) {
-  RawLog log(printable(files.back().string()), console_syntaxes());
+  RawLog log(printable(files.back().string()), all_vocabulary());
   for (const std::filesystem::path& file : files) {
     std::ifstream stream = open_log(file);
     // A writer that died at once leaves an empty event file beside the others.

@@ -209,8 +209,9 @@ std::optional<std::string> wandb_gpu(const fs::path& folder) {
 }  // namespace
 
 void gather_config(RawLog& log, const Dialect& dialect, const fs::path& named, Recording& recording) {
+  const bool is_configured = !named.empty() || !recording.config.empty();
   if (!named.empty()) {
-    recording.config = in_framework_names(read_options_file(named), dialect);
+    recording.config.merge(in_framework_names(read_options_file(named), dialect));
     if (std::ranges::none_of(dialect.signature_options, [&](auto key) { return recording.config.contains(key); })) {
       log.note(0, fmt::format("{} sets none of the main options of {}, such as {}", printable(named.string()),
                               dialect.frameworks.front(), dialect.signature_options.front()));
@@ -221,7 +222,7 @@ void gather_config(RawLog& log, const Dialect& dialect, const fs::path& named, R
   const bool log_states_options = logged.size() >= kWholeConfiguration && configures_run(logged, dialect);
   recording.config.merge(logged);
   if (!recording.source.empty()) {
-    recording.config.merge(find_config_beside(recording.source, dialect, log_states_options || !named.empty(), log));
+    recording.config.merge(find_config_beside(recording.source, dialect, log_states_options || is_configured, log));
     if (!log.gpu) log.gpu = wandb_gpu(recording.source.parent_path());
   }
   recording.gpu = log.gpu ? log.gpu : text_option(recording.config, "gpu");

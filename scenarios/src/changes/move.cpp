@@ -23,10 +23,10 @@ constexpr double kNotableChange = 0.05;
 void put_reference_pass(Scenario& scenario, bool wanted) {
   for (const Option* option : options_with(framework_named(scenario.framework), Role::reference_pass)) {
     const std::string key = option_key(option->key);
-    const Value value = wanted ? option->on : option->type == Option::Type::flag ? Value(false) : Value(0.0);
+    Value value = wanted ? option->on : option->type == Option::Type::flag ? Value(false) : Value(0.0);
     const auto* weight = std::get_if<double>(&value_of(scenario, key));
-    const bool already_on = wanted && weight != nullptr && *weight > 0;
-    if (!already_on && value_of(scenario, key) != value) put(scenario, key, {.value = value, .where = "the move"});
+    if (wanted && weight != nullptr && *weight > 0) value = *weight;
+    if (wanted || value_of(scenario, key) != value) put(scenario, key, {.value = value, .where = "the move"});
     wanted = false;
   }
 }
@@ -42,8 +42,10 @@ void keep_training_method(Scenario& scenario, const Departure& departure) {
   const Deployment& before = departure.plan.deployment;
   put_reference_pass(scenario, departure.has_reference_pass);
   if (before.lora) put(scenario, key_of(Cost::lora), {.value = true, .where = "the move"});
-  for (const Option* option : options_with(framework_named(scenario.framework), Role::gradient_checkpointing)) {
-    if (!before.gradient_checkpointing) put_config(scenario, option->key, Value(false));
+  for (const Option& option : framework_named(scenario.framework).options) {
+    if (option.role == Role::full_tuning && !before.lora) put_config(scenario, option.key, option.on);
+    if (option.role == Role::gradient_checkpointing && option.fallback != Value(before.gradient_checkpointing))
+      put_config(scenario, option.key, Value(before.gradient_checkpointing));
   }
 }
 
@@ -77,6 +79,10 @@ void warn_of_other_batch(Scenario& scenario, const Model& before, const Model& a
                           fmt::format("on {} an update takes about {:.0f} samples, where it took {:.0f}",
                                       scenario.framework, samples_per_update(after), samples_per_update(before)));
   }
+  if (before.schedule.evaluate_every_steps > 0 && after.schedule.evaluate_every_steps == 0) {
+    scenario.warnings.add(WarningKind::changed_batch,
+                          fmt::format("on {} no evaluation is run, which is part of any gain", scenario.framework));
+  }
   if (after.policies.consumption.passes < before.policies.consumption.passes) {
     scenario.warnings.add(WarningKind::changed_batch,
                           fmt::format("on {} each sample is trained on {} time(s), not {}", scenario.framework,
@@ -109,6 +115,16 @@ void recount_course(Scenario& scenario, const Model& before, const Model& after)
   for (double& step : *steps) step *= batches(before) / batches(after);
 }
 
+bool states_run_length(const Scenario& scenario, const Plan& plan) {
+  return Config(scenario).optional_number(plan.names.steps) > 0.0;
+}
+
+/// Adopting a shape writes out a run's length, even one that was only assumed.
+void forget_run_length(Scenario& scenario) {
+  if (const std::optional<Plan> plan = plan_if_it_runs(scenario))
+    scenario.settings.erase(option_key(plan->names.steps));
+}
+
 /// Frameworks that hand every process the same number of samples cannot take a batch that does not divide.
 bool divides_evenly(const Batching& batching) { return batching.samples % batching.rows == 0; }
 
@@ -132,6 +148,7 @@ void follow_change(const Scenario& before, Scenario& after) {
 Departure leave_framework(Scenario& scenario, const Framework& next) {
   const Scenario before = scenario;
   Departure departure{make_plan(before), has_reference_pass(before)};
+  departure.states_run_length = states_run_length(before, departure.plan);
   scenario.framework = next.name;
   std::erase_if(scenario.settings, [&](const auto& entry) {
     if (!is_option_key(entry.first)) return false;
@@ -164,6 +181,7 @@ void finish_move(Scenario& scenario, const Departure& departure, const std::func
   own_changes(moved);
   if (const std::optional<Plan> plan = plan_if_it_runs(moved)) shape.training_gpus = plan->deployment.training_gpus;
   scenario = adopted();
+  if (!departure.states_run_length && shape.steps == before.schedule.steps) forget_run_length(scenario);
   own_changes(scenario);
 
   scenario.warnings.add(
@@ -223,6 +241,15 @@ std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t tr
   Scenario split = scenario;
   split.settings.erase(key_of(Cost::replicas));
   framework_named(scenario.framework).adopt(shape, split);
+  if (!states_run_length(scenario, before)) forget_run_length(split);
+  // An option that keeps its value also keeps where that came from.
+  for (auto& [key, setting] : split.settings) {
+    const auto earlier = scenario.settings.find(key);
+    if (earlier != scenario.settings.end() && earlier->second.value == setting.value) {
+      setting.origin = earlier->second.origin;
+      setting.where = earlier->second.where;
+    }
+  }
   const std::optional<Plan> after = plan_if_it_runs(split);
   if (!after || after->deployment.training_gpus != training_gpus || after->deployment.colocated != shape.colocated)
     return std::nullopt;

@@ -17,6 +17,7 @@ void follow_change(const Scenario& before, Scenario& after);
 struct Departure {
   Plan plan;
   bool has_reference_pass = false;
+  bool states_run_length = false;
 };
 
 /// Keeps the costs, and the options that mean the same in both frameworks.

@@ -13,6 +13,10 @@ namespace {
 
 constexpr const char* kOffPolicyness = "rollout.max_head_offpolicyness";
 constexpr const char* kConcurrentGroups = "rollout.max_concurrent_rollouts";
+constexpr const char* kAllocation = "allocation_mode";
+constexpr const char* kMaxTokens = "gconfig.max_tokens";
+constexpr const char* kSglangContext = "sglang.context_length";
+constexpr const char* kVllmContext = "vllm.max_model_len";
 
 std::vector<Option> areal_options() {
   using namespace define;
@@ -23,15 +27,36 @@ std::vector<Option> areal_options() {
          integer("train_dataset.batch_size", 1.0, 1, "groups", "Per step; rollout.consumer_batch_size follows it")),
       as(Role::group_size, integer("gconfig.n_samples", 1.0, 1, "samples", "Per prompt")),
       integer("gconfig.max_new_tokens", 16384.0, 1, "tokens", "Cap on a completion"),
+      integer(kMaxTokens, 32768.0, 2, "tokens", "Cap on a prompt and its completion"),
       integer("actor.ppo_n_minibatches", 4.0, 1, "updates", "Per step"),
-      flag("actor.recompute_logprob", false, "Adds a forward pass"),
-      as(Role::reference_pass, number("actor.kl_ctl", 0.1, "", "Above 0 adds a reference pass"), kSomeKlWeight),
+      flag("actor.recompute_logprob", false, "Adds a forward pass, without use_decoupled_loss"),
+      flag("actor.use_decoupled_loss", false, "Adds a forward pass, unless prox_logp_method is loglinear"),
+      text("actor.prox_logp_method", std::string("recompute"), "recompute, loglinear or metrics"),
+      as(Role::reference_pass, number("actor.kl_ctl", 0.1, "", "Above 0, with a ref block, adds a reference pass"),
+         kSomeKlWeight),
+      text("ref.path", kNull, "Stands for the ref block"),
+      flag("actor.use_lora", false, "Changes the hardware estimate only"),
       as(Role::gradient_checkpointing,
-         flag("actor.gradient_checkpointing", true, "Changes the hardware estimate only")),
+         flag("actor.gradient_checkpointing", false, "Changes the hardware estimate only")),
       as(Role::generation_gpus, text("rollout.backend", std::string("sglang:d1"),
                                      "Data, pipeline and tensor parallelism, such as sglang:d4p1t1")),
       text("actor.backend", std::string("fsdp:d1"), "Likewise for training"),
-      text("allocation_mode", kNull, "Older releases: both, such as sglang.d4p1t1+d4p1t1"),
+      text(kAllocation, kNull, "Older releases: both, such as sglang.d4p1t1+d4p1t1"),
+      text("rollout.scheduling_strategy.type", std::string("separation"), "colocation, with the target actor"),
+      text("rollout.scheduling_strategy.target", kNull, "Whose GPUs the servers share"),
+      text("actor.scheduling_strategy.type", std::string("separation"), "colocation, with the target rollout"),
+      text("actor.scheduling_strategy.target", kNull, "Whose GPUs the trainer shares"),
+      or_null(number("sglang.mem_fraction_static", 0.9, "", "Sets the estimate of the KV cache", 1)),
+      integer("sglang.max_running_requests", kNull, 1, "sequences", "Per replica"),
+      or_null(integer(kSglangContext, 32768.0, 2, "tokens", "Longest context")),
+      flag("sglang.disable_radix_cache", true, "Otherwise a group's prompt is shared"),
+      number("vllm.gpu_memory_utilization", 0.9, "", "Sets the estimate of the KV cache", 1),
+      integer("vllm.max_num_seqs", 256.0, 1, "sequences", "Per replica"),
+      or_null(integer(kVllmContext, 32768.0, 2, "tokens", "Longest context")),
+      flag("vllm.no_enable_prefix_caching", true, "Otherwise a group's prompt is shared"),
+      unmodelled(flag("dynamic_sampling", false, kNotSimulated)),
+      unmodelled(flag("actor.dynamic_sampling", false, kNotSimulated)),
+      unmodelled(text("critic.path", kNull, kNotSimulated)),
       integer("total_train_steps", kNull, 1, "steps", "Length of the run"),
       as(Role::save_interval, integer("saver.freq_steps", kNull, 1, "steps", "Between saves")),
       as(Role::evaluation_interval, integer("evaluator.freq_steps", kNull, 1, "steps", "Between evaluations")),
@@ -41,17 +66,25 @@ std::vector<Option> areal_options() {
 struct Parallelism {
   std::int64_t copies = 1;
   std::int64_t gpus_per_copy = 1;
+  std::string engine;
+
+  std::int64_t gpus() const { return product({copies, gpus_per_copy}); }
 };
 
-/// Reads `sglang:d4p1t2`: d copies, each on the product of the other sizes.
+/// Reads `sglang:d4p1t2`: d copies, each on the product of the other sizes. Scripts of 2025 write m for t. In
+/// `megatron:(attn:d4p4t2|ffn:d2p4e4)` both parts use the same GPUs, and the attention's d counts the rows.
 Parallelism parse_parallelism(std::string_view text, const std::string& where) {
-  Parallelism result;
-  std::string_view rest = text.substr(text.find_last_of(":.") + 1);
+  std::string_view rest = text;
+  if (const std::size_t attention = text.find("attn:"); attention != std::string_view::npos)
+    rest = text.substr(0, text.find_first_of("|)", attention));
+  const std::size_t sizes = rest.find_last_of(":.") + 1;
+  Parallelism result{.engine = std::string(sizes > 0 ? text.substr(0, text.find_first_of(":.")) : "")};
+  rest.remove_prefix(sizes);
   do {
     std::int32_t size = 0;
     const char* end = rest.data() + rest.size();
     const auto parsed = std::from_chars(rest.data() + std::min<std::size_t>(1, rest.size()), end, size);
-    if (size < 1 || std::string_view("dptce").find(rest[0]) == std::string_view::npos) {
+    if (size < 1 || std::string_view("dptmce").find(rest[0]) == std::string_view::npos) {
       throw InputError(
           fmt::format("{}: cannot read the GPU layout '{:.60}'; write it like sglang:d4p1t1", where, text));
     }
@@ -62,28 +95,69 @@ Parallelism parse_parallelism(std::string_view text, const std::string& where) {
   return result;
 }
 
-void place_areal(const Config& config, Plan& plan) {
-  const std::string both = config.text("allocation_mode");
-  const std::size_t split = both.find_first_of("+|");
-  const auto layout = [&](const char* key, const std::string& older) {
-    return (config.is_set(key) && config.text(key).find(':') != std::string::npos) || split == std::string::npos
-               ? parse_parallelism(config.text(key), config.where(key))
-               : parse_parallelism(older, config.where("allocation_mode"));
-  };
-  const Parallelism servers = layout("rollout.backend", both.substr(0, split));
-  const Parallelism trainer = layout("actor.backend", both.substr(split + 1));
-  Deployment& deployment = plan.deployment;
-  deployment.generation_gpus = product({servers.copies, servers.gpus_per_copy});
-  deployment.tensor_parallel = servers.gpus_per_copy;
-  deployment.training_gpus = product({trainer.copies, trainer.gpus_per_copy});
-  deployment.prefix_caching = false;
-  deployment.max_num_batched_tokens = 32768;
-  if ((config.is_set("rollout.backend") ? config.text("rollout.backend") : both).starts_with("vllm")) {
-    deployment.max_num_seqs = 256;
+/// One side's layout. `older` is its part of allocation_mode, which yields to a backend key only where that asks for
+/// more than its default, one GPU.
+Parallelism layout_of(const Config& config, Plan& plan, const char* key, const std::optional<std::string>& older) {
+  const bool is_stated = config.is_set(key) && config.text(key).find(':') != std::string::npos;
+  if (!older) return parse_parallelism(config.text(key), config.where(key));
+  Parallelism allocated = parse_parallelism(*older, config.where(kAllocation));
+  if (!is_stated) return allocated;
+  Parallelism own = parse_parallelism(config.text(key), config.where(key));
+  const bool own_wins = own.gpus() > 1;
+  if (own.copies != allocated.copies || own.gpus_per_copy != allocated.gpus_per_copy) {
+    plan.warnings.add(WarningKind::ignored_option,
+                      fmt::format("{} and {} give different GPUs, and {} is simulated; remove one of them", kAllocation,
+                                  key, own_wins ? key : kAllocation));
   }
-  deployment.colocated = split != std::string::npos && both[split] == '|' && !config.is_set("rollout.backend");
+  return own_wins ? own : allocated;
+}
+
+bool is_colocated_with(const Config& config, const std::string& role, std::string_view target) {
+  return config.text(role + ".scheduling_strategy.type") == "colocation" &&
+         config.text(role + ".scheduling_strategy.target") == target;
+}
+
+void configure_areal_servers(const Config& config, Plan& plan, bool is_vllm) {
+  Deployment& deployment = plan.deployment;
+  deployment.max_num_batched_tokens = 32768;
+  deployment.prefix_caching = !config.flag(is_vllm ? "vllm.no_enable_prefix_caching" : "sglang.disable_radix_cache");
+  deployment.max_num_seqs = config.optional_integer(is_vllm ? "vllm.max_num_seqs" : "sglang.max_running_requests");
+  deployment.gpu_memory_utilization =
+      config.optional_number(is_vllm ? "vllm.gpu_memory_utilization" : "sglang.mem_fraction_static");
+  limit_context(config, plan, {kMaxTokens, is_vllm ? kVllmContext : kSglangContext});
+}
+
+void place_areal(const Config& config, Plan& plan) {
+  const std::string both = config.text(kAllocation);
+  const std::size_t split = both.find_first_of("+|");
+  const bool has_both = split != std::string::npos;
+  const Parallelism servers =
+      layout_of(config, plan, "rollout.backend", has_both ? std::optional(both.substr(0, split)) : std::nullopt);
+  const Parallelism trainer =
+      layout_of(config, plan, "actor.backend", has_both ? std::optional(both.substr(split + 1)) : std::nullopt);
+  Deployment& deployment = plan.deployment;
+  deployment.colocated = (has_both && both[split] == '|') || is_colocated_with(config, "rollout", "actor") ||
+                         is_colocated_with(config, "actor", "rollout");
+  deployment.generation_gpus = servers.gpus();
+  deployment.tensor_parallel = servers.gpus_per_copy;
+  deployment.training_gpus = trainer.gpus();
   deployment.gradient_checkpointing = config.flag("actor.gradient_checkpointing");
+  deployment.lora |= config.flag("actor.use_lora");
   plan.model.policies.batching.rows = trainer.copies;
+  configure_areal_servers(config, plan, servers.engine.starts_with("vllm"));
+}
+
+int areal_extra_forwards(const Config& config, Plan& plan) {
+  const bool proximal = config.flag("actor.use_decoupled_loss") ? config.text("actor.prox_logp_method") != "loglinear"
+                                                                : config.flag("actor.recompute_logprob");
+  // For a recorded run, kl_ctl follows from whether the pass was timed.
+  const bool has_model = config.is_set("ref.path") || config.is_from_log();
+  const bool has_weight = config.number("actor.kl_ctl") > 0;
+  if (has_weight && !has_model && config.is_set("actor.kl_ctl")) {
+    plan.warnings.add(WarningKind::ignored_option,
+                      "actor.kl_ctl adds no reference pass without a ref block; set ref.path if the run has one");
+  }
+  return (proximal ? 1 : 0) + (has_weight && has_model ? 1 : 0);
 }
 
 void configure_areal(const Config& config, Plan& plan) {
@@ -105,6 +179,7 @@ void configure_areal(const Config& config, Plan& plan) {
   policies.credit =
       Credit{.groups = static_cast<double>(groups), .run_ahead = config.number(kOffPolicyness), .refund = true};
   policies.client.routing = Client::Routing::round_robin;
+  policies.client.on_failure = Client::Failure::drop_group;
   policies.queue.order = Queueing::Order::submission;
   policies.staleness.stamp = Staleness::Stamp::token;
   policies.sync = {.every_updates = updates,
@@ -114,10 +189,9 @@ void configure_areal(const Config& config, Plan& plan) {
   // Uneven mini-batches: the last one takes what is left of the batch.
   policies.batching.samples = (samples + updates - 1) / updates;
   const std::int64_t micro_batches = (samples + policies.batching.samples - 1) / policies.batching.samples;
-  policies.consumption = {
-      .micro_batches_per_fetch = micro_batches,
-      .updates_per_step = updates,
-      .extra_forwards = (config.flag("actor.recompute_logprob") ? 1 : 0) + (config.number("actor.kl_ctl") > 0 ? 1 : 0)};
+  policies.consumption = {.micro_batches_per_fetch = micro_batches,
+                          .updates_per_step = updates,
+                          .extra_forwards = areal_extra_forwards(config, plan)};
   if (samples % updates != 0) {
     policies.consumption.samples_per_update = samples;
     policies.consumption.updates_per_step = policies.sync.every_updates = 1;
@@ -127,6 +201,26 @@ void configure_areal(const Config& config, Plan& plan) {
                  {kConcurrentGroups, ladder(batch / 4, 4 * batch), static_cast<double>(*policies.slots.limit), batch}};
 }
 
+/// A scenario that has allocation_mode is for a release without the two backend keys.
+void put_layouts(const BatchShape& shape, Scenario& scenario) {
+  const Config config(scenario);
+  const std::string both = config.text(kAllocation);
+  const std::size_t split = both.find_first_of("+|");
+  const auto resized = [](const std::string& layout, std::int64_t copies, std::int64_t gpus_per_copy) {
+    return fmt::format("{}d{}p1t{}", layout.substr(0, layout.find_first_of(":.") + 1), copies, gpus_per_copy);
+  };
+  if (split != std::string::npos) {
+    put_config(scenario, kAllocation,
+               resized(both.substr(0, split), shape.replicas, shape.tensor_parallel) + (shape.colocated ? "|" : "+") +
+                   resized(both.substr(split + 1), shape.training_gpus, 1));
+    for (const char* key : {"rollout.backend", "actor.backend"}) scenario.settings.erase(option_key(key));
+    return;
+  }
+  put_config(scenario, "rollout.backend",
+             resized(config.text("rollout.backend"), shape.replicas, shape.tensor_parallel));
+  put_config(scenario, "actor.backend", resized(config.text("actor.backend"), shape.training_gpus, 1));
+}
+
 void adopt_areal(const BatchShape& shape, Scenario& scenario) {
   put_config(scenario, "train_dataset.batch_size",
              std::max<std::int64_t>(1, shape.samples_per_update * shape.updates_per_step / shape.group_size));
@@ -134,13 +228,11 @@ void adopt_areal(const BatchShape& shape, Scenario& scenario) {
   put_config(scenario, "gconfig.n_samples", shape.group_size);
   put_config(scenario, "gconfig.max_new_tokens", shape.length_cap);
   put_config(scenario, "total_train_steps", shape.steps);
-  const auto put_layout = [&](const char* key, std::int64_t copies, std::int64_t gpus_per_copy) {
-    const std::string layout = Config(scenario).text(key);
-    const std::string engine = layout.substr(0, layout.find_first_of(":."));
-    put_config(scenario, key, fmt::format("{}:d{}p1t{}", engine, copies, gpus_per_copy));
-  };
-  put_layout("rollout.backend", shape.replicas, shape.tensor_parallel);
-  put_layout("actor.backend", shape.training_gpus, 1);
+  put_layouts(shape, scenario);
+  make_room(shape, scenario, {kMaxTokens, kSglangContext, kVllmContext});
+  if (const Config config(scenario);
+      config.is_set("actor.kl_ctl") && config.number("actor.kl_ctl") > 0 && !config.is_set("ref.path"))
+    put_config(scenario, "ref.path", std::string("${actor.path}"));
   scenario.settings.erase(key_of(Cost::tensor_parallel));
   // With the default of 0 nothing would overlap; 2 is what AReaL's own examples use.
   if (!Config(scenario).is_set(kOffPolicyness)) put_config(scenario, kOffPolicyness, std::int64_t{2});

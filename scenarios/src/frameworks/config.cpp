@@ -19,7 +19,7 @@ Config::Config(const Scenario& scenario, Lengths lengths, std::optional<std::siz
     const double drawn = setting.range[*cost_set % setting.range.size()];
     const double allowed =
         std::clamp(option.type == Option::Type::integer ? std::round(drawn) : drawn, option.min, option.max);
-    drawn_[bare_key(key)] = drawn == kNullInRange && option.fallback.index() == 0 ? Value() : Value(allowed);
+    drawn_[bare_key(key)] = drawn == kNullInRange && option.allows_null() ? Value() : Value(allowed);
   }
 }
 
@@ -35,6 +35,18 @@ bool Config::is_set(std::string_view key) const {
 bool Config::is_assumed(std::string_view key) const {
   return is_set(key) && scenario_.settings.find(option_key(key))->second.origin == Origin::assumed;
 }
+
+bool Config::is_given(std::string_view key) const {
+  return is_set(key) && scenario_.settings.find(option_key(key))->second.origin == Origin::given;
+}
+
+bool Config::is_from_log() const {
+  return !scenario_.calibrated_on.empty() || std::ranges::any_of(scenario_.settings, [](const auto& entry) {
+    return entry.second.origin == Origin::measured || entry.second.origin == Origin::fitted;
+  });
+}
+
+bool Config::states(Cost cost) const { return cost_value(scenario_, cost).index() != 0; }
 
 std::optional<double> Config::optional_number(std::string_view key) const {
   const auto* number = std::get_if<double>(&value(key));
@@ -69,6 +81,35 @@ void set_basics(const Config& config, Plan& plan, std::int64_t group_size, std::
     plan.warnings.add(WarningKind::assumed_option,
                       fmt::format("{} is not set, so a run of {} steps is assumed", plan.names.steps, kAssumedSteps));
   }
+}
+
+void limit_tool_calls(Plan& plan, std::int64_t most_calls) {
+  double& most = plan.model.workload.tool_calls.max;
+  most = std::min(most, static_cast<double>(most_calls));
+}
+
+void limit_context(const Config& config, Plan& plan, std::initializer_list<const char*> options) {
+  std::optional<std::int64_t>& limit = plan.model.generation.max_model_len;
+  if (limit) return;
+  for (const char* option : options) {
+    const std::optional<std::int64_t> tokens = config.optional_integer(option);
+    if (tokens && (config.is_set(option) || !config.is_from_log())) limit = std::min(*tokens, limit.value_or(*tokens));
+  }
+}
+
+void make_room(const BatchShape& shape, Scenario& scenario, std::initializer_list<const char*> options) {
+  const std::int64_t longest = shape.length_cap + static_cast<std::int64_t>(shape.sample_tokens);
+  for (const char* option : options) {
+    // What the user or the run chose stays, so that another split of the GPUs trains on the same samples.
+    const Config config(scenario);
+    if (!config.is_set(option) && config.optional_integer(option).value_or(longest) < longest)
+      put_config(scenario, option, longest);
+  }
+}
+
+void warn_of_start_up(const Config& config, Plan& plan, const std::string& remedy) {
+  if (config.is_from_log()) return;
+  plan.warnings.add(WarningKind::ignored_option, "as it stands, the real run would stop at start-up: " + remedy);
 }
 
 std::int64_t product(std::initializer_list<std::int64_t> factors) {

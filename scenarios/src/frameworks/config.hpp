@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "grposim/scenarios/costs.hpp"
 #include "grposim/scenarios/framework.hpp"
 
 namespace grposim {
@@ -28,6 +29,12 @@ class Config {
   bool is_set(std::string_view key) const;
   /// Whether its value is only a guess about a recorded run.
   bool is_assumed(std::string_view key) const;
+  /// Whether the user, or a run's own configuration, states it.
+  bool is_given(std::string_view key) const;
+  /// Whether the scenario was made from a run's log. That run may have had other defaults than today's release.
+  bool is_from_log() const;
+  /// Whether the scenario states this key outside `config`, which then wins over the framework's defaults.
+  bool states(Cost cost) const;
   double number(std::string_view key) const { return std::get<double>(value(key)); }
   std::int64_t integer(std::string_view key) const { return static_cast<std::int64_t>(number(key)); }
   std::optional<double> optional_number(std::string_view key) const;
@@ -56,6 +63,18 @@ inline constexpr std::int64_t kAssumedSteps = 100;
 /// Sets the run's length and what follows from the options that every framework has under some name.
 void set_basics(const Config& config, Plan& plan, std::int64_t group_size, std::int64_t length_cap,
                 std::optional<std::int64_t> steps);
+
+void limit_tool_calls(Plan& plan, std::int64_t most_calls);
+
+/// The servers' longest context, as the least of these options, unless the scenario states it. A run that was recorded
+/// is held only to those that it states.
+void limit_context(const Config& config, Plan& plan, std::initializer_list<const char*> options);
+
+/// Raises these limits on a whole sample's length where they would cut the shape's longest.
+void make_room(const BatchShape& shape, Scenario& scenario, std::initializer_list<const char*> options);
+
+/// For options that would stop the real run, but that scenarios saved by earlier releases hold.
+void warn_of_start_up(const Config& config, Plan& plan, const std::string& remedy);
 
 /// A product of options, refused where it passes what the engine can hold.
 std::int64_t product(std::initializer_list<std::int64_t> factors);

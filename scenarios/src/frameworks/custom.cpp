@@ -7,11 +7,20 @@
 namespace grposim {
 namespace {
 
+Option layout_option() {
+  Option layout = define::choice("batch.layout", {"padded", "padded_per_fetch", "packed", "sorted_per_update"},
+                                 "Of a row's samples");
+  layout.fallback = std::string("packed");
+  return layout;
+}
+
 std::vector<Option> custom_options() {
   using namespace define;
   return {
       as(Role::group_size, integer("group_size", 8.0, 1, "samples", "Rollouts per prompt")),
       integer("max_completion_tokens", 2048.0, 1, "tokens", "Cap on one turn"),
+      integer("max_response_tokens", kNull, 1, "tokens", "Cap on all of a rollout's turns and tool results"),
+      flag("turns_in_lockstep", false, "No tool is called until every turn has ended, and the reverse"),
       integer("steps", kNull, 1, "steps", "Length of the run"),
       as(Role::save_interval, integer("save_steps", 0.0, 0, "steps", "Between saves; 0 for never")),
       as(Role::evaluation_interval, integer("eval_steps", 0.0, 0, "steps", "Between evaluations; 0 for never")),
@@ -39,10 +48,15 @@ std::vector<Option> custom_options() {
       integer("batch.fetches_ahead", 0.0, 0, "fetches", "Taken from the queue before they are needed"),
       integer("batch.epochs", 1.0, 1, "passes", "Over each fetch"),
       integer("batch.extra_forwards", 0.0, 0, "passes", "Reference and old-policy passes"),
+      layout_option(),
+      integer("batch.micro_batches_per_update", 1.0, 1, "micro-batches", "Over which an update's samples are spread"),
+      integer("batch.width_multiple_tokens", 1.0, 1, "tokens", "To which a sorted micro-batch is padded"),
+      number("batch.poll_s", 0.0, "seconds", "Between a waiting trainer's looks for samples; 0 for at once"),
       integer("sync.every_steps", 1.0, 1, "steps", "Between weight syncs"),
       choice("sync.point", {"after_update", "before_fetch", "after_fetch"}, "Where in the loop it happens"),
       choice("sync.running", {"keep", "recompute", "drain"}, "What it does to running requests"),
       flag("sync.pause_through_save", false, "The servers also sit out saves and evaluations"),
+      number("sync.resubmit_s", 0.0, "seconds", "Before a request that a sync interrupted is sent again"),
   };
 }
 
@@ -53,18 +67,27 @@ void configure_custom_batches(const Config& config, Plan& plan) {
   const std::int64_t sync_steps = config.integer("sync.every_steps");
   const std::int64_t groups = config.integer("batch.groups_per_update");
   policies.batching.rows = plan.deployment.training_gpus = config.integer("training_gpus");
-  policies.batching.samples = product({groups, plan.model.workload.group_size});
-  policies.consumption = {.micro_batches_per_fetch = updates,
-                          .micro_batches_ahead = product({updates, config.integer("batch.fetches_ahead")}),
+  const std::int64_t per_update = config.integer("batch.micro_batches_per_update");
+  const std::int64_t per_fetch = product({updates, per_update});
+  policies.batching.samples =
+      exact_quotient(product({groups, plan.model.workload.group_size}), per_update, "batch.micro_batches_per_update",
+                     "an update must hold whole micro-batches");
+  policies.batching.layout = config.choice<Batching::Layout>("batch.layout");
+  policies.batching.width_multiple_tokens = config.integer("batch.width_multiple_tokens");
+  policies.consumption = {.micro_batches_per_fetch = per_fetch,
+                          .micro_batches_ahead = product({per_fetch, config.integer("batch.fetches_ahead")}),
+                          .micro_batches_per_update = per_update,
                           .updates_per_step = product({updates, fetches, config.integer("batch.epochs")}),
                           .passes = config.integer("batch.epochs"),
-                          .micro_batches_per_pass = updates,
-                          .extra_forwards = static_cast<int>(config.integer("batch.extra_forwards"))};
+                          .micro_batches_per_pass = per_fetch,
+                          .extra_forwards = static_cast<int>(config.integer("batch.extra_forwards")),
+                          .poll_s = config.number("batch.poll_s")};
   policies.sync = {.every_updates = product({policies.consumption.updates_per_step, sync_steps}),
                    .point = config.choice<Sync::Point>("sync.point"),
                    .running = config.choice<Sync::Running>("sync.running"),
                    .pause_through_save = config.flag("sync.pause_through_save"),
-                   .shared_gpus = config.flag("shared_gpus")};
+                   .shared_gpus = config.flag("shared_gpus"),
+                   .resubmit_s = config.number("sync.resubmit_s")};
   if (const std::optional<double> run_ahead = config.optional_number("credit.run_ahead")) {
     const auto release = config.choice<Credit::Release>("credit.release");
     policies.credit = Credit{
@@ -94,6 +117,9 @@ void configure_custom(const Config& config, Plan& plan) {
 
   Policies& policies = plan.model.policies;
   policies.client.routing = config.choice<Client::Routing>("routing");
+  policies.client.turns_in_lockstep = config.flag("turns_in_lockstep");
+  if (const auto cap = config.optional_integer("max_response_tokens"))
+    policies.client.response_cap = Client::ResponseCap{.tokens = *cap};
   policies.slots = {config.optional_integer("slots.limit"), config.choice<Slots::Unit>("slots.unit"),
                     config.choice<Slots::Scope>("slots.scope")};
   policies.staleness = {config.choice<Staleness::Rule>("staleness.rule"), config.integer("staleness.limit"),

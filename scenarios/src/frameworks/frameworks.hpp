@@ -27,8 +27,10 @@ void adopt_servers(const BatchShape& shape, Scenario& scenario);
 void adopt_tensor_parallel(const BatchShape& shape, Scenario& scenario);
 
 // What every trainer built on transformers shares.
-std::vector<Option> transformers_options(double batch_size, Value length_cap);
-void configure_transformers(const Config& config, Plan& plan, std::int64_t default_length_cap);
+std::vector<Option> transformers_options(double batch_size, Value length_cap, const char* length_cap_help);
+/// Without `eval_steps`, evaluations are as far apart as the option `eval_steps_default` says.
+void configure_transformers(const Config& config, Plan& plan, std::int64_t default_length_cap,
+                            const char* eval_steps_default = "logging_steps");
 void adopt_transformers(const BatchShape& shape, Scenario& scenario);
 
 }  // namespace grposim

@@ -111,6 +111,17 @@ void put_entry(Scenario& scenario, const YamlEntry& entry) {
        .where = entry.where});
 }
 
+std::vector<std::string> unmodelled_options(const Scenario& scenario) {
+  std::vector<std::string> listed = scenario.unmodelled;
+  for (const Option* option : options_with(framework_named(scenario.framework), Role::unmodelled)) {
+    const std::string text = to_text(value_of(scenario, option_key(option->key)));
+    const auto names_it = [&](const std::string& entry) { return entry.starts_with(option->key + "="); };
+    if (!is_harmless(*option, text) && std::ranges::none_of(listed, names_it))
+      listed.push_back(option->key + "=" + text);
+  }
+  return listed;
+}
+
 void set_version(Scenario& scenario, const std::string& text, const std::string& where) {
   const Framework& framework = framework_named(scenario.framework);
   const Version version = Version::parse(text, where);

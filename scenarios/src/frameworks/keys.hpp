@@ -17,4 +17,7 @@ void put_entry(Scenario& scenario, const YamlEntry& entry);
 /// Checks and sets the release.
 void set_version(Scenario& scenario, const std::string& text, const std::string& where);
 
+/// Those of the recorded runs and those that the scenario sets, as `key=value`.
+std::vector<std::string> unmodelled_options(const Scenario& scenario);
+
 }  // namespace grposim

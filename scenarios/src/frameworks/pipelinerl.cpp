@@ -1,4 +1,6 @@
 // PipelineRL. It counts versions and lags in samples; here they are syncs, and its logger converts.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -10,59 +12,84 @@ namespace {
 
 constexpr const char* kRolloutsPerServer = "actor.llm_max_rollouts";
 constexpr const char* kReadySamples = "preprocess.max_ready_samples_per_lead";
+constexpr const char* kRowTokens = "finetune.seq_length";
+constexpr const char* kServerContext = "vllm_config.vllm_kwargs.max_model_len";
+constexpr const char* kServerGpus = "vllm_config.vllm_kwargs.tensor-parallel-size";
+constexpr const char* kInterruptSteps = "finetune.interrupt_train_steps";
 
 std::vector<Option> pipelinerl_options() {
   using namespace define;
   return {
       integer(kRolloutsPerServer, 64.0, 1, "rollouts", "In flight per server"),
       integer("max_lag", kNull, 0, "samples", "How far generation may run ahead. Unset: the ring drops the oldest"),
+      integer("finetune.max_lag", kNull, 0, "samples", "What the actor reads; the ring does not. Default: max_lag"),
       flag("pop_old_data", true, "Whether a full ring drops; not with max_lag"),
       integer("preprocess.ring_buffer_size", 128.0, 1, "samples", "The stage that drops"),
       integer(kReadySamples, 64.0, 0, "samples", "Per training GPU, in the stage that never drops"),
       as(Role::batch, integer("finetune.train_batch_size", 1.0, 1, "samples", "Times the passes: samples per step")),
       integer("finetune.gradient_accumulation_passes", 1024.0, 1, "passes", "Rounded up to a multiple of the GPUs"),
       as(Role::group_size, integer("finetune.attempts", 8.0, 1, "samples", "Rollouts per problem")),
-      integer("finetune.seq_length", 12000.0, 1, "tokens", "Of a packed row"),
+      integer(kRowTokens, 12000.0, 1, "tokens", "Of a packed row"),
       integer("finetune.seq_parallel", 1.0, 1, "GPUs", "That share one row"),
       integer("finetune.weight_update_interval", 1.0, 1, "samples", "Between syncs, rounded up to steps"),
       integer("finetune.max_train_steps", kNull, 1, "steps", "Length of the run"),
+      integer(kInterruptSteps, -1.0, -1, "steps", "Ends the run early"),
       as(Role::save_interval, integer("finetune.save_checkpoint_steps", 100.0, 1, "steps", "Between saves")),
       integer("llm.parameters.max_tokens", 8192.0, 1, "tokens", "Cap on a completion"),
       as(Role::generation_gpus,
          integer("world.actor_fraction", 4.0, 1, "GPUs", "For generation; write the count, not a reduced ratio")),
       integer("world.finetune_fraction", 4.0, 1, "GPUs", "For training; likewise"),
+      unmodelled(integer("world.preprocessor_fraction", 0.0, 0, "GPUs", "For the reference model; not counted")),
+      integer(kServerContext, 10000.0, 2, "tokens", "Of a prompt and its completion; at most seq_length"),
+      integer(kServerGpus, 1.0, 1, "GPUs", "Per server"),
+      unmodelled(integer("vllm_config.vllm_kwargs.pipeline-parallel-size", 1.0, 1, "stages", kNotSimulated)),
+      number("vllm_config.vllm_kwargs.gpu-memory-utilization", 0.9, "", "Sets the estimate of the KV cache", 1),
   };
 }
 
 std::int64_t divide_up(std::int64_t total, std::int64_t part) { return (total + part - 1) / part; }
 
+void place_pipelinerl_servers(const Config& config, Plan& plan) {
+  Deployment& deployment = plan.deployment;
+  deployment.generation_gpus = config.integer("world.actor_fraction");
+  deployment.tensor_parallel = config.integer(kServerGpus);
+  deployment.gpu_memory_utilization = config.number("vllm_config.vllm_kwargs.gpu-memory-utilization");
+  deployment.max_num_seqs = config.integer(kRolloutsPerServer);
+  deployment.max_num_batched_tokens = 1024;
+  deployment.prefix_caching = false;
+  limit_context(config, plan, {kServerContext});
+  std::optional<std::int64_t>& context = plan.model.generation.max_model_len;
+  const std::int64_t row_tokens = config.integer(kRowTokens);
+  if (context > row_tokens)
+    warn_of_start_up(config, plan, fmt::format("{} may not exceed {}={}", kServerContext, kRowTokens, row_tokens));
+  context = std::max<std::int64_t>(2, std::min(context.value_or(row_tokens), row_tokens));
+}
+
 void configure_pipelinerl(const Config& config, Plan& plan) {
   plan.names = {.slots = kRolloutsPerServer,
                 .credit = "max_lag",
                 .queue = "preprocess.ring_buffer_size",
-                .token_budget = "finetune.seq_length",
+                .token_budget = kRowTokens,
                 .length_cap = "llm.parameters.max_tokens",
                 .steps = "finetune.max_train_steps"};
   const std::int64_t attempts = config.integer("finetune.attempts");
+  if (config.integer(kInterruptSteps) > 0) plan.names.steps = kInterruptSteps;
   set_basics(config, plan, attempts, config.integer("llm.parameters.max_tokens"),
-             config.optional_integer("finetune.max_train_steps"));
+             config.optional_integer(plan.names.steps));
   plan.model.schedule.save_every_steps = config.integer("finetune.save_checkpoint_steps");
-  Deployment& deployment = plan.deployment;
-  const std::int64_t gpus = deployment.training_gpus = config.integer("world.finetune_fraction");
-  deployment.generation_gpus = config.integer("world.actor_fraction");
-  deployment.max_num_seqs = config.integer(kRolloutsPerServer);
-  deployment.max_num_batched_tokens = 1024;
-  deployment.prefix_caching = false;
+  const std::int64_t gpus = plan.deployment.training_gpus = config.integer("world.finetune_fraction");
+  place_pipelinerl_servers(config, plan);
 
   Policies& policies = plan.model.policies;
   const std::int64_t samples =
       product({config.integer("finetune.train_batch_size"),
                divide_up(config.integer("finetune.gradient_accumulation_passes"), gpus), gpus});
   policies.slots = {.limit = config.integer(kRolloutsPerServer), .scope = Slots::Scope::per_server};
+  policies.client.on_failure = Client::Failure::retry;
   policies.staleness.stamp = Staleness::Stamp::rollout_start;
   policies.batching = {.rows = exact_quotient(gpus, config.integer("finetune.seq_parallel"), "finetune.seq_parallel",
                                               "the training GPUs must be a multiple of seq_parallel"),
-                       .token_budget = config.integer("finetune.seq_length")};
+                       .token_budget = config.integer(kRowTokens)};
   policies.consumption.samples_per_update = samples;
   policies.sync.every_updates = divide_up(config.integer("finetune.weight_update_interval"), samples);
   policies.queue.committed_samples = product({config.integer(kReadySamples), gpus});
@@ -70,13 +97,16 @@ void configure_pipelinerl(const Config& config, Plan& plan) {
   const auto step = static_cast<double>(samples);
   plan.levers = {{kRolloutsPerServer, ladder(4, 512), config.number(kRolloutsPerServer)},
                  {kReadySamples, {0, 4, 16, 64, 256}, config.number(kReadySamples)}};
-  if (const std::optional<std::int64_t> lag = config.optional_integer("max_lag")) {
+  // A saved configuration holds both, resolved, and a what-if on max_lag means both.
+  if (!config.is_set("max_lag") && config.is_set("finetune.max_lag")) plan.names.credit = "finetune.max_lag";
+  if (const std::optional<std::int64_t> lag = config.optional_integer(plan.names.credit)) {
     const auto groups = static_cast<double>(divide_up(product({policies.sync.every_updates, samples}), attempts));
     policies.credit = Credit{.groups = groups, .run_ahead = static_cast<double>(divide_up(*lag, attempts)) / groups};
     plan.levers.insert(plan.levers.begin(),
-                       Lever::staler("max_lag", {0, std::ceil(step / 2), step, 2 * step, 4 * step, 8 * step},
+                       Lever::staler(plan.names.credit, {0, std::ceil(step / 2), step, 2 * step, 4 * step, 8 * step},
                                      static_cast<double>(*lag)));
-  } else if (config.flag("pop_old_data")) {
+  }
+  if (!config.is_set("max_lag") && config.flag("pop_old_data")) {
     policies.queue.capacity_samples = config.integer("preprocess.ring_buffer_size");
     policies.queue.overflow = Queueing::Overflow::drop_oldest;
   }
@@ -93,9 +123,10 @@ void adopt_pipelinerl(const BatchShape& shape, Scenario& scenario) {
   put_config(scenario, "llm.parameters.max_tokens", shape.length_cap);
   put_config(scenario, "world.actor_fraction", shape.replicas * shape.tensor_parallel);
   put_config(scenario, "world.finetune_fraction", shape.training_gpus);
-  adopt_tensor_parallel(shape, scenario);
-  const std::int64_t longest = shape.length_cap + static_cast<std::int64_t>(shape.sample_tokens);
-  if (Config(scenario).integer("finetune.seq_length") < longest) put_config(scenario, "finetune.seq_length", longest);
+  scenario.settings.erase(key_of(Cost::tensor_parallel));
+  if (Config(scenario).integer(kServerGpus) != shape.tensor_parallel)
+    put_config(scenario, kServerGpus, shape.tensor_parallel);
+  if (!Config(scenario).is_set(kRowTokens)) make_room(shape, scenario, {kRowTokens, kServerContext});
   if (shape.save_every_steps > 0) {
     put_config(scenario, "finetune.save_checkpoint_steps", shape.save_every_steps * shape.updates_per_step);
   }

@@ -7,11 +7,16 @@
 
 #include "frameworks/frameworks.hpp"
 #include "grposim/engine/errors.hpp"
+#include "grposim/engine/simulate.hpp"
 
 namespace grposim {
 namespace {
 
 constexpr const char* kCorrection = "vllm_importance_sampling_correction";
+constexpr const char* kPadMultiple = "pad_to_multiple_of";
+/// What `auto` comes to under SDPA on an H100 or a B200. Elsewhere it is none, which is some 64 tokens a sample less.
+constexpr std::int64_t kAutomaticPadTokens = 128;
+constexpr std::int64_t kSwiftLengthCap = 512;
 
 /// How much one round of generation holds.
 enum class Round { micro_batch, step, configured };
@@ -22,7 +27,7 @@ struct Cycle {
   bool reuses = true;
   bool batch_counts_prompts = false;
   bool colocates_by_default = true;
-  bool corrects_for_vllm = false;  ///< An extra forward pass weighs the samples against vLLM's probabilities.
+  bool needs_old_policy = false;  ///< Its pass is made even where a round's samples are all trained on in one step.
   bool one_ahead = false;
   bool sleeps = false;
   bool is_eager = false;
@@ -30,7 +35,7 @@ struct Cycle {
   Batching::Layout layout = Batching::Layout::padded;
 };
 
-std::vector<Option> round_options(double batch_size) {
+std::vector<Option> round_options(double batch_size, const char* length_cap_help) {
   using namespace define;
   return joined(
       {
@@ -46,7 +51,7 @@ std::vector<Option> round_options(double batch_size) {
           integer("vllm_tensor_parallel_size", kNull, 1, "GPUs", "Per colocated engine"),
           number("vllm_gpu_memory_utilization", kNull, "", "Of a colocated engine. Default: the framework's", 1),
       },
-      transformers_options(batch_size, kNull));
+      transformers_options(batch_size, kNull, length_cap_help));
 }
 
 std::int64_t micro_batches_per_round(const Config& config, const Policies& policies, Round round) {
@@ -118,9 +123,9 @@ void configure_rounds(const Config& config, Plan& plan, const Cycle& cycle) {
   consumption.passes = cycle.reuses ? config.integer("num_iterations") : 1;
   consumption.micro_batches_per_pass = cycle.round == Round::micro_batch ? per_step : per_round;
 
-  const bool off_policy = per_step % product({per_round, consumption.passes}) != 0 || consumption.passes > 1;
+  const bool off_policy = per_step % product({per_round, consumption.passes}) != 0;
   consumption.extra_forwards = (config.optional_number("beta").value_or(cycle.default_beta) > 0 ? 1 : 0) +
-                               (off_policy || (cycle.corrects_for_vllm && config.flag("use_vllm")) ? 1 : 0);
+                               (off_policy || cycle.needs_old_policy ? 1 : 0);
   place_engines(config, plan, cycle, round_samples);
 
   plan.names.credit = "the round, which waits for its longest completion";
@@ -134,34 +139,92 @@ void configure_rounds(const Config& config, Plan& plan, const Cycle& cycle) {
                          Trade::freshness});
 }
 
+std::int64_t pad_multiple_tokens(const Config& config) {
+  const std::string text = config.text(kPadMultiple);
+  if (text == "auto") return kAutomaticPadTokens;
+  if (text.empty()) return 1;
+  const Option count = define::integer(kPadMultiple, 1.0, 1, "tokens, or auto", "");
+  return static_cast<std::int64_t>(std::get<double>(parse_value(count, text, nullptr, config.where(kPadMultiple))));
+}
+
+void cap_whole_responses(Plan& plan, std::int64_t cap) {
+  // Every turn is generated under the full cap, and cut to what is left of it afterwards.
+  plan.model.policies.client.response_cap =
+      Client::ResponseCap{.tokens = cap, .overrun_context_tokens = kMaxSampleTokens};
+}
+
+void configure_trl_turns(const Config& config, Plan& plan, std::int64_t default_cap) {
+  cap_whole_responses(plan, config.optional_integer("max_completion_length").value_or(default_cap));
+  if (const auto calls = config.optional_integer("max_tool_calling_iterations")) limit_tool_calls(plan, *calls);
+  plan.model.policies.client.turns_in_lockstep = true;
+  Workload& workload = plan.model.workload;
+  const auto has_tools = [](const DataSet& set) { return !set.tool_s.is_zero(); };
+  if (workload.tool_limit.concurrency ||
+      (workload.tool_s.is_zero() && std::ranges::none_of(workload.data_sets, has_tools)))
+    return;
+  workload.tool_limit.concurrency = plan.deployment.training_gpus;
+  plan.warnings.add(WarningKind::assumed_option,
+                    fmt::format("each process is taken to call its tools one at a time, as TRL does with plain "
+                                "functions; for async tools, raise {}",
+                                key_of(Cost::tool_concurrency)));
+}
+
 void configure_trl(const Config& config, Plan& plan) {
   const Version version = config.version();
-  configure_transformers(config, plan, version >= Version{1, 10} ? 512 : 256);
-  Cycle cycle{.reuses = version >= Version{0, 16},
-              .batch_counts_prompts = version < Version{0, 15},
-              .colocates_by_default = version >= Version{1, 0},
-              .corrects_for_vllm = version >= Version{0, 23} && config.flag(kCorrection),
-              .sleeps = config.flag("vllm_enable_sleep_mode"),
-              .default_beta = version < Version{0, 19} ? 0.04 : 0,
-              .layout = Batching::Layout::padded_per_fetch};
+  const std::int64_t default_cap = version >= Version{1, 10} ? 512 : 256;
+  configure_transformers(config, plan, default_cap);
+  const bool sorts = version >= Version{1, 20};
+  const bool corrects = version >= Version{0, 23} && !sorts && config.flag(kCorrection) && config.flag("use_vllm");
+  const bool reuses = version >= Version{0, 16};
+  Cycle cycle{
+      .reuses = reuses,
+      .batch_counts_prompts = version < Version{0, 15},
+      .colocates_by_default = version >= Version{1, 0},
+      .needs_old_policy = corrects || (reuses && version < Version{0, 20} && config.integer("num_iterations") > 1),
+      .sleeps = config.flag("vllm_enable_sleep_mode"),
+      .default_beta = version < Version{0, 19} ? 0.04 : 0,
+      .layout = sorts ? Batching::Layout::sorted_per_update : Batching::Layout::padded_per_fetch};
   if (version < Version{0, 18}) cycle.round = version < Version{0, 17} ? Round::micro_batch : Round::step;
   configure_rounds(config, plan, cycle);
+  if (sorts) plan.model.policies.batching.width_multiple_tokens = pad_multiple_tokens(config);
+  configure_trl_turns(config, plan, default_cap);
   Deployment& deployment = plan.deployment;
   if (deployment.colocated && !deployment.gpu_memory_utilization) deployment.gpu_memory_utilization = 0.3;
 }
 
+bool swift_trains_adapter(const Config& config) {
+  for (const char* key : {"tuner_type", "train_type"}) {
+    if (config.is_set(key)) return config.text(key) != "full";
+  }
+  return !config.is_from_log() && !config.states(Cost::lora);
+}
+
+void configure_swift_engines(const Config& config, Plan& plan) {
+  if (config.version() >= Version{3, 12, 4} && config.flag("use_vllm") && config.text("vllm_mode") == "default")
+    warn_of_start_up(config, plan, "with use_vllm, ms-swift needs vllm_mode=colocate or server");
+  if (const auto turns = config.optional_integer("max_turns")) limit_tool_calls(plan, *turns - 1);
+  Deployment& deployment = plan.deployment;
+  if (!deployment.colocated) return;
+  deployment.offloads = config.flag("offload_model") || config.flag("offload_optimizer");
+  if (!deployment.gpu_memory_utilization) deployment.gpu_memory_utilization = 0.9;
+  if (config.is_set("vllm_max_num_seqs")) deployment.max_num_seqs = config.integer("vllm_max_num_seqs");
+  if (config.text("completion_length_limit_scope") == "total")
+    cap_whole_responses(plan, config.optional_integer("max_completion_length").value_or(kSwiftLengthCap));
+}
+
 void configure_ms_swift(const Config& config, Plan& plan) {
   const Version version = config.version();
-  configure_transformers(config, plan, 512);
+  configure_transformers(config, plan, kSwiftLengthCap, "save_steps");
   Cycle cycle{.colocates_by_default = version >= Version{3, 5},
+              .needs_old_policy = version >= Version{3, 11} || config.integer("num_iterations") > 1,
               .one_ahead = config.flag("async_generate"),
               .sleeps = config.integer("sleep_level") > 0,
               .is_eager = config.flag("vllm_enforce_eager"),
               .default_beta = 0.04};
   if (version < Version{3, 5}) cycle.round = version < Version{3, 4} ? Round::micro_batch : Round::step;
   configure_rounds(config, plan, cycle);
-  plan.deployment.offloads =
-      plan.deployment.colocated && (config.flag("offload_model") || config.flag("offload_optimizer"));
+  configure_swift_engines(config, plan);
+  plan.deployment.lora |= swift_trains_adapter(config);
   // Where the servers have their own GPUs, overlap costs none more, so it is the first thing to try.
   plan.levers.insert(plan.deployment.colocated ? plan.levers.end() : plan.levers.begin(),
                      Lever::staler("async_generate", {0, 1}, cycle.one_ahead ? 1.0 : 0.0));
@@ -182,12 +245,9 @@ BatchShape in_whole_groups(BatchShape shape, bool counts_prompts) {
 
 void adopt_rounds(const BatchShape& shape, Scenario& scenario) {
   const Config config(scenario);
-  const Version version = config.version();
-  const bool is_trl = scenario.framework == "trl";
-  const bool per_micro_batch = version < (is_trl ? Version{0, 17} : Version{3, 4});
   const std::int64_t per_step = config.integer("gradient_accumulation_steps");
   const std::int64_t per_round = config.optional_integer("steps_per_generation").value_or(0);
-  adopt_transformers(per_micro_batch ? in_whole_groups(shape, is_trl && version < Version{0, 15}) : shape, scenario);
+  adopt_transformers(shape, scenario);
   // A round keeps its length in steps, however many micro-batches a step now has.
   if (const std::int64_t scaled = product({per_round, config.integer("gradient_accumulation_steps")}); scaled > 0) {
     scenario.settings.erase("config.generation_batch_size");
@@ -203,6 +263,51 @@ void adopt_rounds(const BatchShape& shape, Scenario& scenario) {
   adopt_servers(shape, scenario);
 }
 
+void adopt_trl(const BatchShape& shape, Scenario& scenario) {
+  const Version version = Config(scenario).version();
+  adopt_rounds(version < Version{0, 17} ? in_whole_groups(shape, version < Version{0, 15}) : shape, scenario);
+}
+
+void adopt_ms_swift(const BatchShape& shape, Scenario& scenario) {
+  adopt_rounds(Config(scenario).version() < Version{3, 4} ? in_whole_groups(shape, false) : shape, scenario);
+}
+
+std::vector<Option> trl_options() {
+  using namespace define;
+  return joined(
+      round_options(8, "Cap on all of a completion's turns and tool results"),
+      {flag(kCorrection, true, "From 0.23 to 1.17, adds a forward pass"),
+       flag("vllm_enable_sleep_mode", false, "A colocated engine frees its memory during training"),
+       or_null(text(kPadMultiple, std::string("auto"), "From 1.20, of a micro-batch's width. auto: 128")),
+       integer("max_tool_calling_iterations", kNull, 0, "calls", "Cap on a rollout's tool turns"),
+       unmodelled(flag("use_transformers_paged", false, kNotSimulated)),
+       unmodelled(flag("ds3_gather_for_generation", true, kNotSimulated)),
+       unmodelled(flag("sync_ref_model", false, kNotSimulated)), unmodelled(flag("push_to_hub", false, kNotSimulated)),
+       unmodelled(integer("vllm_data_parallel_size", 1.0, 1, "replicas", kNotSimulated))});
+}
+
+std::vector<Option> ms_swift_options() {
+  using namespace define;
+  return joined(
+      {flag("async_generate", false, "Generate one round ahead, on a server"),
+       integer("sleep_level", 0.0, 0, "", "Above 0, a colocated engine frees its memory during training"),
+       flag("vllm_enforce_eager", false, "Decode without CUDA graphs"),
+       integer("vllm_max_num_seqs", kNull, 1, "sequences", "Of a colocated engine. Default: its share of a round"),
+       flag("offload_model", false, "To the host, while a colocated engine generates"),
+       flag("offload_optimizer", false, "Likewise"),
+       as(Role::full_tuning, text("tuner_type", std::string("lora"), "Any but full trains an adapter"),
+          std::string("full")),
+       text("train_type", kNull, "Its name before 4.0"),
+       integer("max_turns", kNull, 1, "turns", "Cap on a rollout's turns"),
+       choice("completion_length_limit_scope", {"per_round", "total"}, "Of the length cap, with a colocated engine"),
+       unmodelled(flag("dynamic_sample", false, kNotSimulated)),
+       unmodelled(text("multi_turn_scheduler", kNull, "The turns come from workload.tools")),
+       unmodelled(integer("sequence_parallel_size", 1.0, 1, "GPUs", kNotSimulated)),
+       unmodelled(integer("move_model_batches", kNull, 1, "batches", kNotSimulated)),
+       unmodelled(flag("use_lmdeploy", false, kNotSimulated)), unmodelled(flag("padding_free", false, kNotSimulated))},
+      round_options(1, "Cap on one turn, unless completion_length_limit_scope is total"));
+}
+
 }  // namespace
 
 Framework trl_framework() {
@@ -211,33 +316,23 @@ Framework trl_framework() {
           .oldest_version = "0.14.0",
           .newest_version = "1.20.0",
           .syntax = Framework::Syntax::python,
-          .options = define::joined(
-              round_options(8),
-              {define::flag(kCorrection, true, "From 0.23; adds a forward pass"),
-               define::flag("vllm_enable_sleep_mode", false, "A colocated engine frees its memory during training")}),
+          .options = trl_options(),
           .configure = configure_trl,
-          .adopt = adopt_rounds,
-          // One round of generation for each step, and not for each micro-batch.
-          .faster_releases = {"0.17.0"}};
+          .adopt = adopt_trl,
+          // One round of generation for each step, and not for each micro-batch; micro-batches sorted and trimmed.
+          .faster_releases = {"0.17.0", "1.20.0"}};
 }
 
 Framework ms_swift_framework() {
-  return {
-      .name = "ms-swift",
-      .title = "ms-swift",
-      .oldest_version = "3.2.0",
-      .newest_version = "4.5.2",
-      .syntax = Framework::Syntax::flags,
-      .options = define::joined(
-          {define::flag("async_generate", false, "Generate one round ahead, on a server"),
-           define::integer("sleep_level", 0.0, 0, "", "Above 0, a colocated engine frees its memory during training"),
-           define::flag("vllm_enforce_eager", false, "Decode without CUDA graphs"),
-           define::flag("offload_model", false, "To the host, while a colocated engine generates"),
-           define::flag("offload_optimizer", false, "Likewise")},
-          round_options(1)),
-      .configure = configure_ms_swift,
-      .adopt = adopt_rounds,
-      .faster_releases = {"3.4.0"}};
+  return {.name = "ms-swift",
+          .title = "ms-swift",
+          .oldest_version = "3.2.0",
+          .newest_version = "4.6.0",
+          .syntax = Framework::Syntax::flags,
+          .options = ms_swift_options(),
+          .configure = configure_ms_swift,
+          .adopt = adopt_ms_swift,
+          .faster_releases = {"3.4.0"}};
 }
 
 }  // namespace grposim

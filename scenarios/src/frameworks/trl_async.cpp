@@ -28,8 +28,9 @@ std::vector<Option> trl_async_options() {
           integer("max_tool_calling_iterations", kNull, 0, "calls", "Cap on a rollout's tool turns"),
           number("request_timeout", 600.0, "seconds", "Up to 1.17, for one turn"),
           number("vllm_server_timeout", 1800.0, "seconds", "From 1.18, for one turn"),
+          unmodelled(flag("push_to_hub", false, kNotSimulated)),
       },
-      transformers_options(8, 2048.0));
+      transformers_options(8, 2048.0, "Cap on one turn"));
 }
 
 std::string trl_async_default_version(const Config& config) {
@@ -57,7 +58,9 @@ void configure_async_batching(const Config& config, Plan& plan) {
   if (!budget) budget = model.generation.max_model_len;
   if (!budget) {
     const double longest = model.workload.prompt_tokens.mean() + model.workload.completion_tokens.max;
-    budget = static_cast<std::int64_t>(std::exp2(std::ceil(std::log2(std::max(4096.0, longest)))));
+    // A server takes the model's own limit. A recorded run may have set another, and its log is a better guide.
+    budget = config.is_from_log() ? std::nullopt : plan.deployment.model_context_tokens;
+    if (!budget) budget = static_cast<std::int64_t>(std::exp2(std::ceil(std::log2(std::max(4096.0, longest)))));
     plan.warnings.add(
         WarningKind::assumed_option,
         fmt::format(
@@ -161,9 +164,11 @@ void configure_trl_async(const Config& config, Plan& plan) {
     throw Misconfigured("the run would stop at start-up: from TRL 1.17 on, num_generations must be at least 2",
                         "num_generations", 2.0);
   }
-  if (const std::optional<double> turns = config.optional_number("max_tool_calling_iterations")) {
-    double& most_calls = plan.model.workload.tool_calls.max;
-    most_calls = std::min(most_calls, *turns);
+  if (const auto calls = config.optional_integer("max_tool_calling_iterations")) limit_tool_calls(plan, *calls);
+  // A recorded run that evaluated had a subclass or a callback for it.
+  if (plan.model.schedule.evaluate_every_steps > 0 && !config.is_from_log()) {
+    warn_of_start_up(config, plan, "the async trainer takes no evaluation set, so eval_strategy=no is simulated");
+    plan.model.schedule.evaluate_every_steps = 0;
   }
   const std::int64_t nominal_samples =
       product({policies.batching.samples, policies.consumption.micro_batches_per_update});
@@ -177,7 +182,9 @@ void configure_trl_async(const Config& config, Plan& plan) {
   // Up to 1.16 TRL pauses vLLM without clear_cache, whose default discards the KV cache.
   policies.sync.running = version >= Version{1, 17} ? Sync::Running::keep : Sync::Running::recompute;
   policies.sync.salt_prefix_cache = version >= Version{1, 20};
-  policies.sync.announce_first = version >= Version{1, 20} && !plan.deployment.lora;
+  // An adapter would reach only one of a server's replicas, so several get the merged weights.
+  const bool syncs_adapter = plan.deployment.lora && plan.model.generation.replicas == 1;
+  policies.sync.announce_first = version >= Version{1, 20} && !syncs_adapter;
   plan.names.staleness = "max_staleness";
   plan.names.token_budget = "token_budget";
   add_async_levers(config, plan, nominal_samples);
@@ -189,7 +196,9 @@ void configure_trl_async(const Config& config, Plan& plan) {
 
 void adopt_trl_async(const BatchShape& shape, Scenario& scenario) {
   const std::int64_t nominal_row = Config(scenario).integer("per_device_train_batch_size");
-  adopt_transformers(shape, scenario);
+  BatchShape trained = shape;
+  if (Config(scenario).text("eval_strategy") != "steps") trained.evaluate_every_steps = 0;
+  adopt_transformers(trained, scenario);
   adopt_servers(shape, scenario);
   if (shape.token_budget > 0) {
     // Under a budget this sets only the automatic max_inflight_tasks, which a new split must not move.

@@ -163,8 +163,8 @@ std::optional<WeightFormat> find_weight_format(std::string_view word) {
   return std::nullopt;
 }
 
-double Model::attending_layers(double context_tokens) const {
-  return full_layers + window_layers * (context_tokens > window_tokens ? window_tokens / context_tokens : 1);
+double Model::attending_layers(double length_tokens) const {
+  return full_layers + window_layers * (length_tokens > window_tokens ? window_tokens / length_tokens : 1);
 }
 
 Model model_from_config(const Fields& config) {
@@ -175,6 +175,7 @@ Model model_from_config(const Fields& config) {
   model.vocabulary = config.positive({"vocab_size", "padded_vocab_size"});
   // Transformers leaves this key out of a saved file when it is true.
   model.tied_embeddings = config.flag({"tie_word_embeddings"}, true);
+  model.context_tokens = config.positive_or({"max_position_embeddings", "n_positions", "seq_length"}, 0);
   read_layer_kinds(config, model);
   read_attention(config, model);
   read_state_layers(config, model);

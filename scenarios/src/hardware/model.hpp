@@ -31,6 +31,7 @@ struct Model {
   double hidden = 0;
   double vocabulary = 0;
   bool tied_embeddings = false;
+  double context_tokens = 0;  ///< The longest context; 0 where it is unknown.
 
   double heads = 0;
   double kv_heads = 0;
@@ -56,7 +57,7 @@ struct Model {
   double parameters() const { return dense_parameters + expert_parameters + embedding_parameters(); }
 
   /// The layers that look at a context of this length, where a window counts by the share of it that it sees.
-  double attending_layers(double context_tokens) const;
+  double attending_layers(double length_tokens) const;
   /// For one token against one earlier token, in one layer.
   double attention_flops() const { return 2 * heads * (key_dim + value_dim); }
 };

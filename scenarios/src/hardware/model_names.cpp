@@ -20,8 +20,15 @@ constexpr const char* kModelTable =
     ;
 constexpr std::size_t kLongestModelName = 255;
 
+/// The context of the checkpoints whose names hold all of these parts.
+struct NamedContext {
+  std::vector<std::string> parts;
+  double tokens = 0;
+};
+
 struct ModelTable {
   std::vector<Fields> family_defaults;
+  std::vector<NamedContext> contexts;
   std::vector<Model> models;  ///< One for each name.
   std::map<std::string, std::size_t> by_key;
 };
@@ -85,6 +92,8 @@ const ModelTable& model_table() {
   static const ModelTable table = [] {
     const auto entries = parse_yaml_entries(kModelTable, "models.yaml");
     ModelTable built{.family_defaults = Fields::rows(entries, "defaults")};
+    for (const Fields& row : Fields::rows(entries, "contexts"))
+      built.contexts.push_back({row.items({"holds"}), row.positive({"tokens"})});
     for (const Fields& row : Fields::rows(entries, "models")) {
       Model model = model_with_defaults(row, built.family_defaults);
       for (const std::string& name : row.items({"names"})) {
@@ -108,6 +117,17 @@ Model read_model_file(const std::filesystem::path& file) {
   return model_with_defaults(config, model_table().family_defaults);
 }
 
+/// Variants of one shape differ in it, so the words that `split_model_name` drops count here.
+double context_by_name(const std::string& typed, const std::string& known) {
+  std::string both;
+  for (const std::string& word : name_words(typed + " " + known)) both.append(word).append("-");
+  for (const auto& [parts, tokens] : model_table().contexts) {
+    if (std::ranges::all_of(parts, [&](const std::string& part) { return both.find(part) != std::string::npos; }))
+      return tokens;
+  }
+  return 0;
+}
+
 /// The known model whose name is the longest run of words in `typed`. A fine-tune adds words of its own; they are
 /// passed over only where the known name states the size and they state no other.
 std::optional<Model> match_model_name(const std::string& typed) {
@@ -124,6 +144,7 @@ std::optional<Model> match_model_name(const std::string& typed) {
       if (known == model_table().by_key.end()) continue;
       Model model = model_table().models[known->second];
       model.checkpoint = name.format.value_or(model.checkpoint);
+      model.context_tokens = context_by_name(typed, model.name);
       if (!whole) {
         model.warnings.push_back(fmt::format(
             "'{}' is taken to have the shape of {}; give the path of its config.json if not", typed, model.name));
@@ -167,6 +188,11 @@ Model find_model(const std::string& name) {
 }
 
 }  // namespace grposim::hw
+
+std::optional<std::int64_t> grposim::model_context_tokens(const std::string& model) {
+  const double tokens = std::min(hw::find_model(model).context_tokens, 1e9);
+  return tokens >= 2 ? std::optional(static_cast<std::int64_t>(tokens)) : std::nullopt;
+}
 
 std::vector<std::string> grposim::known_models() {
   std::vector<std::string> names;

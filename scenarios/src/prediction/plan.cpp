@@ -8,6 +8,7 @@
 #include "costs/data_sets.hpp"
 #include "costs/length_course.hpp"
 #include "frameworks/config.hpp"
+#include "grposim/scenarios/hardware.hpp"
 
 namespace grposim {
 namespace {
@@ -54,6 +55,7 @@ void settle_trainer(Plan& plan) {
   if (const auto width_tokens = static_cast<double>(model.policies.batching.least_width_tokens); width_tokens > 0) {
     deployment.padding_factor = std::max(1.0, width_tokens / std::max(1.0, expected_sample_tokens(model.workload)));
   }
+  model.training.forward_base_s *= deployment.passes_per_micro_batch;
   if (!deployment.offloads) model.training.offload_s = 0;
   if (deployment.has_engine()) return;
   model.weight_sync.seconds = {};
@@ -95,6 +97,8 @@ Plan make_plan(const Scenario& scenario, std::optional<std::size_t> cost_set) {
   Plan plan{.model = costs.model()};
   plan.deployment.lora = cost_value(scenario, Cost::lora) == Value(true);
   plan.deployment.dtype = std::get<std::string>(cost_value(scenario, Cost::dtype));
+  if (const auto* model = std::get_if<std::string>(&cost_value(scenario, Cost::model)))
+    plan.deployment.model_context_tokens = model_context_tokens(*model);
   const auto read_lengths = [&](Workload& workload, double cap) {
     workload.completion_tokens = costs.distribution(Cost::completion_tokens, cap);
     workload.data_sets = read_data_sets(scenario, cost_set, cap);

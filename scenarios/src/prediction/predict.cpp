@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "frameworks/keys.hpp"
 #include "prediction/diagnosis.hpp"
 #include "prediction/horizon.hpp"
 
@@ -103,9 +104,9 @@ void gather(Prediction& prediction, std::span<Repeat> repeats, bool alone) {
   }
   prediction.per_step *= 1 / prediction.per_step[Count::steps];
   const Scenario& scenario = prediction.scenario;
-  const double calibration_sigma =
-      std::hypot(scenario.calibrated_on.empty() ? 0 : kCalibrationSigma,
-                 scenario.unmodelled.empty() ? 0 : kUnmodelledSigma, std::min(1.0, std::abs(scenario.clock_error)));
+  const double calibration_sigma = std::hypot(scenario.calibrated_on.empty() ? 0 : kCalibrationSigma,
+                                              unmodelled_options(scenario).empty() ? 0 : kUnmodelledSigma,
+                                              std::min(1.0, std::abs(scenario.clock_error)));
   const double sigma = std::hypot(framework_named(scenario.framework).model_sigma, calibration_sigma);
   for (const Figure& figure : figures()) {
     std::vector<double> values;
@@ -153,11 +154,10 @@ Warnings calibration_caveats(const Scenario& scenario) {
                             "figures. Check that the options which grposim inspect shows are the run's",
                             100 * scenario.clock_error));
   }
-  if (!scenario.unmodelled.empty()) {
-    caveats.add(
-        WarningKind::ignored_option,
-        fmt::format("these options of the run affect its timing and are not simulated, so the intervals are wider: {}",
-                    fmt::join(scenario.unmodelled, ", ")));
+  if (const std::vector<std::string> unmodelled = unmodelled_options(scenario); !unmodelled.empty()) {
+    caveats.add(WarningKind::ignored_option, fmt::format("these options affect the run's timing and are not simulated, "
+                                                         "or only in part, so the intervals are wider: {}",
+                                                         fmt::join(unmodelled, ", ")));
   }
   return caveats;
 }

@@ -82,7 +82,7 @@ Value parse_value(const Option& option, const std::string& text, const std::vect
   std::string word = folded(text);
   const bool is_choice = std::ranges::find(option.choices, word) != option.choices.end();
   if (!is_choice && is_any_of(word, {"null", "none", "~"})) {
-    if (option.fallback.index() != 0) reject(option, text, where, "given a value, or left out");
+    if (!option.allows_null()) reject(option, text, where, "given a value, or left out");
     return {};
   }
   switch (option.type) {
@@ -109,6 +109,13 @@ std::string to_text(const Value& value) {
   if (const auto* text = std::get_if<std::string>(&value)) return quoted_if_needed(*text);
   if (const auto* list = std::get_if<std::vector<double>>(&value)) return fmt::format("[{}]", fmt::join(*list, ", "));
   return "null";
+}
+
+bool is_harmless(const Option& option, const std::string& text) {
+  const std::string word = folded(text);
+  if (option.on.index() != 0) return word != to_text(option.on);
+  return word.empty() || word == "null" || word == to_text(option.fallback) ||
+         std::ranges::count(option.harmless, word) > 0;
 }
 
 namespace define {
@@ -144,6 +151,16 @@ Option choice(const char* key, std::initializer_list<const char*> choices, const
 Option as(Role role, Option option, Value on) {
   option.role = role;
   option.on = std::move(on);
+  return option;
+}
+
+Option unmodelled(Option option, std::vector<std::string> harmless) {
+  option.harmless = std::move(harmless);
+  return as(Role::unmodelled, std::move(option));
+}
+
+Option or_null(Option option) {
+  option.nullable = true;
   return option;
 }
 

@@ -23,6 +23,12 @@ Option choice(const char* key, std::initializer_list<const char*> choices, const
 /// The option with its role and, for a switch, a value that turns it on.
 Option as(Role role, Option option, Value on = {});
 
+inline constexpr const char* kNotSimulated = "Not simulated; it widens the intervals";
+
+/// An option that is accepted and warned of, unless it has its default or one of these values.
+Option unmodelled(Option option, std::vector<std::string> harmless = {});
+Option or_null(Option option);
+
 std::vector<Option> joined(std::vector<Option> first, const std::vector<Option>& second);
 
 }  // namespace grposim::define

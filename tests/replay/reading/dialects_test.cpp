@@ -209,6 +209,35 @@ TEST_CASE("verl's step time leaves out validation, whether or not its timer cove
   CHECK(run.seconds_per_step == total_s);
 }
 
+TEST_CASE("fully async verl times a validation in a row of its own, outside the step", "[reading]") {
+  const Recording run = read_run_text(
+      "step:1 - timing_s/gen:20 - timing_s/update_actor:10 - timing_s/step:30 - fully_async/total_wait_time:20\n"
+      "step:2 - rollouter/validate_time:300\n"
+      "step:2 - timing_s/gen:20 - timing_s/update_actor:10 - timing_s/step:30 - fully_async/total_wait_time:20\n",
+      "log");
+  REQUIRE(run.steps.size() == 2);
+  CHECK(run.steps[1].eval_s == 300);
+  CHECK(run.wall_time_s == 360);
+}
+
+TEST_CASE("the V1 trainer's longest response counts as clipped, and shows no cap", "[reading]") {
+  const auto cap_with = [](int clipped_of_100) {
+    return recorded_option(
+        read_run_text(fmt::format("step:1 - timing_s/step:30 - training/off_policy/trajectory_spans/max:1 - "
+                                  "response_length/mean:900 - prompt_length/mean:100 - perf/total_num_tokens:100000 - "
+                                  "response_length/max:5145 - response_length/clip_ratio:{}",
+                                  clipped_of_100 / 100.0),
+                      "log"),
+        "data.max_response_length");
+  };
+  CHECK(cap_with(1) == "(not set)");
+  CHECK(cap_with(8) == "5145");
+}
+
+TEST_CASE("a verl log without the V1 trainer's metrics is from the older trainer", "[reading]") {
+  CHECK(recorded_option(read_run_text("step:1 - timing_s/step:30", "log"), "trainer.use_v1") == "false");
+}
+
 TEST_CASE("verl's variants are told apart, unless the user names one", "[reading]") {
   const Recording old = read_run_text("step:0 - timing/gen:2 - timing/ref:1 - timing/update_actor:4", "log");
   CHECK(old.framework == "verl");
@@ -271,6 +300,25 @@ TEST_CASE("a vLLM log gives its limits, and the intervals in which each engine's
   for (std::size_t i = 0; i < log.samples.size(); ++i) CHECK(log.samples[i].steady == (i == 2));
   CHECK(log.samples[2].generated_tokens_per_s == 3000);
   CHECK(log.samples[2].context_tokens == 25'000);
+}
+
+TEST_CASE("an aggregated vLLM line is divided over its engines", "[reading]") {
+  const ServerLog log = read_server_log_text(
+      "INFO 01-02 03:04:05 [loggers.py:1] 4 Engines Aggregated: Avg prompt throughput: 40.0 tokens/s, Avg generation "
+      "throughput: 8000.0 tokens/s, Running: 100 reqs, Waiting: 8 reqs\n",
+      "log");
+  REQUIRE(log.samples.size() == 1);
+  CHECK(log.samples[0].running == 25);
+  CHECK(log.samples[0].generated_tokens_per_s == 2000);
+  const ServerLog silent = read_server_log_text("AsyncLLM created with api_server_count more than 1; disabling", "log");
+  CHECK_THAT(silent.warnings.back(), Mentions("--api-server-count 1"));
+}
+
+TEST_CASE("SGLang's arguments may be printed as a dict", "[reading]") {
+  const ServerLog log =
+      read_server_log_text("server_args={'max_running_requests': 48, 'disable_radix_cache': True}", "log");
+  CHECK(log.max_num_seqs == 48);
+  CHECK(log.prefix_caching == false);
 }
 
 TEST_CASE("a garbled server line gives no negative or infinite figure", "[reading]") {

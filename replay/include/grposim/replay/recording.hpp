@@ -78,6 +78,8 @@ struct ReadOptions {
   std::string format;            ///< Empty: recognise it from the content.
   std::string framework;         ///< Empty: recognise it from the keys.
   std::filesystem::path config;  ///< Empty: look beside the log, and in it.
+  /// Options from a launch command. They outrank every other source.
+  std::map<std::string, RecordedOption, std::less<>> stated;
 };
 
 /// Reads a log file, a run's folder, or standard input for "-". Throws InputError.

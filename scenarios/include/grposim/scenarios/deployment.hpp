@@ -37,6 +37,10 @@ struct Deployment {
   std::string kv_cache_dtype = "auto";
   std::int64_t gpus_per_row = 1;  ///< Training GPUs that share each sample.
   std::string dtype;              ///< Of the served weights.
+  /// The longest context that the named model allows, which a server takes for its own limit. Unset where unknown.
+  std::optional<std::int64_t> model_context_tokens;
+  /// Passes that the trainer really makes for each simulated micro-batch, each of which pays the fixed cost.
+  double passes_per_micro_batch = 1;
 
   bool has_engine() const { return decoding != Decoding::trainer; }
   std::int64_t gpus() const { return colocated ? training_gpus : training_gpus + generation_gpus; }

@@ -79,6 +79,9 @@ ServingEstimate estimate_serving(const Hardware& hardware, const ServingLoad& lo
 /// What the names were taken to mean: "Qwen3-8B (8.19B parameters, bf16) on 1 x H100-SXM-80GB".
 std::string describe_server(const Hardware& hardware);
 
+/// The longest context that the model allows, where its config.json or the table of known models says.
+std::optional<std::int64_t> model_context_tokens(const std::string& model);
+
 std::vector<std::string> known_gpus();
 std::vector<std::string> known_models();
 

@@ -28,6 +28,8 @@ enum class Role {
   staleness_limit,  ///< A whole number of syncs.
   engine_switch,    ///< Off, the trainer's own model generates.
   padding_removal,
+  unmodelled,   ///< Changes how long things take in a way that is not simulated, or only in part: see `is_harmless`.
+  full_tuning,  ///< Must be `on` for all weights to be trained, where an adapter is the default.
 };
 
 /// One key of a scenario. The loader, `--set`, the option listing and the JSON Schema are all made from these.
@@ -44,8 +46,16 @@ struct Option {
   double max = 1e12;
   std::vector<std::string> choices;
   Role role = Role::none;
-  Value on;  ///< For a role that is a switch, a value that turns it on.
+  Value on;                           ///< For a role that is a switch, a value that turns it on.
+  bool nullable = false;              ///< `null` means something of its own, beside a default that is not `null`.
+  std::vector<std::string> harmless;  ///< Of an unmodelled option.
+
+  bool allows_null() const { return nullable || fallback.index() == 0; }
 };
+
+/// Whether an unmodelled option is harmless at this value, spelt as in YAML. With an `on`, all others are; without
+/// one, only `null`, the default and the `harmless` ones.
+bool is_harmless(const Option& option, const std::string& text);
 
 /// The keys outside `config`, which every framework shares.
 std::span<const Option> cost_options();

@@ -1,0 +1,63 @@
+"""What a log says of turns, tools and drops reaches the calibrated scenario."""
+
+import json
+import sqlite3
+
+import pytest
+from command_line import call
+from made_logs import PROMPT_TOKENS, RESPONSE_TOKENS, verl_log
+
+
+def calibrated(log, *words):
+    return {row["key"]: row["value"] for row in call("calibrate", log, *words)["costs"]}
+
+
+def test_verls_turns_become_calls_with_their_seconds_and_results(tmp_path):
+    timers = {"tool_calls/mean": 12, "tool_calls/max": 20, "compute_score/mean": 2, "generate_sequences/mean": 8}
+    metrics = {f"timing_s/agent_loop/{name}": seconds for name, seconds in timers.items()}
+    metrics |= {"num_turns/mean": 8, "num_turns/max": 8}
+    costs = calibrated(verl_log(tmp_path, {"gen": 40, "update_actor": 20}, metrics=metrics))
+    assert costs["workload.tools.calls.mean"] == 3
+    assert costs["workload.tools.seconds.mean"] == 4
+    assert costs["scoring.per_rollout_s"] == 2
+    assert costs["workload.prompt_tokens"] == PROMPT_TOKENS
+    response_tokens = 4 * costs["workload.completion_tokens.mean"] + 3 * costs["workload.tools.result_tokens"]
+    assert response_tokens == pytest.approx(RESPONSE_TOKENS, rel=0.1)
+
+
+def test_trl_asyncs_parallel_calls_are_one_turn(tmp_path):
+    row = {
+        "perf/step_s": 10,
+        "rollout/queue_size": 0,
+        "completions/mean_length": 300,
+        "batch/samples_per_step": 8,
+        "rollout/turns_mean": 3,
+        "tools/call_frequency": 6,
+        "tools/parallel_calls_mean": 3,
+        "tools/latency_s": 0.5,
+        "env/reset_s": 0.1,
+        "env/reward_s": 0.2,
+    }
+    (tmp_path / "log.jsonl").write_text("".join(json.dumps(row | {"step": step}) + "\n" for step in range(1, 5)))
+    costs = calibrated(tmp_path / "log.jsonl", "--given", "max_concurrent_rollouts=8")
+    assert costs["workload.tools.calls.mean"] == 2
+    assert costs["workload.tools.seconds.mean"] == 1.5
+    assert (costs["workload.reset_s"], costs["scoring.per_rollout_s"]) == (0.1, 0.2)
+
+
+def test_trackio_runs_of_one_name_stay_apart(tmp_path):
+    database = sqlite3.connect(tmp_path / "project.db")
+    database.execute("CREATE TABLE metrics (id INTEGER PRIMARY KEY, run_id, timestamp, run_name, step, metrics)")
+    database.execute("CREATE TABLE configs (run_id, run_name, config)")
+    for run_id, steps, group_size in (("first", 6, 4), ("second", 3, 16)):
+        database.execute(
+            "INSERT INTO configs VALUES (?, 'grpo', ?)", (run_id, json.dumps({"num_generations": group_size}))
+        )
+        for step in range(1, steps + 1):
+            row = json.dumps({"train/global_step": step, "train/completions/mean_length": 100})
+            database.execute("INSERT INTO metrics VALUES (NULL, ?, '', 'grpo', ?, ?)", (run_id, step, row))
+    database.commit()
+    database.close()
+    document = call("inspect", tmp_path / "project.db")
+    assert document["steps_logged"] == 3
+    assert {option["key"]: option["text"] for option in document["options"]}["num_generations"] == "16"
