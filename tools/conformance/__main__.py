@@ -19,7 +19,13 @@ def build_parser() -> argparse.ArgumentParser:
     frameworks = parser.add_mutually_exclusive_group()
     for driver in DRIVERS.values():
         default = " (default: the newest)" if driver is DEFAULT_DRIVER else ""
-        frameworks.add_argument(f"--{driver.package}", choices=driver.releases(), help=f"run {driver.title}{default}")
+        frameworks.add_argument(
+            f"--{driver.flag}",
+            dest=driver.flag,
+            choices=driver.releases(),
+            metavar="RELEASE",
+            help=f"of {driver.title}: %(choices)s{default}",
+        )
     environment.add_options(parser)
     parser.add_argument("--jobs", type=int, default=4, help="runs at a time (default: %(default)s)")
     parser.add_argument("--real-time", action="store_true", help="wait out every cost, as TRL's runs always do")
@@ -31,8 +37,8 @@ def build_parser() -> argparse.ArgumentParser:
 def main() -> int:
     parser = build_parser()
     options = parser.parse_args()
-    driver = next((driver for driver in DRIVERS.values() if getattr(options, driver.package)), DEFAULT_DRIVER)
-    version = getattr(options, driver.package) or driver.releases()[-1]
+    driver = next((driver for driver in DRIVERS.values() if getattr(options, driver.flag)), DEFAULT_DRIVER)
+    version = getattr(options, driver.flag) or driver.releases()[-1]
     runs = driver.select(version, options.patterns)
     if not runs:
         names = ", ".join(world.name for world in driver.worlds if world.release == version)
@@ -48,7 +54,7 @@ def main() -> int:
 
     try:
         python = environment.prepare(home, f"{driver.package}-{version}", driver.installs(version), options.torch_index)
-        sweep = [python, "-m", f"{__package__}.sweep", driver.package, home / "work", out, options.jobs]
+        sweep = [python, "-m", f"{__package__}.sweep", driver.flag, home / "work", out, options.jobs]
         sweep += [*options.patterns, *["--real-time"] * options.real_time]
         if subprocess.run([str(word) for word in sweep], cwd=CHECKOUT, check=False).returncode:
             raise RuntimeError("some runs failed or stayed disturbed; run the command again, with fewer --jobs")

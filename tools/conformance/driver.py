@@ -13,7 +13,8 @@ from .world import Run, World
 
 @dataclass(frozen=True)
 class Driver:
-    package: str  # on PyPI; also the flag that chooses a release
+    flag: str  # the option that chooses one of its releases
+    package: str  # on PyPI
     title: str
     folder: str  # as a module's name
     worlds: list[World]

@@ -17,6 +17,7 @@ OFFLINE = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "DO_NOT_TRACK": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
+    "VLLM_NO_USAGE_STATS": "1",
     "WANDB_MODE": "disabled",
     "CUDA_VISIBLE_DEVICES": "",
     "NO_PROXY": "127.0.0.1",

@@ -6,6 +6,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from .compare import read
+
 SIGNIFICANT_DIGITS = 5
 LOGS_PER_WORLD = 2
 # What the policy learns has no bearing on time, and is nearly half of a newer release's log.
@@ -38,13 +40,14 @@ def export_world(source: Path, target: Path) -> None:
     shutil.copyfile(source / "world.json", target / "world.json")
     runs = [path.parent for path in source.glob("*/truth.json")]
     # A world lists its runs in the order of their seeds, `base` first and the most telling contrast next.
-    runs.sort(key=lambda run: (run.name != "base", json.loads((run / "config.json").read_text())["seed"], run.name))
+    runs.sort(key=lambda run: (run.name != "base", read(run / "config.json").get("seed", 0), run.name))
     for position, run in enumerate(runs):
         copy = target / run.name
         copy.mkdir()
         shutil.copyfile(run / "config.json", copy / "config.json")
         for name in ("truth.json", "trainer_state.json") if position < LOGS_PER_WORLD else ("truth.json",):
-            (copy / name).write_text(minify((run / name).read_text()))
+            if (run / name).exists():  # only TRL's asynchronous runs have the second
+                (copy / name).write_text(minify((run / name).read_text()))
         if run.name == "base" and source.name in RECORDER_WORLDS:
             lines = (run / "grposim_run.jsonl").read_text().splitlines()
             (copy / "grposim_run.jsonl").write_text("".join(map(minify, lines)))

@@ -1,7 +1,6 @@
 """A stand-in for `vllm serve`: the HTTP routes that TRL calls, in front of an engine that emits filler tokens."""
 
 import asyncio
-import random
 import socket
 import time
 from collections import Counter
@@ -30,12 +29,7 @@ class Routes:
         index, turn = vocab.prompt_index(prompt), prompt.count(vocab.TOOL_RESPONSE)
         member = self.requests_seen[index, turn]
         self.requests_seen[index, turn] += 1
-        # Runs with one seed share their prompts' difficulty, as they would a dataset, but not their sampling noise.
-        length = world.lengths.draw(
-            random.Random(f"{world.name}/{run.seed}/{index}"),
-            random.Random(f"{world.name}/{run.name}/{run.seed}/{index}/{turn}/{member}"),
-            body["max_tokens"],
-        )
+        length = world.draw_length(run, index, turn, member, body["max_tokens"])
         final = world.tools is None or turn >= world.tools.calls
         await self.engine.generate(len(prompt), length)
         record("completion", arrived=arrived, tokens=length, final=final)

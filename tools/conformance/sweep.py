@@ -104,7 +104,7 @@ def sweep(runs: list[tuple[World, Run]], work: Path, out: Path, jobs: int, real_
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("package", choices=DRIVERS)
+    parser.add_argument("driver", choices=DRIVERS)
     parser.add_argument("work", type=Path, help="directory for the runs' working files")
     parser.add_argument("out", type=Path, help="directory for the recordings")
     parser.add_argument("jobs", type=int, help="runs at a time")
@@ -112,7 +112,7 @@ def main() -> int:
     parser.add_argument("--real-time", action="store_true")
     options = parser.parse_args()
 
-    driver = DRIVERS[options.package]
+    driver = DRIVERS[options.driver]
     selected = driver.select(version(driver.package), options.patterns)
     runs = [pair for pair in selected if not is_recorded(options.out, *pair)]
     preload(driver)

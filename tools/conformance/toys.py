@@ -1,5 +1,7 @@
 """What every trainer loads in place of a real one: a tiny model, a tokenizer and prompts of an exact length."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -46,3 +48,11 @@ def tool_markup_tokens(tokenizer: Any) -> int:
     ids = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
     reply_end = [position for position, token in enumerate(ids) if token == vocab.EOS][2]
     return len(ids) - reply_end - 1
+
+
+def join_processes(rank: int, processes: int) -> None:
+    places = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": processes, "LOCAL_WORLD_SIZE": processes}
+    os.environ.update({name: str(value) for name, value in places.items()})
+    os.environ.update(MASTER_ADDR="127.0.0.1", GLOO_SOCKET_IFNAME="lo")
+    meeting_point = Path("process_group").resolve().as_uri()  # a file needs no port, so runs cannot collide
+    torch.distributed.init_process_group("gloo", init_method=meeting_point, rank=rank, world_size=processes)

@@ -108,6 +108,14 @@ class World:
     runs: list[Run] = field(default_factory=list)
     scheduler: str = "trl-async"  # one of a driver's; the worlds of a scheduler are judged together
 
+    def draw_length(self, run: Run, prompt: int, turn: int, member: int, max_tokens: int) -> int:
+        """Runs with one seed share their prompts' difficulty, as they would a dataset, but not their sampling noise."""
+        return self.lengths.draw(
+            random.Random(f"{self.name}/{run.seed}/{prompt}"),
+            random.Random(f"{self.name}/{run.name}/{run.seed}/{prompt}/{turn}/{member}"),
+            max_tokens,
+        )
+
 
 def independent(*runs: Run) -> list[Run]:
     """Give each run its own prompts, so that a small world's runs do not all sit to one side of the mean."""

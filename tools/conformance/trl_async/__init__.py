@@ -44,6 +44,7 @@ def scenario(world: Json, config: Json) -> Json:
 
 
 DRIVER = Driver(
+    flag="trl",
     package="trl",
     title="TRL",
     folder=__name__,

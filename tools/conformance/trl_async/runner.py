@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import multiprocessing
-import os
 import queue
 import runpy
 import socket
@@ -11,12 +10,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import torch
 from trl.chat_template_utils import qwen2_5_chat_template
 
 from .. import server
 from ..events import record
-from ..toys import build_dataset, build_tokenizer, tool_markup_tokens
+from ..toys import build_dataset, build_tokenizer, join_processes, tool_markup_tokens
 from ..world import Run, World
 from . import standins, workload
 from .hardware import Hardware
@@ -79,11 +77,7 @@ def train(world: World, run: Run, options: dict[str, Any], url: str) -> None:
 
 def train_as_rank(rank: int, processes: int, world: World, run: Run, options: dict[str, Any], url: str) -> None:
     if processes > 1:
-        places = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": processes, "LOCAL_WORLD_SIZE": processes}
-        os.environ.update({name: str(value) for name, value in places.items()})
-        os.environ.update(MASTER_ADDR="127.0.0.1", GLOO_SOCKET_IFNAME="lo")
-        meeting_point = Path("process_group").resolve().as_uri()  # a file needs no port, so runs cannot collide
-        torch.distributed.init_process_group("gloo", init_method=meeting_point, rank=rank, world_size=processes)
+        join_processes(rank, processes)
     train(world, run, options, url)
 
 

@@ -1,0 +1,37 @@
+"""The driver of AReaL's PPOTrainer, with a single controller as by default."""
+
+from ..driver import Driver
+from ..inprocess.worlds import LIMITS
+from ..scenario import Json, costs
+from .worlds import WORLDS
+
+# What the trainer imports. AReaL's own list would bring a second PyTorch, and agent kits that are never loaded.
+IMPORTED = (
+    "transformers>=5,<=5.3",
+    "omegaconf==2.4.0.dev2",
+    "hydra-core==1.4.0.dev1",
+    *["aiofiles", "colorama", "colorlog", "fastapi", "httpx", "flask", "lark", "numba", "openai", "orjson"],
+    *["pillow", "psutil", "pybase64", "ray", "tabulate", "tenacity", "torchdata", "uvicorn", "uvloop", "einops"],
+)
+
+
+def installs(version: str) -> list[list[str]]:
+    return [["--no-deps", f"areal=={version}"], ["--no-warn-conflicts", *IMPORTED]]
+
+
+def scenario(world: Json, config: Json) -> Json:
+    return {**costs(world), "framework": "areal", "config": config}
+
+
+DRIVER = Driver(
+    flag="areal",
+    package="areal",
+    title="AReaL",
+    folder=__name__,
+    worlds=WORLDS,
+    installs=installs,
+    scenario=scenario,
+    limits=LIMITS,
+    logs=("console.log",),
+    staleness="mean_staleness_by_token",
+)

@@ -1,0 +1,1 @@
+"""Stand-in hardware for the frameworks that the rig runs as threads of one process."""
