@@ -1,22 +1,23 @@
-"""Virtual time for a whole process: its threads run one at a time, and when all of them wait the clock jumps ahead.
+"""Virtual time for a whole process: its threads become greenlets, and when all of them wait the clock jumps ahead.
 
 Computing then takes no time, so a busy host cannot disturb a run. A thread may wait in time.sleep, in anything built on
 threading's locks, or in an asyncio loop, but not on a socket or on another process. Needs Python 3.11 or 3.12.
 """
 
-import _thread
+import _threading_local
 import asyncio
 import concurrent.futures.thread
-import faulthandler
 import heapq
 import itertools
-import os
 import queue
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+from greenlet import getcurrent, greenlet
 
 from .rebinding import rebind
 
@@ -27,9 +28,8 @@ SHORTEST_WAIT_NS = 1000  # or a loop that waits for what rounding has left of it
 class Waiter:
     """One wait of one thread."""
 
-    def __init__(self) -> None:
-        self.gate = _thread.allocate_lock()
-        self.gate.acquire()
+    def __init__(self, thread: greenlet | None = None) -> None:
+        self.thread = getcurrent() if thread is None else thread
         self.is_woken = False
 
 
@@ -53,24 +53,23 @@ class Clock:
         if timeout_s is not None:
             due_ns = self.now_ns + max(SHORTEST_WAIT_NS, round(timeout_s * NS_PER_S))
             heapq.heappush(self.timers, (due_ns, next(self.order), waiter))
-        self.hand_over()
-        waiter.gate.acquire()
+        running_loop = asyncio._get_running_loop()  # asyncio keeps it for the one real thread
+        asyncio._set_running_loop(None)
+        self.next_thread().switch()
+        asyncio._set_running_loop(running_loop)
 
-    def hand_over(self) -> None:
+    def next_thread(self) -> greenlet:
         while not self.ready:
             if not self.timers:
-                print("deadlock: every thread waits for another", flush=True)
-                faulthandler.dump_traceback()
-                os._exit(1)
+                raise RuntimeError("deadlock: every thread waits for another")
             due_ns, _, waiter = heapq.heappop(self.timers)
             if not waiter.is_woken:
                 self.now_ns = max(self.now_ns, due_ns)
                 self.wake(waiter)
-        self.ready.popleft().gate.release()
+        return self.ready.popleft().thread
 
 
 CLOCK = Clock()
-_this_thread = threading.local()
 
 
 class Lock:
@@ -130,29 +129,33 @@ class Loop(asyncio.BaseEventLoop):
 
 
 class Loops(asyncio.DefaultEventLoopPolicy):
+    class _Local(_threading_local.local):  # looks its values up by threading's idea of the current thread
+        _loop = None
+        _set_called = False
+
     def new_event_loop(self) -> Loop:
         return Loop()
 
 
-def _start_thread(function: Callable[..., None], arguments: tuple[Any, ...]) -> int:
-    waiter = Waiter()
-    CLOCK.wake(waiter)
+class Thread(greenlet):
+    def __init__(self, function: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+        self.body = partial(function, *arguments)
+        self.alive = Lock()  # threading holds it from the start, and join() waits for it
+        CLOCK.wake(Waiter(self))
 
-    def run() -> None:
-        waiter.gate.acquire()
-        alive = _this_thread.alive = Lock()  # Thread holds it while it runs, and join() waits for it
-        try:
-            function(*arguments)
-        finally:
-            alive.release()
-            CLOCK.hand_over()
-
-    return _thread.start_new_thread(run, ())
+    def run(self) -> None:
+        self.body()
+        self.alive.release()
+        CLOCK.wait(Waiter(), None)  # a greenlet that returned would resume its parent out of turn
 
 
 def install() -> None:
     """Call it after the imports, while the process has one thread."""
     epoch_s = time.time()
+    main_ident = threading.get_ident()
+
+    def ident() -> int:
+        return id(getcurrent()) if isinstance(getcurrent(), Thread) else main_ident
 
     def seconds() -> float:
         return CLOCK.read_ns() / NS_PER_S
@@ -166,9 +169,10 @@ def install() -> None:
             (time.time, lambda: epoch_s + seconds()),
             (time.sleep, lambda timeout_s: CLOCK.wait(Waiter(), timeout_s)),
             (threading.Lock, Lock),
+            (threading.get_ident, ident),
             (queue.SimpleQueue, vars(queue)["_PySimpleQueue"]),
         ]
     )
-    vars(threading).update(_CRLock=None, _start_new_thread=_start_thread, _set_sentinel=lambda: _this_thread.alive)
+    vars(threading).update(_CRLock=None, _start_new_thread=Thread, _set_sentinel=lambda: getcurrent().alive)
     vars(concurrent.futures.thread)["_global_shutdown_lock"] = Lock()  # held while a pool's thread starts
     asyncio.set_event_loop_policy(Loops())

@@ -25,6 +25,9 @@ class Routes:
     async def completions(self, request: web.Request) -> web.Response:
         arrived = time.monotonic()
         body = await request.json()
+        if body.get("ignore_eos"):  # a load test, such as grposim probe
+            await self.engine.generate(len(body["prompt"]), body["max_tokens"])
+            return web.json_response({"choices": [{"text": ""}], "usage": {"completion_tokens": body["max_tokens"]}})
         prompt, world, run = body["prompt"], self.world, self.run
         index, turn = vocab.prompt_index(prompt), prompt.count(vocab.TOOL_RESPONSE)
         member = self.requests_seen[index, turn]

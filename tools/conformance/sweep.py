@@ -13,7 +13,6 @@ from importlib.metadata import version
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from . import clock
 from .driver import Driver
 from .drivers import DRIVERS, driver_of
 from .environment import OFFLINE
@@ -39,6 +38,8 @@ def run_in(directory: Path, world: World, run: Run, real_time: bool) -> None:
         os.dup2(console.fileno(), 1)
         os.dup2(console.fileno(), 2)
     if not real_time:
+        from . import clock  # needs greenlet, which only some environments have
+
         clock.install()
     driver_of(world.scheduler).entry().execute(world, run)
 

@@ -16,7 +16,7 @@ IMPORTED = (
 
 
 def installs(version: str) -> list[list[str]]:
-    return [["--no-deps", f"areal=={version}"], ["--no-warn-conflicts", *IMPORTED]]
+    return [["--no-deps", f"areal=={version}"], ["--no-warn-conflicts", "greenlet", *IMPORTED]]
 
 
 def scenario(world: Json, config: Json) -> Json:
@@ -32,6 +32,6 @@ DRIVER = Driver(
     installs=installs,
     scenario=scenario,
     limits=LIMITS,
-    logs=("console.log",),
+    logs=(),
     staleness="mean_staleness_by_token",
 )

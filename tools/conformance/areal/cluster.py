@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import requests
 import uvloop
 from areal.api import Job, Worker
+from areal.api.cli_args import SGLangConfig
 from areal.engine.sglang_remote import SGLangBackend
 from areal.infra.utils.http import arequest_with_retry
 from areal.utils.dynamic_import import import_from_string
@@ -86,6 +87,7 @@ def post_callback(url: str, json: dict[str, Any], **_: Any) -> requests.Response
 def install() -> None:
     """Call it after the trainer is imported."""
     SGLangBackend.launch_server = launch_server
+    SGLangConfig.build_args = lambda **_: {}  # asks which SGLang is installed
     rebind(
         [
             (gethostip, lambda: HOST),

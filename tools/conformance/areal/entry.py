@@ -10,12 +10,14 @@ from unittest.mock import MagicMock
 from ..inprocess.hardware import Hardware, refuse_network
 from ..inprocess.model_folder import write_model_folder
 from ..inprocess.truth import measure
+from ..inprocess.worlds import BATCH_GROUPS, STEPS
 from ..toys import build_dataset
 from ..world import Run, World
 
 __all__ = ["execute", "measure", "preload"]
 
 PACKAGES = ("areal", "transformers", "torch")
+PROMPTS = 2 * STEPS * BATCH_GROUPS
 DASHBOARDS = ("swanlab", "tensorboardX", "trackio", "wandb")  # imported whether or not they are used
 
 
@@ -50,7 +52,7 @@ def execute(world: World, run: Run) -> None:
 
     model = Path("model").resolve()
     tokenizer = write_model_folder(model)
-    prompts = build_dataset(tokenizer, world.prompt_tokens, None)
+    prompts = build_dataset(tokenizer, world.prompt_tokens, None).select(range(PROMPTS))
     ids = tokenizer.apply_chat_template(list(prompts["prompt"]), add_generation_prompt=True, return_dict=False)
     Path("run.yaml").write_text(json.dumps(plumbing(model)))  # JSON is YAML
     overrides = [f"++{name}={json.dumps(value)}" for name, value in Hardware(world, run, PACKAGES).options.items()]

@@ -98,3 +98,7 @@ class Trainer(PPOTrainer):
 
     def _create_train_engine(self, config: Any, _allocation: Any) -> Actor:
         return Actor(config)
+
+    def _init_rollout(self, config: Any, is_eval: bool, **arguments: Any) -> Any:
+        """Nothing is evaluated, and the idle dispatchers of a second controller would only cost processor time."""
+        return None if is_eval else super()._init_rollout(config, is_eval, **arguments)

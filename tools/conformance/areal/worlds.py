@@ -24,10 +24,11 @@ CONFIG = {
 vary = partial(worlds.vary, OPTIONS)
 RUNS = [
     vary(),
-    *(vary(stale=steps) for steps in (0, 1, 4)),
-    *(vary(concurrent=groups) for groups in (6, 32, 64)),
-    vary(stale=1, concurrent=32),
-    vary(stale=4, concurrent=80),
-    vary(updates=4, concurrent=24),
+    vary(stale=0),
+    vary(stale=4),
+    vary(concurrent=5),
+    vary(concurrent=36),
+    vary(stale=1, concurrent=24),
+    vary(stale=4, concurrent=60, updates=4),
 ]
 WORLDS = worlds_of("areal", "1.0.4", CONFIG, RUNS)

@@ -15,6 +15,7 @@ from ..world import Run, World
 
 TURN_START = vocab.IDS["<|im_start|>"]
 TURN_HEADER_TOKENS = 1 + len("assistant\n")
+PROBE_PERIOD_S = 0.5
 LOG_PROB_PER_VERSION = -1 / 1024
 
 
@@ -50,7 +51,7 @@ class Fleet:
         self.turns_begun: Counter[tuple[int, int]] = Counter()
         self.first_versions: dict[int, int] = {}  # by prompt
         self.loop = start_loop()
-        self.loop.call_soon_threadsafe(probe_loop, self.loop, "server", self.snapshot)
+        self.loop.call_soon_threadsafe(probe_loop, self.loop, "server", self.snapshot, PROBE_PERIOD_S)
 
     def add(self) -> "Replica":
         self.replicas.append(Replica(self))

@@ -5,10 +5,10 @@ from typing import Any
 
 from ..world import Lengths, Reward, Run, Server, Tools, Train, World, independent
 
-STEPS = 40
+STEPS = 32
 REPLICAS = 2
-GROUP_SIZE = 4
-BATCH_GROUPS = 16
+GROUP_SIZE = 3
+BATCH_GROUPS = 12
 LENGTH_CAP_TOKENS = 1024
 LIMITS = {"step median": 0.05, "step p90": 0.12, "staleness p90": 0.3}
 

@@ -7,7 +7,7 @@ from .worlds import FULLY_ASYNC, WORLDS
 
 
 def installs(version: str) -> list[list[str]]:
-    return [[f"verl=={version}", "TransferQueue", "cachetools", "fastapi", "pillow", "uvicorn"]]
+    return [[f"verl=={version}", "TransferQueue", "cachetools", "fastapi", "greenlet", "pillow", "uvicorn"]]
 
 
 def scenario(world: Json, config: Json) -> Json:

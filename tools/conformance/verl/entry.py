@@ -1,7 +1,9 @@
-"""What the sweep calls, inside verl's environment. A run is verl's own main(), given a command line."""
+"""What the sweep calls, inside verl's environment. A run is verl's own program, given a command line."""
 
 import importlib
 import json
+import logging
+import runpy
 import sys
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ __all__ = ["execute", "measure", "preload"]
 PACKAGES = ("verl", "transformers", "torch", "tensordict")
 V1_MAIN = "verl.trainer.main_ppo"
 FULLY_ASYNC_MAIN = "verl.experimental.fully_async_policy.fully_async_main"
-USER_CODE = Path(__file__).with_name("user_code.py")
+TOOL = Path(__file__).with_name("tool.py")
 
 
 def preload() -> None:
@@ -31,6 +33,7 @@ def preload() -> None:
     from . import workers
 
     workers.install()
+    logging.disable(logging.WARNING)  # verl logs three lines for each rollout
 
 
 def plumbing(world: World) -> dict[str, Any]:
@@ -52,13 +55,13 @@ def plumbing(world: World) -> dict[str, Any]:
         "actor_rollout_ref.rollout.checkpoint_engine.backend": "nccl",
         "actor_rollout_ref.rollout.agent.num_workers": 2,
         "reward.num_workers": 1,
-        "reward.custom_reward_function.path": str(USER_CODE),
+        "reward.custom_reward_function.path": f"pkg://{__package__}.workers",
         "trainer.logger": ["console"],
         "trainer.val_before_train": False,
     }
     if world.tools:
         options["actor_rollout_ref.rollout.multi_turn.enable"] = True
-        options["actor_rollout_ref.rollout.multi_turn.function_tool_path"] = str(USER_CODE)
+        options["actor_rollout_ref.rollout.multi_turn.function_tool_path"] = str(TOOL)
         options["actor_rollout_ref.rollout.agent.default_agent_loop"] = "tool_agent"
     if world.scheduler == FULLY_ASYNC:
         options["actor_rollout_ref.hybrid_engine"] = False
@@ -68,4 +71,5 @@ def plumbing(world: World) -> dict[str, Any]:
 def execute(world: World, run: Run) -> None:
     options = {**plumbing(world), **Hardware(world, run, PACKAGES).options}
     sys.argv[1:] = [f"{name}={json.dumps(value)}" for name, value in options.items()]
-    sys.modules[FULLY_ASYNC_MAIN if world.scheduler == FULLY_ASYNC else V1_MAIN].main()
+    runpy.run_module(FULLY_ASYNC_MAIN if world.scheduler == FULLY_ASYNC else V1_MAIN, run_name="__main__")
+    raise RuntimeError("verl stopped before the last step")

@@ -1,12 +1,16 @@
-"""Stands in for what verl puts on GPUs: the group of training workers, and vLLM behind a rollout replica."""
+"""Stands in for what verl puts on GPUs: the training workers and vLLM. The reward is here too."""
 
 from collections.abc import Callable
+from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import torch
+from hydra.utils import get_class
 from tensordict import TensorDict
 from transfer_queue import KVBatchMeta
 from verl.checkpoint_engine import CheckpointEngine, CheckpointEngineRegistry
+from verl.experimental.agent_loop import agent_loop
 from verl.single_controller import ray as controller
 from verl.utils.tensordict_utils import get_tensordict
 from verl.workers.rollout.replica import RolloutReplica, RolloutReplicaRegistry, TokenOutput
@@ -19,6 +23,7 @@ from . import store
 from .actors import Handle
 
 Batch = KVBatchMeta | TensorDict  # from the V1 trainer, and from the fully async one
+locate = cache(get_class)
 
 
 class Server:
@@ -121,8 +126,18 @@ class Broadcast(CheckpointEngine):
         return {}, {}
 
 
+async def compute_score(ground_truth: int, **_: Any) -> float:
+    return await Hardware.current.score(ground_truth)
+
+
+def instantiate(config: dict[str, str], **arguments: Any) -> Any:
+    """Hydra's own would spend more processor time on each rollout than all the rest of verl does."""
+    return locate(config["_target_"])(**arguments)
+
+
 def install() -> None:
     """Call it after the trainers are imported."""
+    agent_loop.hydra = SimpleNamespace(utils=SimpleNamespace(instantiate=instantiate))
     RolloutReplicaRegistry.register("vllm", lambda: StandInReplica)
     CheckpointEngineRegistry.register("nccl")(Broadcast)
     controller.ResourcePoolManager._check_resource_available = lambda _: None

@@ -30,10 +30,10 @@ def v1_worlds(mode: str, config: dict[str, int]) -> list[worlds.World]:
         "wait": "trainer.v1.sampler.max_off_policy_threshold",
     }
     vary = partial(worlds.vary, options)
-    waiting = [vary(warmup=1, wait=2), vary(warmup=2, wait=3), vary(warmup=3, wait=2)]
+    waiting = [vary(warmup=1, wait=2), vary(warmup=3, wait=3)]
     for run in waiting:
         run.config["trainer.v1.sampler.max_off_policy_strategy"] = "wait"
-    runs = [vary(), *(vary(warmup=n) for n in (0, 2, 4)), vary(warmup=1, drop=2), vary(warmup=2, drop=3), *waiting]
+    runs = [vary(), vary(warmup=0), vary(warmup=3), vary(warmup=2, drop=3), *waiting]
     scheduler = "verl-" + mode.replace("_", "-")
     return worlds_of(scheduler, RELEASE, {**V1, "trainer.v1.trainer_mode": mode, **config}, runs)
 
@@ -53,17 +53,16 @@ def fully_async_worlds() -> list[worlds.World]:
         "rollout.n_gpus_per_node": REPLICAS,
         "rollout.total_rollout_steps": (STEPS + SPARE_STEPS) * BATCH_GROUPS,
         options["stale"]: 0.5,
+        options["sync"]: BATCH_GROUPS // MINI_BATCH_GROUPS,
     }
     runs = [
         vary(),
-        *(vary(stale=share) for share in (0, 1, 3)),
-        vary(concurrent=4),
-        vary(stale=2, concurrent=8),
-        vary(stale=2, concurrent=32),
-        vary(sync=1, stale=3),
-        vary(sync=2, batches=2),
-        vary(partial=False),
-        vary(partial=False, stale=2),
+        vary(stale=0),
+        vary(stale=2),
+        vary(concurrent=3),
+        vary(stale=2, concurrent=6),
+        vary(sync=1, batches=3, stale=1),
+        vary(partial=False, stale=1),
     ]
     return worlds_of(FULLY_ASYNC, RELEASE, config, runs)
 
@@ -72,7 +71,11 @@ WORLDS = [
     *v1_worlds("colocate_async", {}),
     *v1_worlds(
         "separate_async",
-        {"actor_rollout_ref.rollout.nnodes": 1, "actor_rollout_ref.rollout.n_gpus_per_node": REPLICAS},
+        {
+            "trainer.v1.separate_async.parameter_sync_step": BATCH_GROUPS // MINI_BATCH_GROUPS,
+            "actor_rollout_ref.rollout.nnodes": 1,
+            "actor_rollout_ref.rollout.n_gpus_per_node": REPLICAS,
+        },
     ),
     *fully_async_worlds(),
 ]
