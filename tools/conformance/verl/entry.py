@@ -21,7 +21,6 @@ __all__ = ["execute", "measure", "preload"]
 PACKAGES = ("verl", "transformers", "torch", "tensordict")
 V1_MAIN = "verl.trainer.main_ppo"
 FULLY_ASYNC_MAIN = "verl.experimental.fully_async_policy.fully_async_main"
-TOOL = Path(__file__).with_name("tool.py")
 
 
 def preload() -> None:
@@ -60,8 +59,10 @@ def plumbing(world: World) -> dict[str, Any]:
         "trainer.val_before_train": False,
     }
     if world.tools:
+        tools = Path("tool_list.py").resolve()
+        tools.write_text(f"import {__package__}.tool\n")
         options["actor_rollout_ref.rollout.multi_turn.enable"] = True
-        options["actor_rollout_ref.rollout.multi_turn.function_tool_path"] = str(TOOL)
+        options["actor_rollout_ref.rollout.multi_turn.function_tool_path"] = str(tools)
         options["actor_rollout_ref.rollout.agent.default_agent_loop"] = "tool_agent"
     if world.scheduler == FULLY_ASYNC:
         options["actor_rollout_ref.hybrid_engine"] = False

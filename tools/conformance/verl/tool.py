@@ -1,10 +1,10 @@
-"""The tool. verl loads this file by its path, so it is no part of a package."""
+"""The tool, which importing this module registers with verl."""
 
 from verl.tools.function_tool import function_tool
 
-from tools.conformance.inprocess.hardware import Hardware
-from tools.conformance.inprocess.model_folder import CHAT_TEMPLATE
-from tools.conformance.toys import build_tokenizer, tool_markup_tokens
+from ..inprocess.hardware import Hardware
+from ..inprocess.model_folder import CHAT_TEMPLATE
+from ..toys import build_tokenizer, tool_markup_tokens
 
 MARKUP_TOKENS = tool_markup_tokens(build_tokenizer(CHAT_TEMPLATE))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from hydra.utils import get_class
@@ -22,7 +22,7 @@ from ..rebinding import rebind
 from . import store
 from .actors import Handle
 
-Batch = KVBatchMeta | TensorDict  # from the V1 trainer, and from the fully async one
+Batch: TypeAlias = KVBatchMeta | TensorDict  # from the V1 trainer, and from the fully async one
 locate = cache(get_class)
 
 
