@@ -105,8 +105,7 @@ std::vector<Cause> causes_of(const ComparedRun& first, const ComparedRun& second
   }
   add("saving", first_timers.saves_s, second_timers.saves_s, false);
   add("evaluation", first_timers.evaluation_s, second_timers.evaluation_s, false);
-  add(times_tokens ? "the untimed rest" : "generation with training", first_rest_s, second_rest_s,
-      !times_tokens);
+  add(times_tokens ? "the untimed rest" : "generation with training", first_rest_s, second_rest_s, !times_tokens);
   if (counts_samples) stages.insert(stages.begin(), batch);
   stages.insert(stages.begin(), lengths);
   return stages;
@@ -147,8 +146,7 @@ void list_options(const ComparedRun& first, const ComparedRun& second, RunDiffer
 
 void simulate_options(const ComparedRun& first, RunDifference& difference, Effort effort) {
   if (first.scenario.clock_error != 0) return;
-  const auto recorded_steps = static_cast<double>(first.recording.steps.back().number);
-  std::vector<Scenario> scenarios = {with_lever(first.scenario, make_plan(first.scenario).names.steps, recorded_steps)};
+  std::vector<Scenario> scenarios = {with_run_length(first.scenario, first.recording.steps.back().number)};
   std::vector<ChangedOption*> simulated;
   for (ChangedOption& option : difference.options) {
     if (find_option(first.scenario, option_key(option.key)) == nullptr || simulated.size() == kMostSimulatedOptions)

@@ -18,7 +18,7 @@ constexpr double kComparedSamples = 2e6;
 
 /// The run's scenario for exactly the steps that were recorded.
 Scenario as_recorded(const Scenario& scenario, const Recording& recording) {
-  return with_lever(scenario, make_plan(scenario).names.steps, static_cast<double>(recording.steps.back().number));
+  return with_run_length(scenario, recording.steps.back().number);
 }
 
 std::vector<logging::SimulatedLog> simulate_logs(const Scenario& scenario, const logging::Logger& logger,

@@ -27,6 +27,12 @@ class VerlSyntax : public ConsoleSyntax {
       queue_depth_ = number_after(line.text, "mq_len:");
       return true;
     }
+    // The option is only an upper bound; this is what the data set leaves of it.
+    if (line.text.starts_with("[FullyAsyncRollouter] Total rollout steps:")) {
+      if (const auto groups = count_after(line.text, "steps:"))
+        log_.add_option("rollout.total_rollout_steps", std::to_string(*groups), line.number);
+      return true;
+    }
     std::string_view rest = text_after(line.text, "step:").value_or("");
     Row row{.step = take_count(rest), .line = line.number};
     if (!row.step || !consume(rest, " - ")) return false;

@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/trim.hpp>
 
 #include "grposim/engine/errors.hpp"
+#include "grposim/scenarios/plan.hpp"
 #include "grposim/scenarios/search.hpp"
 
 namespace grposim {
@@ -52,6 +53,14 @@ Scenario with_lever(const Scenario& scenario, const std::string& key, double val
   const bool is_flag = find_option(scenario, full)->type == Option::Type::flag;
   put(moved, full, {.value = is_flag ? Value(value != 0) : Value(value), .where = "the search"});
   return moved;
+}
+
+Scenario with_run_length(Scenario scenario, std::int64_t steps) {
+  // Without the option that rules now, which may count groups, the plan names one that counts steps.
+  scenario.settings.erase(option_key(make_plan(scenario).names.steps));
+  const std::string key = option_key(make_plan(scenario).names.steps);
+  put(scenario, key, {.value = static_cast<double>(steps), .origin = Origin::measured, .where = "the log"});
+  return scenario;
 }
 
 std::vector<std::pair<std::string, Value>> differences(const Scenario& from, const Scenario& to) {

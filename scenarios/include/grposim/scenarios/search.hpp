@@ -27,6 +27,9 @@ std::vector<Scenario> expand(const Scenario& base, const std::vector<Axis>& axes
 /// The scenario with one lever moved.
 Scenario with_lever(const Scenario& scenario, const std::string& key, double value);
 
+/// The scenario cut or drawn out to this many steps, whatever its framework counts the length of a run in.
+Scenario with_run_length(Scenario scenario, std::int64_t steps);
+
 /// The full keys whose value differs between two scenarios, as they stand in the second.
 std::vector<std::pair<std::string, Value>> differences(const Scenario& from, const Scenario& to);
 
