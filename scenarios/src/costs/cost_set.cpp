@@ -6,6 +6,7 @@
 #include "costs/length_course.hpp"
 #include "grposim/engine/simulate.hpp"
 #include "grposim/scenarios/plan.hpp"
+#include "grposim/scenarios/server_curve.hpp"
 #include "grposim/scenarios/statistics.hpp"
 
 namespace grposim {
@@ -75,6 +76,9 @@ Model CostSet::model() const {
     if (auto* place = place_in<Distribution>(model, row)) *place = distribution(row.cost);
     if (auto* place = place_in<std::optional<std::int64_t>>(model, row)) *place = count(row.cost);
   }
+  ServerCurve curve = stated_curve(scenario_);
+  curve.overload = number(Cost::curve_overload);
+  curve.bend(model.generation.iteration);
   return model;
 }
 
@@ -84,6 +88,7 @@ void scale_stage(Model& model, Stage stage, double factor) {
     if (auto* place = place_in<double>(model, row)) *place *= row.kind == CostRow::Kind::rate ? 1 / factor : factor;
     if (auto* place = place_in<Distribution>(model, row)) place->scale(factor);
   }
+  if (stage == Stage::generation) model.generation.iteration.curve.scale(factor);
   if (stage == Stage::tools) model.workload.tool_timeout_s *= factor;
   for (DataSet& set : model.workload.data_sets) {
     if (stage == Stage::tools) set.tool_s.scale(factor);
