@@ -10,6 +10,7 @@
 #include "calibration/hypotheses.hpp"
 #include "grposim/scenarios/predict.hpp"
 #include "grposim/scenarios/statistics.hpp"
+#include "servers/measured_files.hpp"
 
 namespace grposim {
 namespace fitting {
@@ -73,9 +74,11 @@ void warn_of_unseen_costs(const Evidence& run, const CalibrationRequest& request
 
 Calibration calibrate(std::span<const Recording> recordings, const CalibrationRequest& request, const Effort& effort) {
   using namespace fitting;
+  CalibrationRequest whole = request;
+  for (const Recording& recording : recordings) servers::add_recorded_server(recording.source, whole.server_logs);
   Explanation fit;
   try {
-    fit = explain(recordings, request, effort);
+    fit = explain(recordings, whole, effort);
   } catch (const WouldFail& failure) {
     throw InputError(
         fmt::format("{}: the run finished, so what was read or given about it cannot all be right. By that, {}",
@@ -114,7 +117,7 @@ Calibration calibrate(std::span<const Recording> recordings, const CalibrationRe
   calibration.scenario = calibration.runs.front().scenario;
   calibration.scenario.warnings = calibration_caveats(calibration.scenario);
   calibration.scenario.warnings.add(warnings);
-  warn_of_unseen_costs(runs.front(), request, calibration.scenario);
+  warn_of_unseen_costs(runs.front(), whole, calibration.scenario);
   return calibration;
 }
 

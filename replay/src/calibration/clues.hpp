@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "calibration/measurements.hpp"
+#include "calibration/server_fit.hpp"
 
 namespace grposim::fitting {
 
@@ -31,6 +32,8 @@ struct Clues {
   std::map<Cost, double> estimates;  ///< From the hardware block, if there is one.
   Load load;
   std::optional<Pilot> pilot;
+  std::vector<servers::CurvePoint> server_points;  ///< What the servers' own logs measured.
+  ServerCurve curve;
 
   const Model& model() const { return run.plan.model; }
   const Policies& policies() const { return run.plan.model.policies; }

@@ -66,19 +66,19 @@ void add_cache(const Values& values, const Clues& clues, Costs& costs) {
 }
 
 /// `crowding` is how many times more is in flight than at the load. The servers' throughput stays as it was there.
-void add_servers(const Values& values, const Load& load, double crowding, Costs& costs) {
+void add_servers(const Values& values, const Clues& clues, double crowding, Costs& costs) {
   using enum Unknown;
   if (!values.contains(iteration_s)) return;
-  // In units of the fixed part.
-  const double per_context_token = 1 / values.at(knee) / (values.at(crossover_tokens) + load.context_tokens);
-  const double per_prefill_token = values.at(prefill_share);
-  const double base_s =
-      crowding * values.at(iteration_s) /
-      (1 + crowding * load.running * (1 / values.at(knee) + per_prefill_token * load.prefill_per_token));
-  costs[Cost::iteration_base_s] = base_s;
-  costs[Cost::per_sequence_s] = base_s * per_context_token * values.at(crossover_tokens);
-  costs[Cost::per_context_token_s] = base_s * per_context_token;
-  costs[Cost::per_prefill_token_s] = base_s * per_prefill_token;
+  const Load& load = clues.load;
+  const IterationCost terms =
+      ServerUnknowns{
+          crowding * values.at(iteration_s), values.at(knee),     values.at(crossover_tokens), values.at(prefill_share),
+          crowding * load.running,           load.context_tokens, load.prefill_per_token}
+          .terms(clues.curve);
+  costs[Cost::iteration_base_s] = terms.base_s;
+  costs[Cost::per_sequence_s] = terms.per_sequence_s;
+  costs[Cost::per_context_token_s] = terms.per_context_token_s;
+  costs[Cost::per_prefill_token_s] = terms.per_prefill_token_s;
 }
 
 void add_scoring(const Values& values, const Clues& clues, Costs& costs) {
@@ -103,6 +103,7 @@ void add_forward(const Values& values, const Load& load, Costs& costs) {
 void add_plain(const Values& values, Costs& costs) {
   static const std::map<Unknown, CostKey> plain = {{Unknown::tool_s, {Cost::tool_s, Part::mean}},
                                                    {Unknown::reset_s, Cost::reset_s},
+                                                   {Unknown::overload, Cost::curve_overload},
                                                    {Unknown::server_startup_s, Cost::server_startup_s},
                                                    {Unknown::backward_ratio, Cost::backward_ratio},
                                                    {Unknown::optimizer_s, Cost::optimizer_s},
@@ -120,8 +121,8 @@ void add_plain(const Values& values, Costs& costs) {
 
 }  // namespace
 
-CostSpace::CostSpace(std::span<const Evidence> runs, const Effort& effort)
-    : clues_{.run = runs.front(), .measured = measure_costs(runs)} {
+CostSpace::CostSpace(std::span<const Evidence> runs, std::span<const ServerLog> server_logs, const Effort& effort)
+    : clues_{.run = runs.front(), .measured = measure_costs(runs), .curve = stated_curve(runs.front().scenario)} {
   // The hardware estimate and the load depend on the workload, and the priors of the times on those.
   take_priors(Unknown::staleness_limit);
   if (states_hardware(clues_.run.scenario)) {
@@ -137,6 +138,8 @@ CostSpace::CostSpace(std::span<const Evidence> runs, const Effort& effort)
   // The load depends on the times in turn: twice is near enough.
   for (int round = 0; round < 2; ++round) {
     run_pilot(effort);
+    clues_.server_points =
+        servers::curve_of(server_logs, clues_.load.context_tokens, central_model().workload.prompt_tokens.mean());
     take_priors(kAll);
   }
 }
@@ -196,10 +199,11 @@ Point CostSpace::point(const Vector& unknowns) const {
     point.options[clues_.run.open.staleness_limit] = std::round(
         std::clamp(values.at(Unknown::staleness_limit) - 1, clues_.run.peak(Quantity::taken_stalest).value_or(0), 1e9));
   }
+  if (values.contains(Unknown::server_log_level)) point.server_log_level = values.at(Unknown::server_log_level);
   Costs& costs = point.costs;
   add_cache(values, clues_, costs);
   add_workload(values, clues_, costs);
-  add_servers(values, clues_.load, crowding, costs);
+  add_servers(values, clues_, crowding, costs);
   add_scoring(values, clues_, costs);
   add_forward(values, clues_.load, costs);
   add_plain(values, costs);

@@ -15,12 +15,13 @@ using Costs = std::map<CostKey, double>;
 struct Point {
   Costs costs;                            ///< Measured and fitted, without those that were given.
   std::map<std::string, double> options;  ///< Of the first run.
+  double server_log_level = 1;
 };
 
 class CostSpace {
  public:
   /// The first run's scenario must hold the given facts and server limits.
-  CostSpace(std::span<const Evidence> runs, const Effort& effort);
+  CostSpace(std::span<const Evidence> runs, std::span<const ServerLog> server_logs, const Effort& effort);
 
   Vector least_steps() const;
   /// With no unknowns, at the priors' centres.

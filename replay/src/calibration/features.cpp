@@ -47,6 +47,8 @@ constexpr double kFarTail = 0.15;
 constexpr double kQueue = 0.2;
 /// A wait behind other work on the worker's loop, which is modelled pass by pass and no finer.
 constexpr double kLoopWait = 0.25;
+/// A concurrency under this share of its steady level has not yet arrived there.
+constexpr double kRampShare = 0.8;
 /// In tolerances: how far off a feature counts that the simulated log does not have at all.
 constexpr double kAbsentMisfit = 4;
 
@@ -264,6 +266,12 @@ void Features::add_transients() {
     add({.kind = Feature::Kind::stretch, .quantity = carried_rate}, kDelayed, inside);
     add({.kind = Feature::Kind::stretch, .quantity = carried_depth, .floor = evidence_.samples_per_step / 4},
         1.5 * kDelayed, inside);
+    // While the concurrency still climbs, the servers' rate is a point of their curve below the steady one.
+    const auto climbs = [&](const Row& row) {
+      return inside(row) && row[in_flight] < kRampShare * evidence_.steady_mean(in_flight).value_or(0);
+    };
+    for (const Quantity quantity : {in_flight, generated_rate})
+      add({.kind = Feature::Kind::stretch, .quantity = quantity}, kRough, climbs);
   }
   if (!evidence_.saves_s.empty()) return;
   // With no clock, a save shows only in the step after it.
@@ -284,10 +292,11 @@ void Features::add_shapes() {
     add({.kind = Feature::Kind::spread, .quantity = quantity}, kRough, steady);
   }
   const bool padded = evidence_.plan.model.policies.batching.layout != Batching::Layout::packed;
-  const std::array<std::pair<Quantity, Quantity>, 4> pairs = {{{batch_forward_s, padded ? batch_longest : length},
+  const std::array<std::pair<Quantity, Quantity>, 5> pairs = {{{batch_forward_s, padded ? batch_longest : length},
                                                                {train_s, length},
                                                                {taken_rollout_s, length},
-                                                               {step_s, taken_longest}}};
+                                                               {step_s, taken_longest},
+                                                               {generated_rate, in_flight}}};
   for (const auto& [quantity, cause] : pairs) {
     const std::vector<double> causes = evidence_.steady_values(cause);
     // A cause that hardly moves, such as a longest length that is always the cap, shows nothing.

@@ -39,10 +39,7 @@ void mark_cost(const CostSpace& space, CostKey key, double log_spread, Setting& 
 }  // namespace
 
 Fit::Fit(std::span<const Evidence> runs, std::span<const ServerLog> server_logs, const Effort& effort)
-    : runs_(runs),
-      effort_(effort),
-      space_(runs, effort),
-      curve_(servers::curve_of(server_logs, space_.clues().load.context_tokens)) {
+    : runs_(runs), effort_(effort), space_(runs, server_logs, effort), curve_(space_.clues().server_points) {
   InverseProblem problem{
       .least_steps = space_.least_steps(),
       .simulate = [this](const Vector& unknowns, std::uint64_t seed) { return measure(unknowns, seed); }};
@@ -120,7 +117,8 @@ Warnings Fit::warnings() const {
   std::size_t target = curve_.size();
   const auto is_off = [](double misfit) { return std::abs(misfit) > 4; };
   if (std::any_of(posterior_.misfits.begin(), posterior_.misfits.begin() + static_cast<std::ptrdiff_t>(target),
-                  is_off)) {
+                  is_off) ||
+      is_off(std::log(space_.point(posterior_.best).server_log_level) / kServerLogSigma)) {
     warnings.add(WarningKind::misfit,
                  "the server log disagrees with the run and was given less weight; is it from the same model and GPU?");
   }
@@ -150,7 +148,7 @@ std::optional<Vector> Fit::measure(const Vector& unknowns, std::uint64_t seed) c
       Model model = make_plan(with_point(run.scenario, point)).model;
       point.options.clear();
       for (std::size_t at = 0; i == 0 && at < curve_.size(); ++at) {
-        values.push_back(std::log(curve_[at].modelled_s(model.generation.iteration)));
+        values.push_back(std::log(point.server_log_level * curve_[at].modelled_s(model.generation.iteration)));
       }
       model = within_horizon(std::move(model), run);
       // Costs under which nearly all that is generated goes to waste would take for ever, and are surely wrong.

@@ -26,6 +26,7 @@ std::vector<Evidence> gather_all(std::span<const Recording> recordings, const Ca
     }
     Evidence& run = runs.emplace_back(gather_evidence(recording, request, runs.empty() ? options : Options()));
     servers::adopt_server_limits(request.server_logs, run.scenario);
+    adopt_server_curve(request.server_logs, runs.front().plan.model.workload, run.scenario);
   }
   share_course(runs);
   return runs;

@@ -28,6 +28,8 @@ enum class Unknown {
   knee,              ///< The running sequences that together cost as much as an iteration's fixed part.
   crossover_tokens,  ///< The context that costs as much as a sequence's fixed part.
   prefill_share,     ///< A prefilled token's cost over an iteration's fixed part.
+  overload,          ///< Of the servers' curve, above the highest load that their logs show.
+  server_log_level,  ///< An iteration's time in those logs over that in the run.
   kv_tokens,
   server_startup_s,
   score_s,     ///< Of a group.

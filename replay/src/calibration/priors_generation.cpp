@@ -83,18 +83,6 @@ Centre iteration_from_log_s(const Clues& clues) {
   return only_kept_up ? std::min(iteration_s, kCommonIterationS) : iteration_s;
 }
 
-/// Geometric means of the hardware estimate over every known GPU and model: the knee at no context, and the context at
-/// which reading the KV cache has halved it.
-constexpr double kKneeAtNoContext = 165;
-constexpr double kCrossoverTokens = 1000;
-/// The host's work for each request adds to the GPU's. It is hidden at best, and vLLM's own profile of an 8B model on
-/// an H100 before release 0.6 had it at 1.6 times the GPU's time. This lies midway, in the log.
-constexpr double kHostFactor = 1.6;
-
-Centre typical_knee(const Clues& clues) {
-  return kKneeAtNoContext / kHostFactor / (1 + clues.load.context_tokens / kCrossoverTokens);
-}
-
 Centre cache_from_its_use(const Clues& clues) {
   const std::optional<double> use = clues.logged(Quantity::kv_use);
   return when(use && clues.pilot, clues.load.running * clues.load.context_tokens / use.value_or(1));
@@ -186,15 +174,23 @@ std::span<const PriorRow> generation_priors() {
       {iteration_s, iteration_from_log_s, 1.0, 0.2, "Read from the log, and wide enough that the log decides."},
       {knee, estimated_knee, 0.6, 0.5,
        "The estimate knows the GPU but not the client, whose time per request looks like a cost per sequence."},
-      {knee, typical_knee, 1.4, 0.7,
+      {knee, [](const Clues& c) -> Centre { return typical_knee(c.load.context_tokens); }, kKneeSigma, 0.7,
        "Data sheets span 0.6 with a long tail of experts and old GPUs, and hosts as much again: 1.1 in all. Real "
        "curves also bend or meet a limit between two loads, for which the slope may be off by 0.9 more."},
       {crossover_tokens, estimated_crossover_tokens, 0.8, 1, "The estimate's terms are less sure than their sum."},
-      {crossover_tokens, [](const Clues&) -> Centre { return kCrossoverTokens; }, 1.0, 1,
+      {crossover_tokens, [](const Clues&) -> Centre { return kCrossoverTokens; }, kCrossoverSigma, 1,
        "Reading a sequence's KV cache overtakes its matrix products at 200 to 5,000 tokens."},
+      {prefill_share, [](const Clues& c) { return measured_prefill_share(c.server_points); }, kPrefillShareSigma, 0.3,
+       "As a probe measured it, and wide enough that the probe decides."},
       {prefill_share, estimated_prefill_share, 0.5, 1, "The estimate's terms are less sure than their sum."},
-      {prefill_share, [](const Clues&) -> Centre { return 1.0 / 450; }, 0.9, 1,
+      {prefill_share, [](const Clues&) -> Centre { return kPrefillShare; }, kPrefillShareSigma, 1,
        "A GPU does some hundreds of operations in the time that it reads a byte."},
+      {overload, [](const Clues& c) { return when(!c.curve.running.empty(), kOverload); }, kOverloadSigma, 1,
+       "Most curves go on as they were, but a GPU that turns from reading weights to arithmetic, or a server that "
+       "meets "
+       "a limit, levels off at once."},
+      {server_log_level, [](const Clues& c) { return when(!c.server_points.empty(), 1); }, kServerLogSigma, 0.05,
+       "A load test asks for no log-probabilities, and a run's own lines include its pauses: a tenth either way."},
       {kv_tokens, cache_from_its_use, 0.8, 0.2,
        "The running requests' tokens over the logged use, and wide enough that the log decides."},
       {kv_tokens, [](const Clues& c) { return c.estimate(Cost::kv_cache_tokens); }, 0.12, 0.5,

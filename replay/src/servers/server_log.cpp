@@ -13,6 +13,7 @@
 #include "formats/text.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/replay/log_limits.hpp"
+#include "servers/measured_files.hpp"
 
 namespace grposim {
 namespace reading {
@@ -209,6 +210,7 @@ class ServerLogReader {
 
 ServerLog read_server_stream(std::istream& stream, const std::string& name) {
   Input input(stream, printable(name));
+  if (std::optional<ServerLog> log = servers::read_measured_file(input, printable(name))) return std::move(*log);
   ServerLogReader reader(printable(name));
   std::string scratch;
   while (const auto raw = input.next_line()) {

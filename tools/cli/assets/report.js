@@ -228,7 +228,32 @@ function pointCharts() {
   return data.axes.length === 2 ? heatCharts(data.axes) : frontCharts();
 }
 
+function rungCharts() {
+  const lengths = [...new Set(data.rungs.map((rung) => rung.input_tokens))];
+  const ticks = [...new Set(data.rungs.map((rung) => rung.concurrency))].sort((a, b) => a - b);
+  const x = { label: "requests at once (log scale)", ticks, log: true, inset: 16 };
+  const chart = (id, title, figureOf) => {
+    const point = (rung) => {
+      const [y, margin] = [figureOf(rung), Math.exp(1.645 * rung.error)];
+      return { x: rung.concurrency, y, low: y / margin, high: y * margin, name: `${rung.concurrency} at once` };
+    };
+    const series = lengths.map((tokens, i) => ({
+      name: `${digits(tokens)} input tokens`,
+      colour: i === 0 ? "blue" : "orange",
+      line: true,
+      dots: 3.5,
+      points: data.rungs.filter((rung) => rung.input_tokens === tokens).map(point),
+    }));
+    return plot(id, { title, x, series, height: 250 });
+  };
+  return [
+    chart("decode", "Decoded tokens per second", (rung) => rung.decode_tokens_per_second),
+    chart("iteration", "Milliseconds between a request's tokens", (rung) => 1000 * rung.iteration_s),
+  ];
+}
+
 const CHARTS = {
+  rungs: rungCharts,
   time: timeCharts,
   series: seriesCharts,
   samples: sampleCharts,

@@ -66,7 +66,8 @@ std::string answer(const std::vector<std::string>& words) {
   const Command& command = command_named(words);
   ProgressBar bar;
   const Context context{.stop = &interrupted,
-                        .progress = [&bar](std::size_t done, std::size_t total) { bar.show(done, total); }};
+                        .progress = [&bar](std::size_t done, std::size_t total) { bar.show(done, total); },
+                        .report = [](const std::string& line) { fmt::print(stderr, "{}\n", printable(line)); }};
   Call call = parse_call(command, words, context);
   if (call.has("help")) return command_help(command);
   const Json document = execute(command, call);

@@ -18,12 +18,19 @@ struct ServerSample {
   std::optional<double> context_tokens;  ///< KV tokens held by the running requests.
   /// The engine was busy at about this concurrency for the whole interval, so the rate belongs to `running`.
   bool steady = false;
+  std::optional<double> error;  ///< Of the rate, as a share of it, where a probe measured that too.
 };
 
-/// What a vLLM or SGLang server printed. Limits are per engine.
+/// Prefill alone, as a probe measures it.
+struct PrefillSample {
+  double prompt_tokens = 0;
+  double seconds_per_token = 0;
+};
+
+/// What a vLLM or SGLang server printed, or what a probe or a recorder measured of one. Limits are per engine.
 struct ServerLog {
   std::string name;
-  std::string server;  ///< "vllm" or "sglang"
+  std::string server;  ///< "vllm" or "sglang"; a probe may name another, or none.
   std::vector<ServerSample> samples;
   std::optional<std::int64_t> kv_cache_tokens;
   std::optional<std::int64_t> max_num_seqs;
@@ -31,6 +38,7 @@ struct ServerLog {
   std::optional<std::int64_t> max_model_len;
   std::optional<bool> prefix_caching;
   std::vector<std::string> warnings;
+  std::vector<PrefillSample> prefills;  ///< By rising length.
 };
 
 /// Throws InputError where the file holds neither statistics nor limits.

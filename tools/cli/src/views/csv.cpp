@@ -151,6 +151,8 @@ std::string render_csv(const nlohmann::ordered_json& document) {
     views::add_step_rows(sheet, root["series"]);
   } else if (command == "validate") {
     for (const views::Node& run : root["runs"].items()) views::add_flat_row(sheet, run);
+  } else if (command == "probe") {
+    for (const views::Node& rung : root["rungs"].items()) views::add_flat_row(sheet, rung);
   } else if (command == "estimate") {
     views::add_flat_row(sheet, root);
   } else {

@@ -89,8 +89,8 @@ std::string filled_template(std::string_view rest, const std::map<std::string_vi
 std::string render_report(const nlohmann::ordered_json& document, const std::string& command_line) {
   using namespace views;
   const Node root(document);
-  if (!root["summary"] && !root["points"]) {
-    throw InputError("only run, replay, sweep, tune and compare have a report");
+  if (!root["summary"] && !root["points"] && !root["rungs"]) {
+    throw InputError("only run, replay, sweep, tune, compare and probe have a report");
   }
   Page page = shown_in(page_of(root), Medium::report);
   if (!command_line.empty()) page.sections.push_back({.id = "command", .title = "Made with", .code = {command_line}});

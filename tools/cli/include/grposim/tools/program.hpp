@@ -17,6 +17,8 @@ struct Context {
   std::map<std::string, std::string> texts;
   const std::atomic<bool>* stop = nullptr;
   std::function<void(std::size_t done, std::size_t total)> progress;
+  /// Hears what a command that takes minutes, such as `probe`, finds as it goes.
+  std::function<void(const std::string& line)> report;
 };
 
 /// Runs one command, given the words after the program's name, and writes any files that they ask for. Returns the

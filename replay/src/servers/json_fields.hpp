@@ -1,0 +1,30 @@
+// Steps into parsed JSON, where what is missing reads as nothing.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "formats/literal.hpp"
+#include "formats/text.hpp"
+
+namespace grposim::servers {
+
+inline const reading::Literal& field(const reading::Literal& dict, std::string_view name) {
+  static const reading::Literal nothing;
+  const reading::Literal* found = dict.find(name);
+  return found != nullptr ? *found : nothing;
+}
+
+/// Finite.
+inline std::optional<double> number_in(const reading::Literal& dict, std::string_view name) {
+  const std::optional<double> number = reading::logged_number(field(dict, name).text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+inline std::optional<std::int64_t> as_limit(std::optional<double> number) {
+  return number >= 1 && number <= 1e9 ? std::optional(static_cast<std::int64_t>(*number)) : std::nullopt;
+}
+
+}  // namespace grposim::servers

@@ -1,0 +1,202 @@
+"""The probe against servers that these tests start on loopback."""
+
+import csv
+import json
+import os
+import resource
+import signal
+import socket
+import subprocess
+
+import pytest
+from command_line import PROGRAM
+from fake_server import BentServer, FakeServer, completion, reply
+
+KEY = "sk-very-secret"
+INSTANT = BentServer(1e-6, 0, 0, 0)
+QUICK = BentServer(3e-3, 0, 0, 0, kv_capacity_tokens=100_000)
+BRIEF = ("--input-tokens", 16, "--output-tokens", 8)
+
+
+def launch(url, *words, key=KEY, **options):
+    environment = os.environ | {"OPENAI_API_KEY": key, "http_proxy": "http://127.0.0.1:1"}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([PROGRAM, "probe", url, *map(str, words)], env=environment, **pipes, **options)
+
+
+def probe(url, *words, status=0, **options):
+    process = launch(url, *words, **options)
+    output, errors = process.communicate()
+    assert process.returncode == status, errors
+    assert KEY not in output + errors
+    return output, errors
+
+
+def document_of(server, *words):
+    return json.loads(probe(server.url, *words, "--json")[0])
+
+
+def loads(document, input_tokens=16):
+    return [rung["concurrency"] for rung in document["rungs"] if rung["input_tokens"] == input_tokens]
+
+
+def test_it_finds_the_true_costs_of_the_stand_in(tmp_path):
+    costs = BentServer(4e-3, 6e-4, 0, 2e-4, max_num_seqs=12, kv_capacity_tokens=90_000, hidden_sequences=4)
+    file, page = tmp_path / "server.json", tmp_path / "server.html"
+    with FakeServer(costs) as server:
+        words = ("--input-tokens", 32, "--output-tokens", 20, "--seconds", 8, "-o", file, "--report", page)
+        text, progress = probe(server.url + "/v1/", *words)
+    saved = json.loads(file.read_text())
+    assert (saved["max_num_seqs"], saved["max_model_len"], saved["kv_cache_tokens"]) == (12, 4096, 90_000)
+    assert (saved["server"], saved["prefix_caching"], saved["stopped_by"]) == ("vllm", False, "seats")
+    assert {1, 2, 4, 8, 12} <= set(loads(saved, 32))
+    assert loads(saved, 256)
+    # The engine keeps its own clock, so a busy machine only blurs the ends of a burst.
+    errors = sorted(abs(r["iteration_s"] / costs.iteration_s(r["concurrency"], 0, 0) - 1) for r in saved["rungs"])
+    assert errors[len(errors) // 2] < 0.15
+    assert saved["rungs"][-1]["prefill_tokens_per_second"] == pytest.approx(5000, rel=0.3)
+    assert len({tuple(request["prompt"]) for request in server.requests}) == len(server.requests)
+    assert all(request["ignore_eos"] and request["model"] == "tiny" for request in server.requests)
+    assert all(f"Authorization: Bearer {KEY}\r\n" in head for head in server.heads)
+    assert KEY not in file.read_text() + page.read_text()
+    assert "12 requests at once" in text
+    assert f"--server-log {file}" in text
+    assert "   1 at once with    32 input tokens" in progress
+
+
+def test_it_stops_where_throughput_is_flat():
+    with FakeServer(BentServer(1e-4, 2e-3, 0, 0, max_model_len=28)) as server:
+        document = document_of(server, "--input-tokens", 16, "--output-tokens", 8)
+    assert document["stopped_by"] == "flat"
+    assert max(loads(document)) <= 64
+
+
+def test_it_keeps_1024_requests_in_flight():
+    # The ladder starts at one request for each engine. No reply comes until all of them have arrived.
+    routes = {"/metrics": reply('sglang:max_total_num_tokens{dp_rank="1023"} 40.0')}
+    with FakeServer(QUICK, routes, fault=lambda request: FakeServer.STALL if request["open"] > 9 else None) as server:
+        process = launch(server.url, *BRIEF)
+        assert server.wait_for(lambda: server.waiting == 1024)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+
+
+def test_it_stays_within_the_cache_of_each_engine_and_warns_of_other_load():
+    metrics = (
+        'sglang:num_running_reqs{dp_rank="0"} 2.0\nsglang:num_queue_reqs{dp_rank="1"} 1.0\n'
+        'sglang:max_total_num_tokens{dp_rank="0",x="a"} 90.0\nsglang:max_total_num_tokens{dp_rank="1",x="a"} 90.0\n'
+    )
+    routes = {"/metrics": reply(metrics), "/v1/models": reply({"data": [{"id": "a"}, {"id": "b"}]})}
+    with FakeServer(QUICK, routes, engines=2) as server:
+        document = document_of(server, *BRIEF, "--model", "b")
+    assert (document["server"], document["engines"], document["stopped_by"]) == ("sglang", 2, "kv_cache")
+    assert max(loads(document)) == 6
+    assert "other load (3 requests)" in document["warnings"][0]
+    assert {request["model"] for request in server.requests} == {"b"}
+
+
+def test_it_reads_the_limits_of_llama_cpp_and_replies_in_any_framing():
+    body = json.dumps({"total_slots": 2, "default_generation_settings": {"n_ctx": 32}}).encode()
+    chunked = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+    listing = b'HTTP/1.0 200 OK\r\n\r\n{"data": [{"id": "m.gguf", "owned_by": "llamacpp", "meta": {}}]}'
+    with FakeServer(QUICK, {"/props": chunked, "/v1/models": listing, "/metrics": reply("off", 501)}) as server:
+        output, errors = probe(server.url, *BRIEF, "--csv")
+        _, refusal = probe(server.url, status=2)
+    assert [row["concurrency"] for row in csv.DictReader(output.splitlines())] == ["1", "2"]
+    assert "no room for longer prompts" in errors
+    assert "lower --input-tokens" in refusal
+
+
+def test_it_says_when_it_is_the_bottleneck():
+    def lower_the_limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (66, 66))
+
+    with FakeServer(QUICK) as server:
+        assert "can open only 2 connections" in probe(server.url, *BRIEF, "--seconds", 1, preexec_fn=lower_the_limit)[1]
+
+
+FAULTS = {
+    "error": (reply({"error": {"message": f"out of memory, {KEY}"}}, 500), "the error 500: out of memory, [key]"),
+    "key": (reply("no", 401), "refused the key"),
+    "stall": (FakeServer.STALL, "stalled"),
+    "closed": (b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{", "closed a connection"),
+    "oversize": (reply("a" * 400_000), "too large"),
+    "unbounded": (b"HTTP/1.1 200 OK\r\n\r\n" + b"a" * 400_000, "too large"),
+    "header": (reply("{}", headers=f"A: {'a' * 40_000}\r\n"), "too large"),
+    "not_http": (b"SSH-2.0-OpenSSH\r\n\r\n", "not valid HTTP"),
+    "not_json": (reply("<html>\x1b[2J"), "malformed"),
+    "deep": (reply("[" * 100_000), "malformed"),
+    "short": (completion(5), "ignores ignore_eos"),
+}
+
+
+@pytest.mark.parametrize(("answer", "message"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_cancels_the_open_requests_and_keeps_the_rungs(tmp_path, answer, message):
+    def fault(request):
+        """At the third rung, one request is left open and the others meet the fault."""
+        return answer if server.waiting else FakeServer.STALL if request["open"] >= 4 else None
+
+    with FakeServer(QUICK, fault=fault) as server:
+        _, errors = probe(
+            server.url,
+            *BRIEF,
+            "--timeout",
+            2 if answer is FakeServer.STALL else 30,
+            "-o",
+            tmp_path / "server.json",
+            status=2,
+        )
+        assert server.wait_for(lambda: server.open == 0)
+    saved = json.loads((tmp_path / "server.json").read_text())
+    assert message in errors
+    assert "\x1b" not in errors
+    assert "kept in" in errors
+    assert saved["stopped_by"] == "failure"
+    assert loads(saved)
+    assert KEY not in json.dumps(saved)
+
+
+def test_ctrl_c_cancels_the_open_requests_and_keeps_the_rungs(tmp_path):
+    with FakeServer(QUICK, fault=lambda request: FakeServer.STALL if request["open"] > 3 else None) as server:
+        process = launch(server.url, *BRIEF, "-o", tmp_path / "server.json")
+        assert server.wait_for(lambda: server.waiting)
+        process.send_signal(signal.SIGINT)
+        assert "kept in" in process.communicate()[1]
+        assert process.returncode == 130
+        assert server.wait_for(lambda: server.open == 0)
+    assert json.loads((tmp_path / "server.json").read_text())["stopped_by"] == "interrupt"
+
+
+def test_a_redirect_is_not_followed():
+    with FakeServer(INSTANT) as other:
+        moved = reply("", 307, f"Location: {other.url}/v1/models\r\n")
+        with FakeServer(INSTANT, {"/v1/models": moved}) as server:
+            assert "redirect" in probe(server.url, status=2)[1]
+    assert other.heads == []
+
+
+def test_a_refused_connection_leaves_an_earlier_file(tmp_path):
+    file = tmp_path / "server.json"
+    file.write_text("earlier")
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        _, errors = probe(f"127.0.0.1:{unheard.getsockname()[1]}", "-o", file, status=2)
+    assert "is the server running there?" in errors
+    assert file.read_text() == "earlier"
+
+
+def test_a_bad_address_or_key_is_refused_before_any_request():
+    with FakeServer(INSTANT) as server:
+        place = server.url.removeprefix("http://")
+        for url, message in [
+            (f"https://{place}", "https is not supported"),
+            (f"http://user:{KEY}@{place}", "--api-key-env"),
+            (f"http://{place}?key={KEY}", "--api-key-env"),
+            (f"ftp://{place}", "not a server's address"),
+            (f"http://{place}00000", "not a server's address"),
+            (f"http://{place}/a b", "not a server's address"),
+        ]:
+            assert message in probe(url, status=2)[1]
+        assert "a key cannot have" in probe(server.url, key="a\r\nHost: b", status=2)[1]
+        assert "none of that name is set" in probe(server.url, "--api-key-env", KEY, status=2)[1]
+    assert server.heads == []
