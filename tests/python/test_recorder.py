@@ -3,11 +3,14 @@
 import json
 import runpy
 import sys
+import threading
 from enum import Enum
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from command_line import ROOT, call
+from fake_server import BentServer, FakeServer, reply
 
 # By path: the recorder must work without the compiled engine that the package loads.
 Recorder = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "python" / "grposim" / "recorder.py"))["Recorder"]
@@ -23,9 +26,9 @@ class SaveStrategy(Enum):
 class FakeTrainer:
     """Calls the recorder in the order of transformers' loop, with TRL's weight sync after the user's callbacks."""
 
-    def __init__(self, output_dir, rank=0, model_name="Qwen/Qwen3-0.6B"):
+    def __init__(self, output_dir, rank=0, model_name="Qwen/Qwen3-0.6B", server_interval_s=None):
         self.now_s = 1000.0
-        self.recorder = Recorder(clock=lambda: self.now_s)
+        self.recorder = Recorder(clock=lambda: self.now_s, server_interval_s=server_interval_s)
         self.path = Path(output_dir) / "grposim_run.jsonl"
         self.args = SimpleNamespace(
             output_dir=str(output_dir),
@@ -34,7 +37,7 @@ class FakeTrainer:
             token_budget=None,
             save_strategy=SaveStrategy.STEPS,
             hub_token="hf_secret",
-            vllm_server_base_url="http://user:secret@example.invalid",
+            vllm_server_base_url="http://user:secret@localhost",
         )
         self.state = SimpleNamespace(global_step=0, is_world_process_zero=rank == 0)
         self.model = SimpleNamespace(config=SimpleNamespace(name_or_path=model_name))
@@ -87,6 +90,14 @@ def test_options_are_read_once_the_trainer_has_resolved_them(tmp_path):
     trainer = FakeTrainer(tmp_path)
     trainer.args.token_budget = 4096
     assert trainer.begin().lines()[0]["config"]["token_budget"] == 4096
+
+
+@pytest.mark.parametrize("framework", ["trl", "trl-async", "ms-swift"])
+def test_every_simulated_option_of_a_transformers_trainer_is_recorded(tmp_path, framework):
+    options = {option["key"]: index for index, option in enumerate(call("options", framework)["config"])}
+    trainer = FakeTrainer(tmp_path)
+    vars(trainer.args).update(options, world_size=options["num_processes"])
+    assert trainer.begin().lines()[0]["config"].items() >= options.items()
 
 
 @pytest.mark.parametrize(("initialised", "name"), [(True, "NVIDIA H200"), (False, None)])
@@ -173,3 +184,56 @@ def test_a_failure_warns_once_and_training_goes_on(trainer, caplog):
     trainer.step(save=True)
     trainer.step()
     assert [record.levelname for record in caplog.records] == ["WARNING"]
+
+
+def counting_metrics(loads):
+    """Two engines with one of `loads` running at each reading; the event is set once all have been read."""
+    readings, done = enumerate(loads), threading.Event()
+
+    def metrics():
+        index, running = next(readings, (0, 0))
+        if running == 0:
+            done.set()
+        series = {"num_requests_running": running, "num_requests_waiting": 1, "kv_cache_usage_perc": 0.25}
+        series |= {"generation_tokens_total": 100 * index, "prompt_tokens_total": 80 * index}
+        series |= {"prefix_cache_hits_total": 30 * index}
+        lines = [f'vllm:{name}{{engine="{engine}"}} {value}' for name, value in series.items() for engine in "01"]
+        return reply("\n".join([*lines, 'vllm:cache_config_info{kv_cache_size_tokens="8000"} 1']))
+
+    return {"/metrics": metrics}, done
+
+
+def test_the_servers_steady_loads_are_sampled_on_another_thread(tmp_path):
+    routes, done = counting_metrics([8, 8, 30, 32, 32])
+    with FakeServer(BentServer(0, 0, 0, 0), routes) as server:
+        trainer = FakeTrainer(tmp_path, server_interval_s=0.02)
+        trainer.args.vllm_server_base_url = server.url.replace("//", "//user:secret@")
+        trainer.begin()
+        assert done.wait(30)
+        trainer.call("on_train_end")
+        for sampler in (thread for thread in threading.enumerate() if thread.name.startswith("grposim")):
+            sampler.join()
+    file = tmp_path / "grposim_server.jsonl"
+    header, *lines = map(json.loads, file.read_text().splitlines())
+    assert header == {"grposim_server_metrics": 1, "server": "vllm", "kv_cache_tokens": 8000}
+    assert [line["running"] for line in lines] == [8, 31, 32]
+    assert all(line["prefill_tokens_per_s"] == pytest.approx(line["generated_tokens_per_s"] / 2) for line in lines)
+    assert "secret" not in file.read_text() + "".join(server.heads)
+    assert call("estimate", "--server-log", file)["kv_cache_tokens"]["value"] == 8000
+
+
+@pytest.mark.parametrize("options", [{"use_vllm": False}, {"vllm_mode": "colocate"}])
+def test_a_trainer_that_calls_no_server_has_none_sampled(tmp_path, options):
+    before = threading.active_count()
+    trainer = FakeTrainer(tmp_path, server_interval_s=3600)
+    vars(trainer.args).update(options)
+    trainer.begin()
+    assert threading.active_count() == before
+
+
+def test_calibration_finds_the_servers_samples_beside_the_run(tmp_path):
+    recorded = ROOT / "tests/data/conformance/kv_recompute/base/grposim_run.jsonl"
+    (tmp_path / recorded.name).write_bytes(recorded.read_bytes())
+    (tmp_path / "grposim_server.jsonl").write_text('{"grposim_server_metrics": 1, "kv_cache_tokens": 765432}\n{"runn')
+    costs = {cost["key"]: cost for cost in call("calibrate", tmp_path, "--steps", "1:6")["costs"]}
+    assert costs["generation.kv_cache_tokens"]["value"] == 765432

@@ -1,18 +1,23 @@
 """A transformers callback that writes down what TRL's log leaves out, in a form that `grposim calibrate` reads."""
 
 import functools
+import http.client
 import json
 import logging
 import math
 import numbers
+import re
 import sys
+import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from enum import Enum
 from importlib import metadata
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
 
 if TYPE_CHECKING:
     TrainerCallback = object
@@ -23,14 +28,19 @@ else:
         TrainerCallback = object
 
 FILE_NAME = "grposim_run.jsonl"
+SERVER_FILE_NAME = "grposim_server.jsonl"
 FORMAT_VERSION = 1
 PACKAGES = ("trl", "transformers", "vllm")
 # Named one by one: the arguments also hold hub tokens and server addresses, which must not reach a shared file.
 TIMING_OPTIONS = (
+    "activation_checkpointing",
+    "async_generate",
+    "beta",
     "eval_steps",
     "eval_strategy",
     "generation_batch_size",
     "gradient_accumulation_steps",
+    "gradient_checkpointing",
     "logging_steps",
     "max_completion_length",
     "max_concurrent_rollouts",
@@ -40,16 +50,25 @@ TIMING_OPTIONS = (
     "max_tool_calling_iterations",
     "num_generations",
     "num_iterations",
+    "offload_model",
+    "offload_optimizer",
     "per_device_train_batch_size",
     "queue_maxsize",
     "request_timeout",
     "save_steps",
     "save_strategy",
     "seed",
+    "sleep_level",
     "steps_per_generation",
     "token_budget",
     "use_vllm",
+    "vllm_enable_sleep_mode",
+    "vllm_enforce_eager",
+    "vllm_gpu_memory_utilization",
+    "vllm_importance_sampling_correction",
     "vllm_mode",
+    "vllm_server_timeout",
+    "vllm_tensor_parallel_size",
     "weight_sync_steps",
 )
 
@@ -104,6 +123,110 @@ def _set_aside(path: Path) -> None:
         path.rename(next(name for name in names if not name.exists()))
 
 
+def _append(path: Path, line: Mapping[str, Any]) -> None:
+    with path.open("a", encoding="utf-8") as file:  # closed each time, so a killed run loses nothing
+        file.write(json.dumps(line, default=str) + "\n")
+
+
+def _server_url(args: Any) -> str | None:
+    """Of the server that the trainer itself calls. ms-swift lists several, which are alike."""
+
+    def first(name: str) -> Any:
+        value = getattr(args, name, None)
+        return next(iter(value), None) if isinstance(value, list) else value
+
+    if not getattr(args, "use_vllm", True) or getattr(args, "vllm_mode", "server") != "server":
+        return None
+    host = first("vllm_server_host")
+    return first("vllm_server_base_url") or (f"http://{host}:{first('vllm_server_port')}" if host else None)
+
+
+class _Reading(NamedTuple):
+    """vLLM's gauges and counters at one moment, as means over its engines."""
+
+    time_s: float
+    running: float
+    waiting: float
+    kv_cache_use: float
+    generated_tokens: float
+    prefilled_tokens: float
+
+
+class _ServerSampler(threading.Thread):
+    """Writes down the server's speed whenever two readings of `/metrics` in a row show about the same load."""
+
+    STEADY_SHARE = 0.2
+    LINES_PER_LOAD = 500  # more would say nothing new, and a long run's file stays small
+    MOST_BYTES = 16 << 20
+
+    def __init__(self, url: str, path: Path, interval_s: float) -> None:
+        super().__init__(name="grposim-server-sampler", daemon=True)
+        self._url, self._path, self._interval_s = url, path, interval_s
+        self._lines: Counter[int] = Counter()
+        self._kv_cache_tokens: int | None = None
+        self.ended = threading.Event()
+
+    def _fetch(self) -> str:
+        """Unlike urllib, http.client follows no redirect and uses no proxy."""
+        url = urlsplit(self._url)
+        connect = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+        connection = connect(url.hostname or "", url.port, timeout=10)
+        try:
+            connection.request("GET", url.path.rstrip("/") + "/metrics")
+            return connection.getresponse().read(self.MOST_BYTES).decode(errors="replace")
+        finally:
+            connection.close()
+
+    def _read(self) -> _Reading | None:
+        text = self._fetch()
+        time_s = time.monotonic()
+
+        def mean(name: str) -> float:
+            values = re.findall(rf"^vllm:{name}(?:\{{.*\}})? (\S+)", text, re.MULTILINE)
+            return sum(map(float, values)) / len(values) if values else 0.0
+
+        if "vllm:generation_tokens_total" not in text:
+            return None
+        if size := re.search(r'kv_cache_size_tokens="(\d+)"', text):
+            self._kv_cache_tokens = int(size[1])
+        gauges = mean("num_requests_running"), mean("num_requests_waiting"), mean("kv_cache_usage_perc")
+        prefilled = mean("prompt_tokens_total") - mean("prefix_cache_hits_total")
+        return _Reading(time_s, *gauges, mean("generation_tokens_total"), prefilled)
+
+    def _record(self, before: _Reading, now: _Reading) -> None:
+        least, seconds = min(before.running, now.running), now.time_s - before.time_s
+        generated = now.generated_tokens - before.generated_tokens
+        if least < 1 or generated <= 0 or abs(now.running - before.running) > self.STEADY_SHARE * least:
+            return
+        if not self._lines:
+            header = {"server": "vllm", "kv_cache_tokens": self._kv_cache_tokens}
+            _append(self._path, {"grposim_server_metrics": FORMAT_VERSION, **header})
+        load = round(3 * math.log2(least))
+        self._lines[load] += 1
+        if self._lines[load] <= self.LINES_PER_LOAD:
+            line = {name: (getattr(before, name) + getattr(now, name)) / 2 for name in _Reading._fields[1:4]}
+            line["generated_tokens_per_s"] = generated / seconds
+            line["prefill_tokens_per_s"] = max(0.0, now.prefilled_tokens - before.prefilled_tokens) / seconds
+            _append(self._path, line)
+
+    def run(self) -> None:
+        before = None
+        try:
+            while not self.ended.wait(self._interval_s):
+                try:
+                    now = self._read()
+                except (OSError, http.client.HTTPException):  # it may be starting, or busy with a sync
+                    before = None
+                    continue
+                if now is None and not self._lines:  # it offers no counters
+                    return
+                if before and now and not self.ended.is_set():
+                    self._record(before, now)
+                before = now
+        except Exception as error:  # its text could hold the address
+            logger.warning("grposim no longer samples the server, and training goes on: %s", type(error).__name__)
+
+
 def _harmless(event: Event) -> Event:
     """Run an event on rank 0 only, and let a failure end the recording instead of the training."""
 
@@ -133,10 +256,15 @@ class Recorder(TrainerCallback):
 
     Times are the host's: the recorder never waits for a GPU. A save is timed from the event before it, so one at a
     step that is not logged includes that step's weight sync.
+
+    Where the trainer calls a vLLM server, a thread of its own reads that server's `/metrics` every `server_interval_s`
+    seconds into `grposim_server.jsonl`, which calibration finds beside the first file. `None` turns that off.
     """
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic, server_interval_s: float | None = 2.0) -> None:
         self._clock = clock
+        self._server_interval_s = server_interval_s
+        self._sampler: _ServerSampler | None = None
         self._failed = False
         self._path: Path | None = None
         self._restart()
@@ -147,10 +275,13 @@ class Recorder(TrainerCallback):
         self._stalls_s: dict[str, float] = {}
 
     def _write(self, line: Mapping[str, Any]) -> None:
-        if self._path is None:  # an evaluation before any training
-            return
-        with self._path.open("a", encoding="utf-8") as file:  # closed each time, so a killed run loses nothing
-            file.write(json.dumps(line, default=str) + "\n")
+        if self._path is not None:  # an evaluation may come before any training
+            _append(self._path, line)
+
+    def _stop_sampler(self) -> None:
+        if self._sampler is not None:
+            self._sampler.ended.set()
+            self._sampler = None
 
     def _end_stall(self, key: str, seconds: float | None = None) -> None:
         now = self._clock()
@@ -172,6 +303,15 @@ class Recorder(TrainerCallback):
                 "model": _model_name(model),
             }
         )
+        self._stop_sampler()
+        server_path = self._path.with_name(SERVER_FILE_NAME)
+        _set_aside(server_path)
+        if self._server_interval_s and (url := _server_url(args)):
+            self._sampler = _ServerSampler(url, server_path, self._server_interval_s)
+            self._sampler.start()
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        self._stop_sampler()
 
     @_harmless
     def on_step_begin(self, *_: Any, **__: Any) -> None:
