@@ -169,6 +169,9 @@ void Batcher::sort_fetch(std::size_t count) {
     return all.first(all.size() * last / parts).subspan(all.size() * first / parts);
   };
   const auto response_tokens = [](const Sample& sample) { return sample.total_tokens - sample.prompt_tokens; };
+  const auto rounded_up = [multiple = policy_.width_multiple_tokens](std::int64_t tokens) {
+    return (tokens + multiple - 1) / multiple * multiple;
+  };
   for (std::size_t row = 0; row < rows_.size(); ++row) {
     const std::span<Sample> share = part(samples, row, row + 1, rows_.size());
     if (share.empty()) continue;
@@ -176,9 +179,7 @@ void Batcher::sort_fetch(std::size_t count) {
     for (std::size_t left = share.size(); left > 1; --left) std::swap(share[left - 1], share[random_() % left]);
     const std::int64_t prompt_tokens = std::ranges::max(share, {}, &Sample::prompt_tokens).prompt_tokens;
     const auto width_tokens = [&](std::span<const Sample> some) {
-      const std::int64_t longest_tokens = response_tokens(std::ranges::max(some, {}, response_tokens));
-      const std::int64_t multiple = policy_.width_multiple_tokens;
-      return prompt_tokens + (longest_tokens + multiple - 1) / multiple * multiple;
+      return rounded_up(prompt_tokens) + rounded_up(response_tokens(std::ranges::max(some, {}, response_tokens)));
     };
     const std::int64_t untrimmed_tokens = width_tokens(share);
     for (std::size_t i = 0; i < count; ++i) {

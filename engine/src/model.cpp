@@ -2,6 +2,7 @@
 #include "grposim/engine/model.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <initializer_list>
 
@@ -113,6 +114,9 @@ void check_sizes(const Model& model) {
       {policies.slots.limit.value_or(0), policies.batching.token_budget, policies.batching.least_width_tokens,
        policies.staleness.limit, policies.queue.committed_samples.value_or(0)},
       "each limit on slots, tokens, staleness and committed samples");
+  require(generation.block_tokens >= 1 && generation.block_tokens <= 4096 &&
+              std::has_single_bit(static_cast<std::uint64_t>(generation.block_tokens)),
+          "a block of the KV cache must hold 1, 2, 4, 8, ... or 4096 tokens");
   require_within(1, 16, {passes.send, passes.response, passes.collect, passes.score_start, passes.score_end},
                  "the passes of the event loop");
 }

@@ -90,6 +90,36 @@ void draw_gates(Dice& dice, Policies& policies) {
   if (dice.one_in(4)) policies.slots.adaptive = Slots::Adaptive{.period_s = 0.5};
 }
 
+/// From dice of their own, so that half of the models have none of this.
+void draw_agents(Dice dice, Model& model) {
+  if (dice.one_in(2)) return;
+  Workload& workload = model.workload;
+  Policies& policies = model.policies;
+  if (dice.one_in(3)) workload.completion_tokens.runaway_fraction = 0.1;
+  if (dice.one_in(3)) workload.length_course.knots = {{0, 0.5}, {4, 2}};
+  if (dice.one_in(3)) {
+    workload.data_sets = data_sets_of(workload);
+    workload.data_sets.push_back(workload.data_sets.front());
+    workload.data_sets.back().tool_calls.median = 1;
+  }
+  // Credit that piles up behind slow calls starts ever more rollouts at once, until all of them time out.
+  if (!policies.slots.limit) policies.slots.limit = 32;
+  if (dice.one_in(2)) workload.environments = dice.between(1, 6);
+  for (CallLimit* limit : {&workload.tool_limit, &model.scoring.limit}) {
+    if (dice.one_in(3)) limit->concurrency = dice.between(1, 3);
+    limit->calls_per_s = dice.pick({0.0, 0.0, 20.0});
+  }
+  workload.reward_s = dice.one_in(3) ? draw_seconds(dice) : Distribution{};
+  workload.tool_timeout_s = dice.pick({0.0, 0.5});
+  workload.failure_fraction = dice.pick({0.0, 0.2});
+  policies.client.on_failure = dice.up_to(Client::Failure::drop_group);
+  if (dice.one_in(3)) policies.client.response_cap = Client::ResponseCap{dice.pick({30, 60}), dice.pick({0, 100})};
+  policies.client.turns_in_lockstep = dice.one_in(3);
+  policies.consumption.poll_s = dice.pick({0.0, 0.2});
+  policies.sync.resubmit_s = dice.pick({0.0, 0.1});
+  if (dice.one_in(3)) policies.batching.layout = Batching::Layout::sorted_per_update;
+}
+
 Model draw_model(std::uint64_t seed) {
   Dice dice(seed);
   Model model = draw_costs(dice);
@@ -113,6 +143,7 @@ Model draw_model(std::uint64_t seed) {
   if (policies.scoring.place == Scoring::Place::serial && policies.staleness.rule != Staleness::Rule::keep) {
     policies.scoring.queue_groups = dice.between(1, 3);
   }
+  draw_agents(Dice(~seed), model);
   return model;
 }
 
@@ -157,7 +188,8 @@ void check_accounts(const Model& model, const Result& result) {
   using enum Count;
   const Totals& whole = result.whole;
   REQUIRE(whole[started_samples] == whole[trained_samples] + whole[stale_samples] + whole[oversize_samples] +
-                                        whole[filtered_samples] + static_cast<double>(result.held_samples));
+                                        whole[filtered_samples] + whole[failed_samples] +
+                                        static_cast<double>(result.held_samples));
   REQUIRE(whole[finished_tokens] >=
           whole[trained_tokens] + whole[stale_tokens] + whole[oversize_tokens] + whole[filtered_tokens]);
   REQUIRE(whole[generated_tokens] >= whole[finished_tokens]);
@@ -178,7 +210,8 @@ void check_accounts(const Model& model, const Result& result) {
   REQUIRE(whole[gate_slots_s] + whole[gate_credit_s] + whole[gate_backpressure_s] <= whole[seconds] + 1e-6);
   REQUIRE(whole[server_decode_s] + whole[server_prefill_s] + whole[server_paused_s] <=
           static_cast<double>(model.generation.replicas) * whole[seconds] + 1e-6);
-  REQUIRE(whole[running_sequence_s] + whole[waiting_sequence_s] + whole[connection_wait_s] <=
+  REQUIRE(whole[environment_wait_s] + whole[running_sequence_s] + whole[waiting_sequence_s] +
+              whole[connection_wait_s] <=
           whole[in_flight_s] + 1e-6);
 }
 

@@ -125,6 +125,15 @@ TEST_CASE("a pool, a tool and a judge each have their ceiling", "[engine]") {
   }
 }
 
+TEST_CASE("a reward or a rate limit blocks a worker that calls on its own loop", "[engine]") {
+  Model model = agent_model();
+  model.workload.tool_s = {};
+  model.policies.client.reset = model.policies.client.tools = Client::Call::blocking;
+  SECTION("the reward") { model.workload.reward_s.median = 0.25; }
+  SECTION("the limit") { model.workload.tool_limit.calls_per_s = 4; }
+  CHECK(rollouts_per_second(model) == near(0.1, 4));
+}
+
 TEST_CASE("failed rollouts are kept, tried again or dropped", "[engine]") {
   Model model = agent_model();
   model.workload.failure_fraction = 0.2;
@@ -222,7 +231,7 @@ TEST_CASE("sorted micro-batches are trimmed, and the extra passes are not", "[en
   CHECK(all[Phase::extra_forward] / all[steps] == near(1e-6, 256 * 0.3));
   CHECK(all[Phase::compute] / all[steps] == near(0.04, 256 * 0.2));
   model.policies.batching.width_multiple_tokens = 512;
-  CHECK(simulate(model).whole[Phase::compute] / 8 == near(1e-6, 256 * 0.522));
+  CHECK(simulate(model).whole[Phase::compute] / 8 == near(1e-6, 256 * 1.024));
 }
 
 TEST_CASE("a trainer that polls, and requests that sleep after a sync, lose that time", "[engine]") {

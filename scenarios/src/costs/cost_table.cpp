@@ -34,6 +34,11 @@ std::optional<Estimate> whole_cache_tokens(const HardwareEstimate& all) {
   return Estimate{std::round(all.server.kv_cache_tokens.value), all.server.kv_cache_tokens.sigma};
 }
 
+/// That of vLLM 0.35. Without a hardware block the size of the cache was typed or fitted, and counts usable tokens.
+std::optional<Estimate> default_block(const HardwareEstimate& all) {
+  return all.deployment.has_engine() ? std::optional(Estimate{64}) : std::nullopt;
+}
+
 std::optional<Estimate> sync_if_there_is_an_engine(const HardwareEstimate& all) {
   return all.deployment.has_engine() ? std::optional(all.trainer.sync_s) : std::nullopt;
 }
@@ -155,8 +160,9 @@ std::span<const CostRow> cost_table() {
        integer("generation.kv_cache_tokens", kNull, 2, "tokens", "Per replica. Default: no limit"), Kind::setup,
        "the size of the servers' KV cache", IN_MODEL(generation.kv_cache_tokens), kNoStage, whole_cache_tokens},
       {Cost::block_tokens,
-       integer("generation.block_tokens", kNull, 1, "tokens", "In one block of the KV cache. Default: 1"), Kind::setup,
-       "the size of a block of the KV cache", kSettled},
+       integer("generation.block_tokens", kNull, 1, "tokens",
+               "In one block of the KV cache; a power of two. Default: 64 with a hardware block, or else 1"),
+       Kind::setup, "the size of a block of the KV cache", kSettled, kNoStage, default_block},
       {Cost::prefix_caching, flag("generation.prefix_caching", kNull, "Default: the framework's"), Kind::setup,
        "whether the servers cache prompts", kSettled},
       {Cost::server_startup_s, number("generation.startup_s", 0.0, "seconds", "Until the servers first answer"),
