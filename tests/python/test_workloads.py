@@ -54,6 +54,7 @@ def test_a_course_that_is_set_replaces_the_level(tmp_path):
         ({"course": {"tokens": [1, 2], "steps": [1]}}, "one step for each of the 2 lengths"),
         ({"course": {"tokens": [1, 2], "steps": [5, 5]}}, "rising steps"),
         ({"course": {"tokens": [0, 2]}}, "at least 1"),
+        ({"completion_tokens": {"mean": 500, "runaway_fraction": 0.1}}, "alone give a mean length of 800 tokens"),
         ({"data_sets": {"a": {"completion_tokens": 5}}}, "workload.data_sets.a.share is missing"),
         ({"data_sets": {"a": {"share": 1}}}, "workload.data_sets.a.completion_tokens is missing"),
         ({"data_sets": {"a": {"shares": 1}}}, "did you mean 'workload.data_sets.a.share'"),
@@ -110,9 +111,9 @@ def test_tune_asks_for_no_more_rollouts_than_the_pool_serves():
     ("changes", "stage", "words"),
     [
         ({"workload.reset_s": 1}, "resets", "resets, which the rollout worker makes one at a time"),
-        ({"workload.tools.calls_per_s": 4}, "tools", "the tools' limit of 4 calls a second"),
-        ({"workload.tools.concurrency": 8}, "tools", "the tools' limit of 8 calls at once"),
-        ({"scoring.calls_per_s": 1}, "scoring", "the judge's limit of 1 calls a second"),
+        ({"workload.tools.calls_per_s": 4}, "tools", "the tools' rate limit (workload.tools.calls_per_s=4)"),
+        ({"workload.tools.concurrency": 8}, "tools", "the tools' limit on calls at once (workload.tools.concurrency=8)"),
+        ({"scoring.calls_per_s": 1}, "scoring", "the judge's rate limit (scoring.calls_per_s=1)"),
     ],
 )
 def test_resets_tools_and_rewards_are_told_apart(changes, stage, words):

@@ -22,7 +22,8 @@ double share(const Values& values, Unknown odds) { return values.at(odds) / (1 +
 
 bool is_given(const Scenario& scenario, CostKey key) {
   const auto has = [&](Part part) { return find_cost(scenario, {key.cost, part}) != nullptr; };
-  const bool is_level = key.part == Part::whole || key.part == Part::mean || key.part == Part::mean_at_cap;
+  const bool is_level = key.part == Part::whole || key.part == Part::mean || key.part == Part::mean_at_cap ||
+                        key.part == Part::runaway_fraction;
   return has(key.part) || has(Part::whole) || has(Part::values) || (is_level && states_centre(scenario, key.cost));
 }
 

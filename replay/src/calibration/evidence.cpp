@@ -14,6 +14,9 @@ namespace {
 
 /// Trained samples in one of the fit's simulations, of which it runs several hundred.
 constexpr double kFitSamples = 5000;
+/// The steps that a course of lengths gets, where they hold no more samples than this.
+constexpr std::int64_t kCourseSteps = 16;
+constexpr double kMostCourseSamples = 20'000;
 
 /// `seconds_per_step` is a fact about the log and no key of a scenario, so it is taken out of the facts.
 std::optional<double> take_stated_pace(std::vector<Assignment>& facts) {
@@ -134,8 +137,10 @@ Evidence gather_evidence(const Recording& recording, const CalibrationRequest& r
   evidence.horizon_steps = horizon_steps(model, kFitSamples, 8);
   examine(evidence);
   // A course that is passed through in few steps is blurred by the steps that a sample is under way.
-  if (!evidence.course.empty() && length_lag_steps(evidence) > 0)
-    evidence.horizon_steps = horizon_steps(model, kFitSamples, 16);
+  if (!evidence.course.empty() && length_lag_steps(evidence) >= 1 &&
+      kCourseSteps * evidence.samples_per_step <= kMostCourseSamples) {
+    evidence.horizon_steps = horizon_steps(model, kFitSamples, kCourseSteps);
+  }
   if (!evidence.steady_mean(evidence.logger.length)) {
     evidence.unsteady.clear();
     evidence.horizon_steps = std::min<std::int64_t>(evidence.horizon_steps, 3);

@@ -64,10 +64,9 @@ std::optional<std::string> service_limit(const CallLimit& limit, const char* own
   const bool seats_bind =
       limit.concurrency &&
       (limit.calls_per_s == 0 || served_s / totals[Count::seconds] > 0.9 * static_cast<double>(*limit.concurrency));
-  return seats_bind
-             ? fmt::format("{} limit of {} calls at once ({}): {}", owner, *limit.concurrency, key_of(concurrency),
-                           waiting)
-             : fmt::format("{} limit of {:g} calls a second ({}): {}", owner, limit.calls_per_s, key_of(rate), waiting);
+  return seats_bind ? fmt::format("{} limit on calls at once ({}={}): {}", owner, key_of(concurrency),
+                                  *limit.concurrency, waiting)
+                    : fmt::format("{} rate limit ({}={:g}): {}", owner, key_of(rate), limit.calls_per_s, waiting);
 }
 
 /// A limit outside the framework that the bottleneck's stage runs into.

@@ -83,6 +83,20 @@ void warn_of_two_levels(Scenario& scenario) {
                   key_of(Cost::course_tokens), course_tokens, key_of(Cost::completion_tokens), level_tokens));
 }
 
+void check_runaways(const Scenario& scenario) {
+  const Setting* share = find_cost(scenario, {Cost::completion_tokens, Part::runaway_fraction});
+  const auto* mean = std::get_if<double>(&cost_value(scenario, {Cost::completion_tokens, Part::mean}));
+  if (share == nullptr || mean == nullptr || share->origin != Origin::given) return;
+  const Distribution lengths = make_plan(scenario).model.workload.completion_tokens;
+  const auto* seen_cap = std::get_if<double>(&cost_value(scenario, {Cost::completion_tokens, Part::mean_at_cap}));
+  const double least_tokens = lengths.runaway_fraction * (seen_cap != nullptr ? *seen_cap : lengths.max);
+  if (least_tokens <= *mean) return;
+  throw InputError(
+      fmt::format("{}: this many runaways alone give a mean length of {:.0f} tokens, but the mean is {:g}; give a "
+                  "median in its place, or a smaller share",
+                  share->where, least_tokens, *mean));
+}
+
 void require_stated(bool stated, const Scenario& scenario, const std::string& key, const char* remedy) {
   if (!stated) throw InputError(fmt::format("{}:1: {} is missing; {}", scenario.name, key, remedy));
 }
@@ -96,6 +110,7 @@ Scenario resolve(Scenario scenario) {
                  "give the lengths, for example completion_tokens: {mean: 800}");
   assume_length_spread(scenario);
   warn_of_two_levels(scenario);
+  check_runaways(scenario);
   if (states_hardware(scenario)) {
     for (const Cost cost : {Cost::gpu, Cost::model}) {
       require_stated(states(scenario, cost), scenario, key_of(cost), "an estimate needs both the GPU and the model");

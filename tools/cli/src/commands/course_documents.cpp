@@ -60,9 +60,11 @@ void add_late_change(Json& document, const Prediction& chosen, const TuneRequest
 
 void add_time_left(Json& document, const Scenario& scenario, const Recording& recording, const Call& call) {
   const std::int64_t steps_done = recording.steps.back().number;
+  const Plan plan = make_plan(scenario);
+  // A finished run's last steps are in no row, if they are fewer than a row covers.
+  if (plan.model.schedule.steps - steps_done < recording.steps.back().span) return;
   const std::optional<Interval> left_s = time_left_s(scenario, steps_done, call.effort());
   if (!left_s) return;
-  const Plan plan = make_plan(scenario);
   document["left"] = {{"steps", plan.model.schedule.steps - steps_done}, {"wall_time_s", json_of(*left_s)}};
   add_bill(document["left"], *left_s, plan.deployment.gpus(), call);
 }
