@@ -25,6 +25,7 @@ Fleet::Fleet(World& world, Pool<Rollout>& rollouts, Handler on_response, Handler
 
 std::size_t Fleet::route(const Group& group) {
   if (load_.size() == 1) return 0;
+  if (world_.policies.slots.scope == Slots::Scope::dealt) return static_cast<std::size_t>(group.index) % load_.size();
   // Slots per server can only be kept by sending each rollout to where there is room.
   if (world_.policies.slots.scope == Slots::Scope::global) {
     if (client_.routing == Client::Routing::round_robin) return turn_++ % load_.size();

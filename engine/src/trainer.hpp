@@ -71,6 +71,7 @@ class Trainer {
 
   bool fetching_ = false;
   Time fetching_since_ = 0;
+  Time paused_at_ = 0;
   Time waiting_since_ = 0;
   std::int64_t fetches_ = 0;
   std::int64_t fetched_left_ = 0;

@@ -28,6 +28,11 @@ Worker::Worker(World& world, EventLoop& loop, Admission& admission, Scorer& scor
       has_tools_(std::ranges::any_of(world.data_sets, [](const DataSet& set) { return !set.tool_calls.is_zero(); })),
       has_resets_(!workload_.reward_s.is_zero() ||
                   std::ranges::any_of(world.data_sets, [](const DataSet& set) { return !set.reset_s.is_zero(); })) {
+  const Slots& slots = world.policies.slots;
+  if (slots.scope == Slots::Scope::dealt && slots.unit == Slots::Unit::group && slots.limit) {
+    hands_.resize(static_cast<std::size_t>(world.model.generation.replicas));
+    groups_per_server_ = std::max<std::int64_t>(1, *slots.limit / world.model.generation.replicas);
+  }
   follow_course(0);
 }
 
@@ -126,6 +131,7 @@ void Worker::collect(Rollout& rollout) {
 
   if (static_cast<std::int64_t>(group.samples.size()) < group.size) return;
   admission_.group_collected();
+  if (!hands_.empty()) leave_server(group.prompts[0].first);
   group.complete_at = world_.clock.now();
   if (!group.cancelled) {
     held_ = &group;
@@ -202,6 +208,26 @@ void Worker::launch() {
   admission_.rollout_launched();
   fleet_.assign(rollout);
   draw_attempt(rollout);
+  if (hands_.empty()) return take_environment(rollout);
+  Hand& hand = hands_[rollout.server];
+  if (group.launched == 1) ++hand.groups;
+  if (hand.groups <= groups_per_server_) return take_environment(rollout);
+  hand.waiting.push_back(&rollout);
+  ++waiting_in_hands_;
+}
+
+void Worker::leave_server(std::size_t server) {
+  Hand& hand = hands_[server];
+  --hand.groups;
+  if (hand.waiting.empty()) return;
+  const Group* next = hand.waiting.front()->group;
+  while (!hand.waiting.empty() && hand.waiting.front()->group == next) {
+    --waiting_in_hands_;
+    take_environment(*hand.waiting.pop_front());
+  }
+}
+
+void Worker::take_environment(Rollout& rollout) {
   if (workload_.environments && --free_environments_ < 0) {
     environment_queue_.push_back(&rollout);
     environment_waiters_.add(1, world_.clock.now());
@@ -219,6 +245,20 @@ bool Worker::drain(std::function<void()> on_drained) {
 void Worker::stop_draining() {
   draining_ = false;
   wake();
+}
+
+void Worker::cut_requests() {
+  fleet_.catch_up();
+  world_.charge_scan(std::ssize(rollouts_.all()), Pass::visit);
+  for (Rollout& rollout : rollouts_.all()) {
+    if (rollout.group == nullptr || rollout.place == Rollout::Place::client) continue;
+    const std::int64_t turn_tokens = fleet_.tokens_so_far(rollout) - rollout.completion_tokens;
+    fleet_.abort(rollout);
+    rollout.final_context = rollout.context_tokens + turn_tokens;
+    rollout.calls_left = 0;
+    rollout.clipped = true;
+    delays_.after(0, [this, &rollout] { turn_ended(rollout); });
+  }
 }
 
 void Worker::new_version() {

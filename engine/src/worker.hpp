@@ -29,6 +29,8 @@ class Worker {
   /// Starts nothing new, and calls back once no rollout is generating. Returns false if that is already so.
   bool drain(std::function<void()> on_drained);
   void stop_draining();
+  /// Ends the rollouts that have a request at a server, with the tokens that they have.
+  void cut_requests();
   /// To be called just after the version has risen.
   void new_version();
   /// Brings the counts up to the present.
@@ -36,6 +38,12 @@ class Worker {
 
  private:
   using Step = void (Worker::*)(Rollout&);
+
+  /// What a server has been dealt under `Slots::Scope::dealt`.
+  struct Hand {
+    std::int64_t groups = 0;  ///< Running or waiting.
+    Ring<Rollout*> waiting;
+  };
 
   void request_service();
   GRPOSIM_HOT [[gnu::noinline]] void service();
@@ -45,6 +53,8 @@ class Worker {
   void note_gate(Gate gate);
   [[gnu::noinline]] void open_group();
   void launch();
+  void take_environment(Rollout& rollout);
+  [[gnu::noinline]] void leave_server(std::size_t server);
   void adapt();
 
   // One rollout's way, in worker_turns.cpp.
@@ -88,6 +98,9 @@ class Worker {
   Ring<Rollout*> ended_;
   Group* held_ = nullptr;  ///< Complete, and refused by the scorer. Nothing is collected or started meanwhile.
   int awaited_calls_ = 0;
+  std::vector<Hand> hands_;  ///< By server; empty where groups are not dealt.
+  std::int64_t groups_per_server_ = 0;
+  std::int64_t waiting_in_hands_ = 0;
   Ring<Rollout*> environment_queue_;
   Level environment_waiters_;
   std::vector<std::pair<Rollout*, Step>> in_lockstep_;

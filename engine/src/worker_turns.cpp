@@ -93,6 +93,12 @@ void Worker::send_turn(Rollout& rollout) {
 void Worker::turn_ended(Rollout& rollout) {
   const std::int64_t most_tokens = rollout.group->most_context_tokens;
   const std::int64_t kept_tokens = std::min(rollout.final_context, most_tokens);
+  if (kept_tokens < rollout.final_context) {
+    // Tokens that are cut off must not age the sample.
+    rollout.earlier_tokens -= rollout.earlier_turn_tokens - rollout.earlier_turn_tokens *
+                                                                (kept_tokens - rollout.context_tokens) /
+                                                                (rollout.final_context - rollout.context_tokens);
+  }
   rollout.completion_tokens += kept_tokens - rollout.context_tokens;
   rollout.context_tokens = kept_tokens;
   rollout.attempts = 0;
@@ -131,8 +137,8 @@ void Worker::wait_for_others(Rollout& rollout, Step next) {
 }
 
 void Worker::release_lockstep() {
-  // Those that wait for an environment cannot come until these have ended.
-  if (std::ssize(in_lockstep_) < generating_ - environment_queue_.size()) return;
+  // Those that wait for a server or an environment cannot come until these have ended.
+  if (std::ssize(in_lockstep_) < generating_ - waiting_in_hands_ - environment_queue_.size()) return;
   delays_.after(0, [this, waiting = std::exchange(in_lockstep_, {})] {
     loop_.post(1, [this, waiting] {
       for (const auto& [rollout, next] : waiting) (this->*next)(*rollout);

@@ -114,6 +114,17 @@ TEST_CASE("a group slot idles behind its slowest member, and a rollout slot refi
   CHECK(in_flight({.limit = 3, .scope = Slots::Scope::per_server}) == Approx(15));
 }
 
+TEST_CASE("a group that is dealt to a full server waits there", "[engine]") {
+  Model model = simple_model();
+  model.generation.replicas = 2;
+  model.schedule.steps = 200;
+  model.policies.slots = {.limit = 5, .unit = Slots::Unit::group};
+  const auto step_s = [&] { return simulate(model).steady.ratio(Count::seconds, Count::steps); };
+  const double five_running_s = step_s();
+  model.policies.slots.scope = Slots::Scope::dealt;
+  CHECK(step_s() == Approx(five_running_s * 5 / 4).epsilon(0.02));
+}
+
 TEST_CASE("a prompt is prefilled once on each server that its group reaches", "[engine]") {
   Model model = simple_model();
   model.generation.replicas = 2;
@@ -227,6 +238,9 @@ TEST_CASE("a sync keeps, recomputes or drains the running requests", "[engine]")
   model.policies.sync.running = Sync::Running::recompute;
   CHECK(second_batch_s() == Approx(4.005));  // The iteration that was interrupted is done again.
   CHECK(simulate(model).steps[1][Count::prefilled_tokens] == 8 * (10 + 50) + 8 * 10);
+  model.policies.sync.running = Sync::Running::cut;
+  CHECK(second_batch_s() == Approx(3.505));
+  CHECK(simulate(model).steps[1][Count::trained_tokens] == 8 * 50);
 }
 
 TEST_CASE("the servers stand still while the trainer has their GPUs, or saves", "[engine]") {

@@ -66,7 +66,7 @@ void draw_trainer(Dice& dice, Policies& policies) {
                           .extra_forwards = dice.pick({0, 1})};
   policies.sync = {dice.between(1, 3),
                    dice.up_to(Sync::Point::after_fetch),
-                   dice.up_to(Sync::Running::drain),
+                   dice.up_to(Sync::Running::cut),
                    dice.one_in(3),
                    dice.one_in(4),
                    dice.one_in(3),
@@ -85,7 +85,7 @@ void draw_gates(Dice& dice, Policies& policies) {
   // An allowance that counts dropped samples feeds on itself until the slots stop it.
   const bool needs_slots = policies.allowance ? policies.allowance->counts_dropped : !policies.credit;
   if (needs_slots || dice.one_in(2)) {
-    policies.slots = {dice.between(1, 10), dice.up_to(Slots::Unit::group), dice.up_to(Slots::Scope::per_server)};
+    policies.slots = {dice.between(1, 10), dice.up_to(Slots::Unit::group), dice.up_to(Slots::Scope::dealt)};
   }
   if (dice.one_in(4)) policies.slots.adaptive = Slots::Adaptive{.period_s = 0.5};
 }

@@ -131,7 +131,8 @@ TEST_CASE("a reward or a rate limit blocks a worker that calls on its own loop",
   model.policies.client.reset = model.policies.client.tools = Client::Call::blocking;
   SECTION("the reward") { model.workload.reward_s.median = 0.25; }
   SECTION("the limit") { model.workload.tool_limit.calls_per_s = 4; }
-  CHECK(rollouts_per_second(model) == near(0.1, 4));
+  // Four a second, less the time for which a wave of rollouts is at the server and none calls.
+  CHECK(rollouts_per_second(model) == near(0.1, 64 / (16 + 2.0)));
 }
 
 TEST_CASE("failed rollouts are kept, tried again or dropped", "[engine]") {

@@ -9,7 +9,8 @@ namespace grposim {
 /// Is there room to start?
 struct Slots {
   enum class Unit { rollout, group };
-  enum class Scope { global, per_server };
+  /// `dealt` is global, for slots of groups: they go to the servers in turn, and wait at one that runs its share.
+  enum class Scope { global, per_server, dealt };
 
   /// Follows the servers' KV use. The cap starts at what fits at full length, and never passes `limit`.
   struct Adaptive {
@@ -120,7 +121,8 @@ struct Client {
 
 /// When is a sync due, and what does it do to running requests?
 struct Sync {
-  enum class Running { keep, recompute, drain };
+  /// `cut` ends their rollouts, which are trained on as far as they got.
+  enum class Running { keep, recompute, drain, cut };
   enum class Point { after_update, before_fetch, after_fetch };
 
   std::int64_t every_updates = 1;
@@ -133,6 +135,7 @@ struct Sync {
   bool evaluates_on_servers = false;  ///< An evaluation has the servers to itself.
   bool shared_gpus = false;           ///< The servers sleep while the trainer computes.
   double resubmit_s = 0;              ///< Requests that a sync interrupts come back no sooner than this.
+  double resume_poll_s = 0;           ///< How often the paused client looks whether it may go on; 0 for at once.
 };
 
 /// How samples become micro-batches, each with one row per training process.

@@ -43,7 +43,7 @@ std::vector<Flag> log_flags() {
 }
 
 std::vector<Flag> calibration_flags() {
-  return flags({{{"server-log", "FILE", "a vLLM or SGLang log from the same hardware", true},
+  return flags({{{"server-log", "FILE", "a file from grposim probe, or a vLLM or SGLang log, of the same server", true},
                  {"steps", "FIRST:LAST", "calibrate on these steps only; either end may be left out"}},
                 log_flags()});
 }

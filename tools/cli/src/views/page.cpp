@@ -124,7 +124,7 @@ Page estimate_page(const Node& document) {
   };
   add("time per output token", "seconds_per_output_token", [](double time_s) { return digits(1000 * time_s) + " ms"; });
   add("output tokens/s", "output_tokens_per_second", rounded);
-  add("KV cache (tokens)", "kv_cache_tokens", rounded);
+  if (document["kv_cache_tokens"]) add("KV cache (tokens)", "kv_cache_tokens", rounded);
   const Fact load{"Load",
                   fmt::format("{} in flight, each with {} input and {} output tokens",
                               counted(document["concurrency"].number(), "request"),
@@ -133,7 +133,9 @@ Page estimate_page(const Node& document) {
           {{.id = "lead",
             .facts = {load},
             .tables = {table},
-            .notes = {"These are estimates from data sheets, not measurements. With a log, use grposim calibrate."}},
+            .notes = {document["measured"].is_true()
+                          ? "These are fitted to the server's own measurements, for one engine."
+                          : "These are estimates from data sheets, not measurements. For those, use grposim probe."}},
            warnings_section(document)}};
 }
 
