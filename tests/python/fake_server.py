@@ -35,7 +35,7 @@ def completion(tokens):
 
 
 class FakeServer:
-    """`routes` replaces the answer to a path. `fault(request)` may answer a completion: with bytes, or never (STALL)."""
+    """`routes` replaces the answer to a path. `fault(request)` may answer a completion: with bytes, or STALL."""
 
     STALL = object()
 
