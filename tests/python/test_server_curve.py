@@ -136,3 +136,22 @@ def test_a_damaged_file_is_refused_with_its_line(tmp_path, damage, message):
     done = start("estimate", "--server-log", file)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_a_run_and_a_load_test_predict_runs_on_both_sides_of_the_bend(tmp_path):
+    run, saved = ROOT / "tests/data/bent_server", tmp_path / "calibrated.yaml"
+    facts = ("--set", "framework_version=1.17.1", "--set", "weight_sync.kv_cache=keep")
+    call(
+        "calibrate",
+        run,
+        "--server-log",
+        run / "load-test.txt",
+        *facts,
+        "--set",
+        "generation.prefix_caching=false",
+        "-o",
+        saved,
+    )
+    # Seconds per step of the real trainer on the same stand-in.
+    for tasks, recorded_s in {24: 2.111, 96: 1.694, 192: 2.033}.items():
+        assert step_s(predict(saved, {"max_inflight_tasks": tasks}, repeats=8)) == pytest.approx(recorded_s, rel=0.12)

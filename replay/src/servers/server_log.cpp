@@ -69,7 +69,7 @@ class ServerLogReader {
     if (log_.server.empty()) {
       throw InputError(log_.name +
                        ":1: found no vLLM or SGLang statistics or limits; pass the server's own output, "
-                       "logged at level INFO and without --disable-log-stats");
+                       "logged at level INFO and without --disable-log-stats, or a file of grposim probe, unchanged");
     }
     // The size of the cache may be printed after the first statistics, so shares become tokens only here.
     for (std::size_t i = 0; log_.kv_cache_tokens && i < cache_shares_.size(); ++i) {

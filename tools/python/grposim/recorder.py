@@ -191,7 +191,8 @@ class _ServerSampler(threading.Thread):
             self._kv_cache_tokens = int(size[1])
         gauges = mean("num_requests_running"), mean("num_requests_waiting"), mean("kv_cache_usage_perc")
         prefilled = mean("prompt_tokens_total") - mean("prefix_cache_hits_total")
-        return _Reading(time_s, *gauges, mean("generation_tokens_total"), prefilled)
+        reading = _Reading(time_s, *gauges, mean("generation_tokens_total"), prefilled)
+        return reading if math.isfinite(sum(reading)) else None
 
     def _record(self, before: _Reading, now: _Reading) -> None:
         least, seconds = min(before.running, now.running), now.time_s - before.time_s
