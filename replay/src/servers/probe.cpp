@@ -25,6 +25,7 @@ constexpr double kFlatGain = 1.2;
 /// Of the time: for the short prompts' ladder, with the rest left for long prompts and for rungs around the bend.
 constexpr double kShortShare = 0.75;
 constexpr int kMostPasses = 5;
+constexpr double kMostNoise = 0.05;
 /// A client that is busier than this delays the replies that it times.
 constexpr double kMostClientLoad = 0.5;
 /// A rung this far off the line between its neighbours is at a bend.
@@ -34,6 +35,16 @@ double decode_rate(const ProbeRung& rung) { return static_cast<double>(rung.conc
 
 double pair_s(const ProbeRung& rung) {
   return 2 * rung.prefill_s + rung.iteration_s * static_cast<double>(rung.output_tokens);
+}
+
+/// More requests never make an iteration shorter, so the deepest fall along the ladder is two rungs' errors together.
+double noise_between(const std::vector<ProbeRung>& rungs) {
+  double fall = 0;
+  for (std::size_t i = 1; i < rungs.size(); ++i) {
+    if (rungs[i].input_tokens == rungs[i - 1].input_tokens)
+      fall = std::max(fall, 1 - rungs[i].iteration_s / rungs[i - 1].iteration_s);
+  }
+  return fall / 2;
 }
 
 class Ladder {
@@ -123,6 +134,8 @@ class Ladder {
     for (const auto& [place, bursts] : measured_) {
       if (const std::optional<ProbeRung> rung = bursts.rung()) probe_.rungs.push_back(*rung);
     }
+    const double noise = noise_between(probe_.rungs);
+    for (ProbeRung& rung : probe_.rungs) rung.error = std::max(rung.error, noise);
   }
 
   /// Keeps the rung if all of its requests ran at once. Returns how many did.
@@ -157,6 +170,10 @@ class Ladder {
   }
 
   void warn_of_rungs() {
+    if (const double noise = noise_between(probe_.rungs); noise > kMostNoise) {
+      warn(fmt::format("the server's speed varied by {:.0f}% or more between rungs; does it share its machine?",
+                       200 * noise));
+    }
     for (const auto& [place, bursts] : measured_) {
       const std::optional<ProbeRung> rung = bursts.rung();
       if (!rung) {
