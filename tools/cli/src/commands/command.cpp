@@ -15,6 +15,20 @@
 #include "grposim/scenarios/option.hpp"
 
 namespace grposim {
+namespace {
+
+/// Beside the file that a link leads to, so that a rename can put it in that file's place.
+std::filesystem::path draft_of(const std::filesystem::path& file) {
+  std::error_code unreachable;  // Gives an empty path, which cannot be opened.
+  const std::filesystem::path target = std::filesystem::weakly_canonical(file, unreachable);
+  return unreachable ? target : std::filesystem::path(fmt::format("{}.{}.tmp", target.string(), getpid()));
+}
+
+[[noreturn]] void refuse_to_write(const std::filesystem::path& file) {
+  throw InputError(file.string() + ": cannot write this file; check the folder's permissions and free space");
+}
+
+}  // namespace
 
 std::span<const Command> commands() {
   static const std::vector<Command> all = {
@@ -117,20 +131,31 @@ void Call::check_output(const std::filesystem::path& file) const {
   if (!std::filesystem::is_directory(std::filesystem::absolute(file).parent_path(), missing)) {
     throw InputError(file.string() + ": its folder does not exist");
   }
+  // A rename would replace a read-only file, and the superuser may write to one, so its own mark is looked at too.
+  const std::filesystem::file_status status = std::filesystem::status(file, missing);
+  const bool is_marked = (status.permissions() & std::filesystem::perms::owner_write) == std::filesystem::perms::none;
+  if (std::filesystem::exists(status) && (is_marked || access(file.c_str(), W_OK) != 0)) {
+    throw InputError(file.string() + ": that file is read-only; choose another name");
+  }
+  const std::filesystem::path draft = draft_of(file);
+  if (!std::ofstream(draft)) refuse_to_write(file);
+  std::filesystem::remove(draft, missing);
 }
 
 void Call::write(const std::filesystem::path& file, const std::string& content) {
   check_output(file);
-  const std::filesystem::path target = std::filesystem::weakly_canonical(file);
-  const std::filesystem::path draft = fmt::format("{}.{}.tmp", target.string(), getpid());
+  const std::filesystem::path draft = draft_of(file);
   std::ofstream stream(draft, std::ios::binary);
+  std::error_code error;
+  // Before the content, so that a private file's is never open to others.
+  if (std::filesystem::exists(file))
+    std::filesystem::permissions(draft, std::filesystem::status(file).permissions(), error);
   stream << content;
   stream.close();
-  std::error_code error;
-  if (stream) std::filesystem::rename(draft, target, error);
+  if (stream && !error) std::filesystem::rename(draft, std::filesystem::weakly_canonical(file), error);
   if (!stream || error) {
     std::filesystem::remove(draft, error);
-    throw InputError(file.string() + ": cannot write this file; check the folder's permissions and free space");
+    refuse_to_write(file);
   }
   protect(file);
 }
