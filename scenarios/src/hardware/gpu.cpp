@@ -50,7 +50,7 @@ Gpu read_gpu_file(const std::filesystem::path& file) {
   Fields fields(file.string());
   fields.add(entries);
   Gpu gpu = gpu_from(fields);
-  if (!gpu.architecture.empty() && std::ranges::count(architectures, gpu.architecture) == 0) {
+  if (fields.find({"architecture"}) != nullptr && std::ranges::count(architectures, gpu.architecture) == 0) {
     throw InputError(fmt::format("{}: 'architecture' must be one of {}", fields.find({"architecture"})->where,
                                  fmt::join(architectures, ", ")));
   }

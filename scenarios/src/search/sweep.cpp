@@ -8,6 +8,7 @@
 #include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/plan.hpp"
 #include "grposim/scenarios/search.hpp"
+#include "support/thousands.hpp"
 
 namespace grposim {
 
@@ -15,7 +16,17 @@ Axis parse_axis(const std::string& word) {
   const Assignment assignment = parse_assignment(word, "--vary");
   Axis axis{.key = assignment.key};
   boost::split(axis.values, assignment.text, [](char letter) { return letter == ','; });
-  for (std::string& value : axis.values) boost::trim(value);
+  std::vector<bool> follows_bare_comma;
+  for (std::string& value : axis.values) {
+    follows_bare_comma.push_back(!follows_bare_comma.empty() && !value.starts_with(' '));
+    boost::trim(value);
+  }
+  const bool groups_thousands = with_thousands_rejoined(axis.values, follows_bare_comma) != axis.values;
+  if (groups_thousands || rises_only_as_thousands(axis.values)) {
+    throw InputError(
+        fmt::format("--vary {:.80}: a comma seems to group thousands; write numbers with no comma in them{}", word,
+                    groups_thousands ? "" : ", or the values in rising order"));
+  }
   if (std::ranges::count(axis.values, "") > 0) {
     throw InputError(fmt::format("--vary {:.80}: a value is missing; write it as KEY=a,b,c", word));
   }

@@ -14,6 +14,7 @@
 #include <sstream>
 
 #include "grposim/engine/errors.hpp"
+#include "support/thousands.hpp"
 
 namespace grposim {
 namespace {
@@ -76,15 +77,20 @@ class YamlFlattener {
     } else if (value.IsSequence()) {
       YamlEntry list{.key = key, .is_list = true, .where = where(at)};
       std::size_t index = 0;
+      std::vector<bool> follows_bare_comma;
+      std::int64_t last_end = -2;
       for (const auto& item : value) {
         if (item.IsScalar() || item.IsNull()) {
           list.items.push_back(item.IsNull() ? "null" : item.Scalar());
+          follows_bare_comma.push_back(item.Mark().pos == last_end + 1);
+          last_end = item.Mark().pos + std::ssize(list.items.back());
           charge(at, depth, list.items.back().size());
         } else {
           add_value(item, item, fmt::format("{}.{}", key, index), depth + 1);
         }
         ++index;
       }
+      list.items = with_thousands_rejoined(list.items, follows_bare_comma);
       entries_.push_back(std::move(list));
     } else {
       entries_.push_back({.key = key, .text = value.IsNull() ? "null" : value.Scalar(), .where = where(at)});
