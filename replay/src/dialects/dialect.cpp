@@ -23,6 +23,21 @@ std::string framework_names() {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
+/// A log that holds a run's configuration is the right file, only too early.
+void refuse_unstarted_run(const RawLog& log) {
+  for (const Dialect& dialect : dialects()) {
+    std::vector<std::string> stated;
+    for (const std::string_view key : dialect.signature_options) {
+      if (const auto option = log.options.find(key); option != log.options.end())
+        stated.push_back(fmt::format("{}={}", key, excerpt(option->second.text)));
+    }
+    if (stated.empty()) continue;
+    log.refuse(0, fmt::format("no step has finished in this log yet; try again after the first one. So far it states "
+                              "{} options, among them {}",
+                              log.options.size(), fmt::join(stated, ", ")));
+  }
+}
+
 }  // namespace
 
 std::span<const Dialect> dialects() {
@@ -61,6 +76,7 @@ const Dialect& unmask(const Dialect& apparent, const Options& options) {
 
 const Dialect& choose_dialect(const RawLog& log, std::string_view framework) {
   if (log.rows.empty()) {
+    refuse_unstarted_run(log);
     log.refuse(1, fmt::format("read as {}, the file holds no training metrics; pass the trainer's own log (such as "
                               "trainer_state.json or the job's output) once a step has finished, or set --format",
                               log.format));

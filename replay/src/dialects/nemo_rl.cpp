@@ -47,7 +47,8 @@ class NemoRlConfigSyntax : public PrintedDictSyntax {
   bool announced_ = false;
 };
 
-/// A `=== Step 10/50 ===` banner, then bullet lists. Values get the names that NeMo-RL gives them in W&B.
+/// A `=== Step 10/50 ===` banner, then bullet lists; a paste may lack the banner. Values get the names that NeMo-RL
+/// gives them in W&B.
 class NemoRlSyntax : public ConsoleSyntax {
  public:
   using ConsoleSyntax::ConsoleSyntax;
@@ -67,10 +68,13 @@ class NemoRlSyntax : public ConsoleSyntax {
       row_ = Row{.step = last_step_, .line = line.number};
       return true;
     }
-    text = row_.step ? text_after(text, "• ").value_or("") : "";
+    text = row_.step || text.starts_with("• ") ? text_after(text, "• ").value_or("") : "";
     if (text.empty()) return false;
     const std::string label = lower_case(take_until(text, ": "));
     const std::string_view value = take_until(text, " ");
+    // Without banners, a step starts with its loss, or else with its timers.
+    if (!row_.step && is_nemo_rl_step(row_.metrics) && (label == "loss" || label == "total step time")) finish();
+    if (row_.line == 0) row_.line = line.number;
     if (label == "total validation time") {
       add_seconds("timing/validation/total_validation_time", value);
     } else if (value.ends_with('s')) {
@@ -79,10 +83,13 @@ class NemoRlSyntax : public ConsoleSyntax {
       log_.add_metric(row_, label == "mean generation length" ? "mean_gen_tokens_per_sample" : snake_case(label),
                       value);
     }
-    return true;
+    return row_.step.has_value();
   }
 
-  void finish() override { log_.add_row(std::exchange(row_, {})); }
+  void finish() override {
+    Row row = std::exchange(row_, {});
+    if (row.step || is_nemo_rl_step(row.metrics)) log_.add_row(std::move(row));
+  }
 
  private:
   static std::string snake_case(std::string label) {

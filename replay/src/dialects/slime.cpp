@@ -1,5 +1,7 @@
 // slime and its forks. A step is one rollout, which may feed several updates.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -17,12 +19,22 @@ bool is_slime_step(const Metrics& metrics) {
   return metrics.contains("perf/train_wait_time") || metrics.contains("perf/step_time");
 }
 
+bool is_slime_row(const Metrics& metrics) { return is_slime_step(metrics) || metrics.contains("perf/rollout_time"); }
+
 std::optional<double> slime_completion_tokens(const Metrics& metrics) {
   return first_metric(metrics, {"rollout/response_len/mean", "rollout/response_lengths"});
 }
 
 void read_slime(RawLog& log, Recording& recording) {
-  const bool one_process = assemble_steps(log, {is_slime_step, slime_completion_tokens}, recording);
+  const bool has_trainer = std::ranges::any_of(log.rows, is_slime_step, &Row::metrics);
+  const bool one_process =
+      assemble_steps(log, {has_trainer ? is_slime_step : is_slime_row, slime_completion_tokens}, recording);
+  if (!has_trainer) {
+    recording.left_out.push_back(
+        fmt::format("The trainer's times: these are the rollout side's lines, at {:.0f} s a rollout. Add the lines "
+                    "with perf/step_time.",
+                    mean_metric(recording, "perf/rollout_time").value_or(0)));
+  }
   const auto groups = count_option(recording, "rollout_batch_size");
   const auto group_size = count_option(recording, "n_samples_per_prompt");
   for (RecordedStep& step : recording.steps) {
@@ -86,7 +98,7 @@ class SlimeSyntax : public ConsoleSyntax {
 
 Dialect slime_dialect() {
   return {.frameworks = {"slime"},
-          .recognises = is_slime_step,
+          .recognises = is_slime_row,
           .read = read_slime,
           .vocabulary = {.console = {make_syntax<ArgumentTableSyntax>, make_syntax<SlimeSyntax>},
                          .step_keys = {{"rollout/step"}}},

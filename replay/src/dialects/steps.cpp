@@ -174,6 +174,23 @@ void drop_impossible(std::optional<double>& figure, RawLog& log) {
   figure.reset();
 }
 
+/// One sight of a progress bar gives the pace so far, though not the time of any one step.
+void time_by_progress(RawLog& log, Recording& recording) {
+  const Progress& bar = *log.progress;
+  const std::int64_t earlier_steps = recording.steps.front().number - recording.steps.front().span;
+  if (bar.count <= earlier_steps || bar.elapsed_s <= 0) return;
+  double step_s = bar.elapsed_s / static_cast<double>(bar.count - earlier_steps);
+  // A resumed bar counts steps whose time it has not seen, and its forecast gives that away.
+  const double forecast_step_s =
+      bar.total > bar.count ? bar.remaining_s.value_or(0) / static_cast<double>(bar.total - bar.count) : 0;
+  const bool is_resumed = forecast_step_s > 2 * step_s;
+  if (is_resumed) step_s = forecast_step_s;
+  recording.seconds_per_step = step_s;
+  if (earlier_steps == 0) recording.wall_time_s = step_s * static_cast<double>(recording.steps.back().number);
+  log.note(0, fmt::format("the only clock is the progress bar at step {}; its {} is taken for all steps", bar.count,
+                          is_resumed ? "forecast" : "mean pace"));
+}
+
 }  // namespace
 
 bool assemble_steps(RawLog& log, const StepRules& rules, Recording& recording) {
@@ -249,10 +266,11 @@ void summarise(RawLog& log, Recording& recording) {
     }
     if (!step.seconds || !std::isfinite(step.seconds_error)) step.seconds_error = 0;
   }
+  if (!recording.seconds_per_step) recording.seconds_per_step = mean_step_seconds(recording);
+  if (!recording.seconds_per_step && log.progress) time_by_progress(log, recording);
   for (auto* figure : {&recording.wall_time_s, &recording.seconds_per_step, &recording.mean_completion_tokens}) {
     drop_impossible(*figure, log);
   }
-  if (!recording.seconds_per_step) recording.seconds_per_step = mean_step_seconds(recording);
   recording.samples_per_step = mean_over_steps(recording, &RecordedStep::samples);
 
   if (!recording.seconds_per_step) {
@@ -265,10 +283,8 @@ void summarise(RawLog& log, Recording& recording) {
         "The time of each step: only the total is logged. Pass the job's console output or its W&B or TensorBoard "
         "files, or record with grposim.Recorder.");
   }
-  if (!recording.mean_completion_tokens) {
-    log.note(0, "no completion lengths are logged: this may be supervised fine-tuning, which cannot be replayed");
+  if (!recording.mean_completion_tokens)
     recording.left_out.emplace_back("Completion lengths: export all of the run's metrics.");
-  }
   if (!recording.samples_per_step) {
     recording.left_out.emplace_back("Samples per step: pass the run's configuration with --config.");
   }

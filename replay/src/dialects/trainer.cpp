@@ -102,6 +102,8 @@ TrainerRun read_trainer_steps(RawLog& log, Recording& recording) {
   }
   book_recorded_pauses(log);
   run.one_process = assemble_steps(log, {is_trainer_step, trainer_completion_tokens, true, "eval_runtime"}, recording);
+  if (!recording.mean_completion_tokens)
+    log.note(0, "no completion lengths are logged: this may be supervised fine-tuning, which cannot be replayed");
   if (run.closing && run.closing->step == 0) run.closing->step = recording.steps.back().number;
   for (RecordedStep& step : recording.steps) {
     step.save_s = metric(step.metrics, "save_runtime");

@@ -74,6 +74,7 @@ struct BarTick {
 struct ProgressBar {
   std::vector<BarTick> ticks;
   double longest_s = 0;
+  Progress last;
 };
 
 struct PrintedRow {
@@ -126,27 +127,23 @@ class TrainerSyntax : public ConsoleSyntax {
     if (training != bars_.end() && !printed_.empty()) {
       log_.clock_counts_from_start = true;
       log_.add_option("max_steps", std::to_string(training->first), 0);
+      log_.progress = training->second.last;
       number_rows(training->second.ticks);
     }
     for (PrintedRow& printed : printed_) log_.add_row(std::move(printed.row));
   }
 
  private:
-  /// ` 20%|██   | 40/200 [02:23<08:06,  3.04s/it]`. Bars with a description are about something else.
+  /// Bars with a description are about something else.
   bool read_bar(std::string_view& text) {
     consume(text, "Train:");
-    text = trimmed(text);
-    if (!take_count(text) || !consume(text, "%|")) return false;
-    take_until(text, "| ");
-    text = trimmed(text);
-    const auto count = take_count(text);
-    const auto total = consume(text, "/") ? take_count(text) : std::nullopt;
-    if (!count || !total || !consume(text, " [") || !contains(text.substr(0, 16), "<")) return false;
-    if (const auto elapsed_s = parse_duration(take_until(text, "<"))) add_tick(*total, *count, *elapsed_s);
-    return true;
+    const std::optional<Progress> shown = take_bar(text);
+    if (shown) add_tick(*shown);
+    return shown.has_value();
   }
 
-  void add_tick(std::int64_t total, std::int64_t count, double elapsed_s) {
+  void add_tick(const Progress& shown) {
+    const auto& [count, total, elapsed_s, remaining_s] = shown;
     if (ticks_ >= 4 * kMaxLogRows) {
       log_.note(0, "passed over progress bars beyond the limit on their number");
       return;
@@ -164,6 +161,7 @@ class TrainerSyntax : public ConsoleSyntax {
       bar.ticks.push_back({position_, count, elapsed_s, process});
       ++ticks_;
     }
+    bar.last = shown;
     bar.longest_s = std::max(bar.longest_s, elapsed_s);
     longest_s_ = std::max(longest_s_, elapsed_s);
     last_bar_ = &bar;

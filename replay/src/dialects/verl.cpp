@@ -24,7 +24,7 @@ constexpr const char* kFilteredShare = "derived/filtered_fraction";
 
 bool is_verl_step(const Metrics& metrics) {
   return first_metric(metrics, {"timing_s/step", "timing_s/gen", "timing_s/update_actor", "timing/gen",
-                                "perf/time_per_step", "response_length/mean"})
+                                "perf/time_per_step", "response_length/mean", kVerlBarMetric})
       .has_value();
 }
 
@@ -236,6 +236,11 @@ void read_verl(RawLog& log, Recording& recording) {
   }
   recording.seconds_per_step = reported_step_s(recording);
   if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
+  if (logs_metric(recording, kVerlBarMetric)) {
+    recording.left_out.emplace_back(
+        "Every metric: the console has only the progress bar. Pass the run's W&B or TensorBoard files, or add console "
+        "to trainer.logger.");
+  }
   fill_evictions(recording);
   infer_verl_options(recording);
 }

@@ -1,4 +1,6 @@
 // How verl prints its configuration and a step.
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "dialects/verl.hpp"
@@ -59,8 +61,60 @@ class VerlSyntax : public ConsoleSyntax {
   std::optional<double> queue_depth_;
 };
 
+/// What is left of a run where no whole line of metrics is: the pairs that someone pasted one to a line, or else the
+/// progress bar.
+class VerlRemnantSyntax : public ConsoleSyntax {
+ public:
+  using ConsoleSyntax::ConsoleSyntax;
+
+  bool read(const ConsoleLine& line) override {
+    std::string_view text = trimmed(line.text);
+    if (!log_.rows.empty() || ticks_.size() + pasted_.size() >= kMaxLogRows) return false;
+    if (consume(text, "Training Progress:")) {
+      if (const std::optional<Progress> shown = take_bar(text)) add_tick(*shown, line.number);
+      return false;
+    }
+    for (const std::string_view bullet : {"- ", "* ", "• "}) consume(text, bullet);
+    const auto starts_text = [&](std::string_view prefix) { return text.starts_with(prefix); };
+    while (std::ranges::any_of(kPastedPrefixes, starts_text)) add_pair(take_until(text, " - "), line.number);
+    return false;
+  }
+
+  void finish() override {
+    if (!log_.rows.empty()) return;
+    std::erase_if(pasted_, [](const Row& row) { return !has_prefix(row.metrics, "timing_s/"); });
+    log_.clock_counts_from_start = pasted_.empty() && !ticks_.empty();
+    for (Row& row : pasted_.empty() ? ticks_ : pasted_) log_.add_row(std::move(row));
+  }
+
+ private:
+  static constexpr auto kPastedPrefixes =
+      std::to_array<std::string_view>({"step:", "timing_", "response", "prompt_length/", "perf/", "global_seqlen/",
+                                       "num_turns/", "training/", "actor/", "critic/", "fully_async/"});
+
+  void add_tick(const Progress& shown, std::size_t line) {
+    if (shown.count == 0 || (!ticks_.empty() && ticks_.back().step == shown.count)) return;
+    Row& row =
+        ticks_.emplace_back(Row{.step = shown.count, .clock_s = shown.elapsed_s, .clock_error_s = 0.5, .line = line});
+    log_.add_metric(row, kVerlBarMetric, shown.elapsed_s);
+  }
+
+  void add_pair(std::string_view pair, std::size_t line) {
+    const std::string_view key = take_until(pair, ":");
+    const std::optional<double> value = logged_number(pair);
+    if (!value || contains(key, " ")) return;
+    if (pasted_.empty() || pasted_.back().metrics.contains(key)) pasted_.push_back({.line = line});
+    log_.add_metric(pasted_.back(), key, *value);
+  }
+
+  std::vector<Row> ticks_;
+  std::vector<Row> pasted_;
+};
+
 }  // namespace
 
-std::vector<SyntaxMaker> verl_console() { return {make_syntax<VerlConfigSyntax>, make_syntax<VerlSyntax>}; }
+std::vector<SyntaxMaker> verl_console() {
+  return {make_syntax<VerlConfigSyntax>, make_syntax<VerlSyntax>, make_syntax<VerlRemnantSyntax>};
+}
 
 }  // namespace grposim::reading

@@ -78,6 +78,19 @@ ConsoleLine without_prefixes(std::string_view text) {
   return line;
 }
 
+std::optional<Progress> take_bar(std::string_view& text) {
+  text = trimmed(text);
+  if (!take_count(text) || !consume(text, "%|")) return std::nullopt;
+  take_until(text, "| ");
+  text = trimmed(text);
+  const auto count = take_count(text);
+  const auto total = consume(text, "/") ? take_count(text) : std::nullopt;
+  if (!count || !total || !consume(text, " [") || !contains(text.substr(0, 16), "<")) return std::nullopt;
+  const auto elapsed_s = parse_duration(take_until(text, "<"));
+  if (!elapsed_s) return std::nullopt;
+  return Progress{*count, *total, *elapsed_s, parse_duration(text.substr(0, text.find_first_of(",]")))};
+}
+
 std::optional<double> line_timestamp(std::string_view text) {
   constexpr std::size_t kSearchedBytes = 48;
   for (std::size_t at = 0; at < std::min(text.size(), kSearchedBytes); ++at) {

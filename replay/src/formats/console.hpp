@@ -40,6 +40,9 @@ std::unique_ptr<ConsoleSyntax> make_syntax(RawLog& log) {
   return std::make_unique<Syntax>(log);
 }
 
+/// Removes tqdm's ` 20%|██   | 40/200 [02:23<08:06` from the start of `text`.
+std::optional<Progress> take_bar(std::string_view& text);
+
 /// The first date and time near the start of a line.
 std::optional<double> line_timestamp(std::string_view text);
 

@@ -24,10 +24,11 @@ bool by_shape(std::string_view head, const RawLog& /*log*/) {
 }
 
 /// In the order in which they are tried. Console output has no shape of its own, so it comes last.
-constexpr std::array<LogFormat, 7> kLogFormats = {{
+constexpr std::array<LogFormat, 8> kLogFormats = {{
     {"tensorboard", by_shape<looks_like_tensorboard>, read_tensorboard},
     {"wandb", by_shape<looks_like_wandb>, read_wandb},
     {"trackio", by_shape<looks_like_trackio>, nullptr},
+    {"notebook", by_shape<looks_like_notebook>, read_notebook},
     {"jsonl", by_shape<looks_like_json_lines>, read_json_lines},
     {"json", by_shape<looks_like_json>, read_json},
     {"csv", looks_like_csv, read_csv},

@@ -15,6 +15,9 @@ void read_rows(std::istream& stream, const std::filesystem::path& file, std::str
 
 // Each format: whether the start of a stream looks like it, and its reader.
 
+bool looks_like_notebook(std::string_view head);
+void read_notebook(Input& input, RawLog& log);
+
 bool looks_like_json_lines(std::string_view head);
 void read_json_lines(Input& input, RawLog& log);
 

@@ -16,8 +16,12 @@ namespace {
 /// What trackers, exporters and people call a step and a time, whatever the framework.
 Vocabulary tracker_vocabulary() {
   return {.step_keys = {{"step", StepKey::Rank::exporter, false}, {"_step", StepKey::Rank::log_calls, false}},
-          .clock_keys = {
-              {"wall_s", true}, {"elapsed_s", true}, {"_timestamp"}, {"timestamp"}, {"wall_time"}, {"_runtime"}}};
+          .clock_keys = {{"wall_s", true},
+                         {"elapsed_s", true},
+                         {"_timestamp", false, true},
+                         {"timestamp", false, true},
+                         {"wall_time", false, true},
+                         {"_runtime"}}};
 }
 
 std::string yaml_spelling(std::string_view text) {
@@ -46,25 +50,6 @@ void find_steps(RawLog& log) {
     if (value) row.step = whole_number(value);
     for (const StepKey& one : keys) {
       if (!one.is_metric) row.metrics.erase(std::string(one.name));
-    }
-  }
-}
-
-void find_clock(RawLog& log) {
-  const std::vector<ClockKey>& keys = log.vocabulary.clock_keys;
-  const auto clock = std::ranges::find_if(keys, [&](const ClockKey& one) { return any_row_has(log, one.name); });
-  if (clock == keys.end()) return;
-  log.clock_counts_from_start = clock->counts_from_start;
-  // A date in seconds stays below this until the year 5000, and one in milliseconds has been above it since 1973.
-  constexpr double kMillisecondDates = 1e11;
-  const auto is_whole = [&](const Row& row) { return std::fmod(metric(row.metrics, clock->name).value_or(0), 1) == 0; };
-  const double resolution_s = std::ranges::all_of(log.rows, is_whole) ? 1 : 0;
-  for (Row& row : log.rows) {
-    row.clock_s = metric(row.metrics, clock->name);
-    row.clock_error_s = resolution_s / 2;
-    if (row.clock_s > kMillisecondDates) {
-      *row.clock_s /= 1000;
-      row.clock_error_s /= 1000;
     }
   }
 }
@@ -151,6 +136,19 @@ void RawLog::add_metric(Row& row, std::string_view key, double value) {
   }
 }
 
+bool RawLog::add_date(Row& row, std::string_view key, std::string_view text) {
+  const auto clock = std::ranges::find(vocabulary.clock_keys, key, &ClockKey::name);
+  if (clock == vocabulary.clock_keys.end() || std::ranges::none_of(text, is_digit)) return false;
+  const auto month_first = clock->is_date ? parse_timestamp(text) : std::nullopt;
+  const auto day_first = clock->is_date ? parse_timestamp(text, true) : std::nullopt;
+  if (month_first) add_metric(row, key, *month_first);
+  if (day_first) add_metric(row, day_first_name(key), *day_first);
+  if (month_first || day_first) return true;
+  note(row.line, fmt::format("could not read the time under '{}'; write it {}", key,
+                             clock->is_date ? "like 2025-12-05 06:40:00, with the seconds" : "as a number of seconds"));
+  return false;
+}
+
 bool RawLog::add_step_fraction(Row& row, std::string_view key, std::string_view text) {
   const auto found = std::ranges::find(vocabulary.step_keys, key, &StepKey::name);
   if (found == vocabulary.step_keys.end() || found->numerator.empty()) return false;
@@ -165,9 +163,9 @@ bool RawLog::add_metric(Row& row, std::string_view key, std::string_view text) {
   std::optional<double> value = logged_number(text);
   if (!value && add_step_fraction(row, key, text)) return true;
   if (!value && std::ranges::count(vocabulary.duration_keys, key) > 0) value = parse_duration(text);
-  if (!value && (key.ends_with("timestamp") || key == "wall_time")) value = parse_timestamp(text);
-  if (value) add_metric(row, key, *value);
-  return value.has_value();
+  if (!value) return add_date(row, key, text);
+  add_metric(row, key, *value);
+  return true;
 }
 
 void RawLog::add_metrics(Row& row, const Literal& dict) { add_nested_metrics(row, dict, ""); }

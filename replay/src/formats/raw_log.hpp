@@ -53,6 +53,15 @@ struct StepKey {
 struct ClockKey {
   std::string_view name;
   bool counts_from_start = false;
+  bool is_date = false;
+};
+
+/// What a progress bar shows.
+struct Progress {
+  std::int64_t count = 0;
+  std::int64_t total = 0;
+  double elapsed_s = 0;
+  std::optional<double> remaining_s;
 };
 
 /// What a framework puts before a metric's own name on its way to a tracker, and what that stands for.
@@ -86,6 +95,7 @@ class RawLog {
   std::vector<Row> rows;
   Options options;
   std::optional<std::string> gpu;
+  std::optional<Progress> progress;  ///< The training bar as it last stood, for rows that have no time of their own.
   bool clock_counts_from_start = false;  ///< `Row::clock_s` is zero when training begins.
   bool values_rounded = false;           ///< Metrics were printed with a few digits only.
   bool step_counts_log_calls = false;    ///< `Row::step` is W&B's own counter, which only some frameworks set.
@@ -124,6 +134,7 @@ class RawLog {
 
   std::string own_name(std::string_view key) const;
   bool wraps_row(const Literal& dict) const;
+  bool add_date(Row& row, std::string_view key, std::string_view text);
   bool add_step_fraction(Row& row, std::string_view key, std::string_view text);
   void add_nested_metrics(Row& row, const Literal& dict, const std::string& prefix);
 
@@ -134,6 +145,10 @@ class RawLog {
 
 /// Fills in each row's step and clock from its metrics, where the file's syntax gave none.
 void find_steps_and_clock(RawLog& log);
+void find_clock(RawLog& log);
+
+/// Where a row keeps its date as read with the day first, until `find_clock` has chosen.
+std::string day_first_name(std::string_view key);
 
 inline std::optional<double> metric(const Metrics& metrics, std::string_view key) {
   const auto found = metrics.find(key);

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <chrono>
 #include <cmath>
+#include <utility>
 
 namespace grposim::reading {
 namespace {
@@ -19,20 +20,25 @@ std::optional<double> take_real(std::string_view& text) {
   return value;
 }
 
-std::optional<std::chrono::year_month_day> take_date(std::string_view& text) {
+std::optional<std::chrono::year_month_day> take_date(std::string_view& text, bool day_first) {
   const auto first = take_count(text);
   if (!first) return std::nullopt;
   std::int64_t year = *first / 10000;
   std::int64_t month = *first / 100 % 100;
   std::int64_t day = *first % 100;
   if (year == 0) {
-    const bool year_last = text.starts_with('/') && *first <= 12;
-    const auto next_part = [&] { return consume(text, "-") || consume(text, "/") ? take_count(text).value_or(0) : 0; };
+    const bool year_last = *first <= 31;
+    const bool has_dots = text.starts_with('.');
+    const auto next_part = [&] {
+      return consume(text, "-") || consume(text, "/") || consume(text, ".") ? take_count(text).value_or(0) : 0;
+    };
     const std::int64_t second = next_part();
     const std::int64_t third = next_part();
     year = year_last ? third : *first;
     month = year_last ? *first : second;
     day = year_last ? second : third;
+    // No country writes the month first with dots.
+    if (year_last && (day_first || has_dots)) std::swap(day, month);
   }
   if (year < 1970 || year > 9999 || month > 12 || day > 31) return std::nullopt;
   const auto date = std::chrono::year(static_cast<int>(year)) / static_cast<int>(month) / static_cast<int>(day);
@@ -116,8 +122,8 @@ std::optional<double> logged_number(std::string_view text) {
   return text.empty() ? value : std::nullopt;
 }
 
-std::optional<double> parse_timestamp(std::string_view text) {
-  const auto date = take_date(text);
+std::optional<double> parse_timestamp(std::string_view text, bool day_first) {
+  const auto date = take_date(text, day_first);
   if (!date || !(consume(text, " ") || consume(text, "T") || consume(text, "-"))) return std::nullopt;
   double seconds = 0;
   for (int part = 0; part < 3; ++part) {
@@ -132,6 +138,10 @@ std::optional<double> parse_timestamp(std::string_view text) {
       seconds += unit_s * (text.front() - '0');
     }
   }
+  constexpr double kHalfDayS = 12 * 3600;
+  consume(text, " ");
+  if (const std::string half = lower_case(text.substr(0, 3)); trimmed(half) == "am" || trimmed(half) == "pm")
+    seconds = std::fmod(seconds, kHalfDayS) + (half[0] == 'p' ? kHalfDayS : 0);
   return 86400 * static_cast<double>(std::chrono::sys_days(*date).time_since_epoch().count()) + seconds;
 }
 

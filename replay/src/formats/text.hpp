@@ -56,7 +56,9 @@ std::optional<double> logged_number(std::string_view text);
 
 /// Seconds since 1970 of the date and time that start `text`, in whatever zone it was written:
 /// `2025-09-28 04:23:38.080`, `2025-09-28T04:23:38`, `20250928-04:23:38.080` or `09/28/2025 04:23:38,080`.
-std::optional<double> parse_timestamp(std::string_view text);
+/// AM and PM are read. `day_first` says how to read a date that ends with its year, such as `05/12/2025` or
+/// `5.12.2025`.
+std::optional<double> parse_timestamp(std::string_view text, bool day_first = false);
 
 /// Seconds in `1d 2h 3m 4s` or `38:51:02`.
 std::optional<double> parse_duration(std::string_view text);

@@ -1,5 +1,6 @@
 // The run-<id>.wandb file that W&B keeps for every run, online or not: protobuf records in LevelDB's log format.
 
+#include <algorithm>
 #include <boost/crc.hpp>
 #include <boost/endian/conversion.hpp>
 #include <protozero/pbf_reader.hpp>
@@ -91,7 +92,8 @@ void read_wandb_record(protozero::pbf_reader record, RawLog& log) {
 }
 
 /// Reads one block's fragments, carrying an unfinished record over in `record`. False where the block is damaged.
-bool read_wandb_block(std::string_view block, std::string& record, RawLog& log) {
+/// A record that starts in a block's last seven bytes has an empty first fragment, so empty is not the same as none.
+bool read_wandb_block(std::string_view block, std::optional<std::string>& record, RawLog& log) {
   while (block.size() >= kFragmentHeaderBytes) {
     const auto* header = reinterpret_cast<const unsigned char*>(block.data());
     const std::size_t length = boost::endian::load_little_u16(header + 4);
@@ -103,16 +105,18 @@ bool read_wandb_block(std::string_view block, std::string& record, RawLog& log) 
     if (crc.checksum() != boost::endian::load_little_u32(header)) return false;
 
     const bool starts = type == kWholeFragment || type == kFirstFragment;
-    if (starts || record.size() > kMaxLogLineBytes) record.clear();  // One so long is media, not metrics.
-    if (starts || !record.empty()) record.append(block.substr(kFragmentHeaderBytes, length));
+    if (starts && record) log.note(0, "skipped a record whose end is missing");
+    if (starts) record.emplace();
+    if (record && record->size() > kMaxLogLineBytes) record.reset();  // One so long is media, not metrics.
+    if (record) record->append(block.substr(kFragmentHeaderBytes, length));
     block.remove_prefix(kFragmentHeaderBytes + length);
-    if (type != kWholeFragment && type != kLastFragment) continue;
+    if (!record || (type != kWholeFragment && type != kLastFragment)) continue;
     try {
-      read_wandb_record(protozero::pbf_reader(record), log);
+      read_wandb_record(protozero::pbf_reader(*record), log);
     } catch (const protozero::exception&) {
       log.note(0, "skipped a damaged record");
     }
-    record.clear();
+    record.reset();
   }
   return true;
 }
@@ -123,13 +127,14 @@ bool looks_like_wandb(std::string_view head) { return head.starts_with(":W&B"); 
 
 void read_wandb(Input& input, RawLog& log) {
   input.skip(kWandbFileHeaderBytes);
-  std::string record;
+  std::optional<std::string> record;
   for (std::string_view block = input.take(kWandbBlockBytes - kWandbFileHeaderBytes); !block.empty();
        block = input.take(kWandbBlockBytes)) {
     if (read_wandb_block(block, record, log)) continue;
     log.note(0, "skipped the rest of a block that is cut off or damaged");
-    record.clear();
+    record.reset();
   }
+  if (record) log.note(0, "skipped the last record, which is cut off");
 }
 
 }  // namespace grposim::reading

@@ -15,7 +15,18 @@ namespace grposim::reading {
 namespace {
 
 /// From the most to the least likely to say everything about a run.
-enum class LogKind { kRecorder, kJsonLines, kTrainerState, kWandb, kEvents, kTrackio, kConsole, kTable, kOtherJson };
+enum class LogKind {
+  kRecorder,
+  kJsonLines,
+  kTrainerState,
+  kWandb,
+  kEvents,
+  kTrackio,
+  kConsole,
+  kTable,
+  kNotebook,
+  kOtherJson
+};
 
 constexpr int kDeepestFolder = 3;
 constexpr std::size_t kMostLogsOfAKind = 4;
@@ -29,6 +40,7 @@ std::optional<LogKind> log_kind(const std::string& name) {
   if (name.ends_with(".wandb")) return LogKind::kWandb;
   if (name.ends_with(".db")) return LogKind::kTrackio;
   if (name.ends_with(".csv") || name.ends_with(".tsv")) return LogKind::kTable;
+  if (name.ends_with(".ipynb")) return LogKind::kNotebook;
   if (name.starts_with("debug") || name == "merges.txt" || name == "requirements.txt") return std::nullopt;
   if (name.ends_with(".log") || name.ends_with(".out") || name.ends_with(".txt")) return LogKind::kConsole;
   const bool holds_metrics =
