@@ -14,6 +14,9 @@ void prefetch_request(const Request* request) {
   for (const int bytes : {0, 64, 128}) __builtin_prefetch(reinterpret_cast<const char*>(request) + bytes);
 }
 
+/// The iteration in which a decoding request's context would have been one token.
+std::int64_t opening_iteration(const Request& request) { return request.finish_iteration - request.final_context + 1; }
+
 }  // namespace
 
 Server::Server(World& world, std::function<void(Request&)> on_finish)
@@ -21,7 +24,9 @@ Server::Server(World& world, std::function<void(Request&)> on_finish)
       limits_(world.model.generation),
       on_finish_(std::move(on_finish)),
       timer_(world.clock, [this] { run(); }),
-      kv_capacity_(limits_.kv_cache_tokens.value_or(INT64_MAX / 4)),
+      blocks_(limits_.block_tokens),
+      sharing_mask_(limits_.prefix_caching ? -limits_.block_tokens : 0),
+      kv_capacity_(blocks_.round_up(limits_.kv_cache_tokens.value_or(INT64_MAX / 4))),
       cache_(limits_.kv_cache_tokens.has_value()) {}
 
 void Server::submit(Request& request) {
@@ -36,7 +41,7 @@ void Server::submit(Request& request) {
 void Server::abort(Request& request) {
   cut_stretch();
   if (request.finish_iteration != 0 || &request == prefilling_) {
-    interrupt(request);
+    interrupt(request, iteration_);
   } else {
     world_.charge_scan(waiting_.erase(&request));
     waiters_.add(-1, world_.clock.now());
@@ -72,6 +77,7 @@ void Server::discard_kv_cache() {
   running_ = decoding_ = context_tokens_ = prefill_left_ = 0;
   prefilling_ = nullptr;
   finishes_.clear();
+  blocks_.clear();
   stretch_.iterations = 0;
   clear_prefix_cache();
 }
@@ -130,9 +136,12 @@ void Server::apply(std::int64_t iterations) {
       (static_cast<double>(context_tokens_) + static_cast<double>(tokens) / 2) * elapsed_s;
   world_.add(Count::generated_tokens, tokens);
 
+  // The iteration after the stretch takes its blocks when it begins, once those that finish have freed theirs.
+  if (stretch_.iterations > 1) {
+    hold_kv(blocks_.tokens_opened_after(iteration_, std::min(iterations, stretch_.iterations - 1), decoding_));
+  }
   iteration_ += iterations;
   context_tokens_ += tokens;
-  hold_kv(tokens);
   stretch_.start += from_nanoseconds(elapsed_ns);
   stretch_.iterations -= iterations;
   stretch_.prefill_ns = 0;
@@ -154,7 +163,7 @@ void Server::end_stretch() {
   finished_.clear();
   while (finishes_.next().iteration == iteration_) finished_.push_back(finishes_.pop());
   if (finished_.size() > 1) sort_finished();
-  for (Request* request : finished_) release(*request);
+  for (Request* request : finished_) release(*request, iteration_ - 1);
   // The server does not wait for its client: a request sent in answer to a finish joins one iteration later.
   begin_stretch();
   for (Request* request : finished_) on_finish_(*request);
@@ -163,7 +172,8 @@ void Server::end_stretch() {
 void Server::sort_finished() { std::ranges::sort(finished_, {}, &Request::admission); }
 
 void Server::begin_stretch() {
-  while (kv_tokens_ + running_ > kv_capacity_) preempt_newest();
+  while (kv_tokens_ + blocks_.tokens_opened_in(iteration_) > kv_capacity_) preempt_newest();
+  hold_kv(blocks_.tokens_opened_in(iteration_));
   const std::int64_t budget = limits_.max_num_batched_tokens - decoding_;
   const std::int64_t prefilled = waiting_.empty() && prefilling_ == nullptr ? 0 : prefill();
   if (running_ == 0) return;
@@ -179,8 +189,9 @@ void Server::begin_stretch() {
   if (prefilled > 0 && prefilled == budget) return;  // More prefill may follow in the next iteration.
   stretch_.iterations = finishes_.next().iteration - iteration_;
   prefetch_request(finishes_.next().request);
-  if (kv_tokens_ + decoding_ * stretch_.iterations > kv_capacity_) {
-    stretch_.iterations = (kv_capacity_ - kv_tokens_) / decoding_;
+  if (stretch_.iterations == 1) return;
+  if (const std::int64_t room = kv_capacity_ - kv_tokens_; decoding_ * blocks_.round_up(stretch_.iterations) > room) {
+    stretch_.iterations = std::min(stretch_.iterations, 1 + blocks_.iterations_within(room, iteration_, decoding_));
   }
 }
 
@@ -216,12 +227,14 @@ std::int64_t Server::prefill() {
 std::int64_t Server::admit(Request& request) {
   const std::int64_t context = request.final_context - request.remaining;
   SharedPrompt& prompt = *request.prompt;
-  const std::int64_t held = limits_.prefix_caching && prompt.users > 0 ? prompt.tokens : 0;
-  if (kv_tokens_ + context - held + running_ >= kv_capacity_) return 0;
+  const std::int64_t shared = shared_tokens(prompt);
+  const std::int64_t held = prompt.users > 0 ? shared : 0;
+  const std::int64_t needed = blocks_.round_up(context) - held;
+  if (kv_tokens_ + needed > kv_capacity_) return 0;
 
-  std::int64_t hit = held > 0 ? held : cache_.take(prompt.cached);
-  if (hit == prompt.tokens) hit += cache_.take(request.cached);
-  hold_kv(context - held);
+  std::int64_t hit = prompt.users > 0 ? shared : cache_.take(prompt.cached);
+  if (hit == shared) hit += cache_.take(request.cached);
+  hold_kv(needed);
   ++prompt.users;
   ++running_;
   request.admission = ++admissions_;
@@ -235,24 +248,28 @@ void Server::start_decoding(Request& request) {
   ++decoding_;
   context_tokens_ += request.final_context - request.remaining;
   request.finish_iteration = iteration_ + request.remaining;
+  blocks_.count(opening_iteration(request), 1);
   finishes_.push(request.finish_iteration, &request);
 }
 
-void Server::interrupt(Request& request) {
+void Server::interrupt(Request& request, std::int64_t held_iteration) {
   if (&request != prefilling_) world_.charge_scan(finishes_.erase(&request));
-  release(request);
+  release(request, held_iteration);
 }
 
-void Server::release(Request& request) {
+void Server::release(Request& request, std::int64_t held_iteration) {
   request.remaining = tokens_left(request);
   const std::int64_t context = request.final_context - request.remaining;
-  std::int64_t uncomputed = 0;
+  std::int64_t held = context;
+  std::int64_t computed = context - 1;  // The newest token has been sampled, and not yet fed to the model.
   if (&request == prefilling_) {
     prefilling_ = nullptr;
-    uncomputed = std::exchange(prefill_left_, 0);
+    computed = context - std::exchange(prefill_left_, 0);
   } else {
     --decoding_;
     context_tokens_ -= context;
+    held -= iteration_ - held_iteration;
+    blocks_.count(opening_iteration(request), -1);
     request.finish_iteration = 0;
   }
   --running_;
@@ -261,11 +278,13 @@ void Server::release(Request& request) {
 
   SharedPrompt& prompt = *request.prompt;
   const bool last_user = --prompt.users == 0;
-  hold_kv((limits_.prefix_caching && !last_user ? prompt.tokens : 0) - context);
+  const std::int64_t shared = shared_tokens(prompt);
+  hold_kv((last_user ? 0 : shared) - blocks_.round_up(held));
   if (!limits_.prefix_caching) return;
   // The prompt goes in last, so it outlasts what follows it.
-  request.cached = cache_.put(std::max<std::int64_t>(0, context - uncomputed - prompt.tokens));
-  if (last_user) prompt.cached = cache_.put(std::min(prompt.tokens, context - uncomputed));
+  const std::int64_t cached = computed & sharing_mask_;
+  request.cached = cache_.put(std::max<std::int64_t>(0, cached - shared));
+  if (last_user) prompt.cached = cache_.put(std::min(shared, cached));
 }
 
 void Server::preempt_newest() {
@@ -273,7 +292,7 @@ void Server::preempt_newest() {
   world_.add(Count::preemptions, 1);
   waiting_.push_front(newest_);
   waiters_.add(1, world_.clock.now());
-  interrupt(*newest_);
+  interrupt(*newest_, iteration_ - 1);
 }
 
 void Server::hold_kv(std::int64_t tokens) {

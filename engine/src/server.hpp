@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "finishes.hpp"
+#include "kv_blocks.hpp"
 #include "prefix_cache.hpp"
 #include "ring.hpp"
 #include "world.hpp"
@@ -29,7 +30,7 @@ struct alignas(64) Request {
   std::int64_t admission = 0;         ///< Its place in the order of admission, while it runs.
   Request* older = nullptr;           ///< Its neighbours in that order.
   Request* newer = nullptr;
-  CachedTokens cached;  ///< What follows the prompt.
+  CachedTokens cached;  ///< What follows the shared part of the prompt.
 };
 
 /// An inference server with continuous batching. While the batch stays the same, each iteration is longer than the
@@ -84,10 +85,13 @@ class Server {
   /// Returns the tokens that it must compute, or 0 if it does not fit.
   std::int64_t admit(Request& request);
   void start_decoding(Request& request);
-  void interrupt(Request& request);
-  void release(Request& request);
+  /// A decoding sequence holds the blocks of `held_iteration`: the one in progress, or between two the last.
+  void interrupt(Request& request, std::int64_t held_iteration);
+  void release(Request& request, std::int64_t held_iteration);
   [[gnu::noinline]] void preempt_newest();
   void hold_kv(std::int64_t tokens);
+  /// Only whole blocks are shared, and the last token is always computed, as it yields the first of the completion.
+  std::int64_t shared_tokens(const SharedPrompt& prompt) const { return (prompt.tokens - 1) & sharing_mask_; }
 
   World& world_;
   const Generation& limits_;
@@ -111,8 +115,10 @@ class Server {
   std::int64_t running_ = 0;
   std::int64_t decoding_ = 0;
   std::int64_t context_tokens_ = 0;  ///< Of the decoding sequences; a shared prompt counts for each.
+  KvBlocks blocks_;
+  std::int64_t sharing_mask_;  ///< Rounds down to whole blocks, or to nothing without a prefix cache.
   std::int64_t kv_capacity_;
-  std::int64_t kv_tokens_ = 0;
+  std::int64_t kv_tokens_ = 0;  ///< In whole blocks, as is the capacity.
   PrefixCache cache_;
 };
 

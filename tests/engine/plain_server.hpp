@@ -31,6 +31,7 @@ class PlainServer {
     std::int64_t context;
     std::int64_t remaining;
     std::int64_t uncomputed = 0;
+    std::int64_t held = 0;  ///< The tokens that it has blocks for.
   };
 
   PlainServer(const Generation& limits, Costs costs) : limits_(limits), costs_(costs) {}
@@ -71,6 +72,8 @@ class PlainServer {
       waiting_.push_front(release(running_.end() - 1));
       ++preemptions;
     }
+    for (Sequence& sequence : running_) sequence.held = sequence.context;
+    evict();
     std::int64_t budget = limits_.max_num_batched_tokens;
     std::int64_t prefilled = 0;
     for (std::size_t i = 0; budget > 0 && (i < running_.size() || admit()); ++i) {
@@ -99,17 +102,15 @@ class PlainServer {
       ++sequence.context;
       if (--sequence.remaining == 0) finished.push_back(sequence.id);
     }
-    evict();
     for (const int id : finished) release(std::ranges::find(running_, id, &Sequence::id));
     return finished;
   }
 
-  std::int64_t live_tokens() const {
+  std::int64_t live_tokens(std::int64_t Sequence::* length = &Sequence::held) const {
     std::set<int> prompts;
     std::int64_t tokens = 0;
     for (const Sequence& sequence : running_) {
-      const bool shared = limits_.prefix_caching && !prompts.insert(sequence.group).second;
-      tokens += sequence.context - (shared ? sequence.prompt : 0);
+      tokens += taken_by(sequence.*length) - (prompts.insert(sequence.group).second ? 0 : shared_tokens(sequence));
     }
     return tokens;
   }
@@ -125,20 +126,28 @@ class PlainServer {
 
   bool runs_group(int group) const { return std::ranges::count(running_, group, &Sequence::group) > 0; }
 
-  /// Whether every running sequence can grow by a token, with `extra` tokens to spare.
-  bool fits(std::int64_t extra) const {
-    return live_tokens() + std::ssize(running_) + extra <= limits_.kv_cache_tokens.value_or(INT64_MAX);
+  std::int64_t in_full_blocks(std::int64_t tokens) const { return tokens - tokens % limits_.block_tokens; }
+  std::int64_t taken_by(std::int64_t tokens) const { return in_full_blocks(tokens + limits_.block_tokens - 1); }
+  std::int64_t capacity_tokens() const { return taken_by(limits_.kv_cache_tokens.value_or(INT32_MAX)); }
+
+  std::int64_t shared_tokens(const Sequence& sequence) const {
+    return limits_.prefix_caching ? in_full_blocks(sequence.prompt - 1) : 0;
   }
+
+  /// Whether every running sequence has room for its whole context, with `extra` tokens to spare.
+  bool fits(std::int64_t extra) const { return live_tokens(&Sequence::context) + extra <= capacity_tokens(); }
 
   bool admit() {
     if (waiting_.empty() || std::ssize(running_) == limits_.max_num_seqs) return false;
     Sequence next = waiting_.front();
-    const bool prompt_is_live = limits_.prefix_caching && runs_group(next.group);
-    if (!fits(next.context + 1 - (prompt_is_live ? next.prompt : 0))) return false;
-    std::int64_t hit = prompt_is_live ? next.prompt : take_cached(prompt_owner(next));
-    if (hit == next.prompt) hit += take_cached(next.id);
+    const std::int64_t shared = shared_tokens(next);
+    const bool prompt_is_live = runs_group(next.group);
+    if (!fits(taken_by(next.context) - (prompt_is_live ? shared : 0))) return false;
+    std::int64_t hit = prompt_is_live ? shared : take_cached(prompt_owner(next));
+    if (hit == shared) hit += take_cached(next.id);
     cache_hit_tokens += hit;
-    next.uncomputed = std::max<std::int64_t>(1, next.context - hit);
+    next.uncomputed = next.context - hit;
+    next.held = next.context;
     waiting_.pop_front();
     running_.push_back(next);
     evict();
@@ -151,8 +160,9 @@ class PlainServer {
     if (!limits_.prefix_caching) return sequence;
     // What an earlier visit left under this name can no longer be found, but still takes room.
     std::ranges::replace(cache_, sequence.id, kNobody);
-    for (std::int64_t token = sequence.context - sequence.uncomputed; token > 0; --token) {
-      if (token > sequence.prompt) {
+    const std::int64_t computed = sequence.context - std::max<std::int64_t>(1, sequence.uncomputed);
+    for (std::int64_t token = in_full_blocks(computed); token > 0; --token) {
+      if (token > shared_tokens(sequence)) {
         cache_.push_back(sequence.id);
       } else if (!runs_group(sequence.group)) {
         cache_.push_back(prompt_owner(sequence));
@@ -164,8 +174,7 @@ class PlainServer {
   std::int64_t take_cached(int owner) { return static_cast<std::int64_t>(std::erase(cache_, owner)); }
 
   void evict() {
-    if (!limits_.kv_cache_tokens) return;
-    for (const std::int64_t room = *limits_.kv_cache_tokens - live_tokens(); std::ssize(cache_) > room;) {
+    for (const std::int64_t room = capacity_tokens() - live_tokens(); std::ssize(cache_) > room;) {
       cache_.erase(cache_.begin());
       ++evicted_tokens;
     }

@@ -135,10 +135,13 @@ TEST_CASE("a prompt is prefilled once on each server that its group reaches", "[
     model.policies.client.routing = routing;
     return simulate(model).whole[Count::prefilled_tokens] / 80;
   };
-  // A sequence that finds all of its prompt cached still computes the last token.
-  CHECK(prefilled_per_group(Client::Routing::group_affinity) == 10 + 3 + 4 * 7);
-  CHECK(prefilled_per_group(Client::Routing::round_robin) == 2 * (10 + 1) + 4 * 7);
-  CHECK(prefilled_per_group(Client::Routing::least_loaded) == 2 * (10 + 1) + 4 * 7);
+  // A sequence that finds all of its prompt cached still computes the last token. A turn's last token was only sampled.
+  CHECK(prefilled_per_group(Client::Routing::group_affinity) == 10 + 3 + 4 * (1 + 7));
+  CHECK(prefilled_per_group(Client::Routing::round_robin) == 2 * (10 + 1) + 4 * (1 + 7));
+  CHECK(prefilled_per_group(Client::Routing::least_loaded) == 2 * (10 + 1) + 4 * (1 + 7));
+  // Of the prompt's 10 tokens 8 lie in a whole block, and 104 of the 109 that the first turn computed.
+  model.generation.block_tokens = 8;
+  CHECK(prefilled_per_group(Client::Routing::group_affinity) == 10 + 3 * (10 - 8) + 4 * (117 - 104));
   model.generation.prefix_caching = false;
   CHECK(prefilled_per_group(Client::Routing::group_affinity) == 4 * (10 + 117));
 }

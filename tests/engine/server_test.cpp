@@ -53,6 +53,7 @@ Script draw_script(std::uint64_t seed) {
   }
   limits.max_num_seqs = dice.pick({1, 4, 8, 64, 64});
   limits.max_num_batched_tokens = dice.pick({2, 7, 24, 4096});
+  limits.block_tokens = dice.pick({1, 2, 4, 16});
   limits.prefix_caching = !dice.one_in(4);
   if (!dice.one_in(4)) limits.kv_cache_tokens = dice.between(95, 120);
 
