@@ -165,6 +165,11 @@ def test_fully_async_counts_its_slots_by_server(scenario, size):
     assert two == pytest.approx(2 * one, rel=0.25)
 
 
+def test_a_short_name_means_the_least_nested_option_of_its_block(scenario):
+    config = run(scenario("verl"), {"trainer.n_gpus_per_node": 2, "tensor_model_parallel_size": 2})["config"]
+    assert config["actor_rollout_ref.rollout.tensor_model_parallel_size"] == 2
+
+
 def test_fully_async_generates_on_through_a_validation(scenario):
     changes = {"staleness_threshold": 1, "test_freq": 1, "training.evaluation_s": 5}
     assert step_s(predict(scenario("verl-fully-async"), changes)) == near(5 + 2 * TRAIN_S + SYNC_S)

@@ -95,7 +95,14 @@ std::string full_key(const Scenario& scenario, const std::string& key, const std
     if (option.key.ends_with("." + key)) matches.push_back(option_key(option.key));
   }
   if (matches.empty()) refuse_unknown_key(scenario, key, where);
-  if (matches.size() > 1) {
+  // Within one block, a short name means the option that is nested least, so that a deeper namesake can be added.
+  const auto depth = [](const std::string& name) { return std::ranges::count(name, '.'); };
+  std::ranges::stable_sort(matches, {}, depth);
+  const std::string block = matches[0].substr(0, matches[0].find('.', kConfigPrefix.size()) + 1);
+  const auto yields = [&](const std::string& name) {
+    return name.starts_with(block) && depth(name) > depth(matches[0]);
+  };
+  if (!std::all_of(matches.begin() + 1, matches.end(), yields)) {
     throw InputError(fmt::format("{}: '{}' could be {} or {}; write it in full", where, key, matches[0], matches[1]));
   }
   return matches[0];
@@ -113,8 +120,10 @@ void put_entry(Scenario& scenario, const YamlEntry& entry) {
 
 std::vector<std::string> unmodelled_options(const Scenario& scenario) {
   std::vector<std::string> listed = scenario.unmodelled;
-  for (const Option* option : options_with(framework_named(scenario.framework), Role::unmodelled)) {
-    const std::string text = to_text(value_of(scenario, option_key(option->key)));
+  for (const auto& [key, setting] : scenario.settings) {
+    const Option* option = is_option_key(key) ? find_option(scenario, key) : nullptr;
+    if (option == nullptr || option->role != Role::unmodelled) continue;
+    const std::string text = to_text(setting.value);
     const auto names_it = [&](const std::string& entry) { return entry.starts_with(option->key + "="); };
     if (!is_harmless(*option, text) && std::ranges::none_of(listed, names_it))
       listed.push_back(option->key + "=" + text);
