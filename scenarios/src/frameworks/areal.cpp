@@ -17,6 +17,8 @@ constexpr const char* kAllocation = "allocation_mode";
 constexpr const char* kMaxTokens = "gconfig.max_tokens";
 constexpr const char* kSglangContext = "sglang.context_length";
 constexpr const char* kVllmContext = "vllm.max_model_len";
+/// How long a paused rollout sleeps between two looks.
+constexpr double kPausedPollS = 0.5;
 
 std::vector<Option> areal_options() {
   using namespace define;
@@ -175,17 +177,18 @@ void configure_areal(const Config& config, Plan& plan) {
   const std::int64_t groups = config.integer("train_dataset.batch_size");
   const std::int64_t samples = product({groups, plan.model.workload.group_size});
   const std::int64_t updates = std::min(samples, config.integer("actor.ppo_n_minibatches"));
-  policies.slots = {.limit = config.optional_integer(kConcurrentGroups).value_or(groups), .unit = Slots::Unit::group};
+  // Each server has a worker of its own, with a staleness manager that allows it only its share of the limit.
+  policies.slots = {.limit = config.optional_integer(kConcurrentGroups).value_or(groups), .unit = Slots::Unit::group, .scope = Slots::Scope::dealt};
   policies.credit =
       Credit{.groups = static_cast<double>(groups), .run_ahead = config.number(kOffPolicyness), .refund = true};
-  policies.client.routing = Client::Routing::round_robin;
   policies.client.on_failure = Client::Failure::drop_group;
   policies.queue.order = Queueing::Order::submission;
   policies.staleness.stamp = Staleness::Stamp::token;
   policies.sync = {.every_updates = updates,
                    .running = Sync::Running::recompute,
                    .pause_through_save = true,
-                   .shared_gpus = plan.deployment.colocated};
+                   .shared_gpus = plan.deployment.colocated,
+                   .resume_poll_s = kPausedPollS};
   // Uneven mini-batches: the last one takes what is left of the batch.
   policies.batching.samples = (samples + updates - 1) / updates;
   const std::int64_t micro_batches = (samples + policies.batching.samples - 1) / policies.batching.samples;
@@ -245,6 +248,7 @@ void adopt_areal(const BatchShape& shape, Scenario& scenario) {
 Framework areal_framework() {
   return {.name = "areal",
           .title = "AReaL",
+          .model_sigma = 0.03,
           .options = areal_options(),
           .configure = configure_areal,
           .adopt = adopt_areal};

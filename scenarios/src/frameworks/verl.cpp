@@ -62,7 +62,7 @@ std::vector<Option> fully_async_options() {
   return joined({number(kThreshold, 0.1, "steps", "Run-ahead, as a share of the groups between two syncs", 1e4),
                  integer(kSyncFetches, 4.0, 1, "fetches", "Between weight syncs"),
                  integer("async_training.require_batches", 1.0, 1, "mini-batches", "Per fetch"),
-                 flag("async_training.partial_rollout", true, "Interrupt rollouts at a sync; otherwise drain"),
+                 flag("async_training.partial_rollout", true, "Resume the rollouts that a sync interrupts"),
                  integer(kPerReplica, 16.0, 1, "groups", "In flight per server"),
                  unmodelled(flag("async_training.use_trainer_do_validate", false, kNotSimulated)),
                  unmodelled(flag("async_training.use_dynamic_resource_scheduling", false, kNotSimulated)),
@@ -157,6 +157,20 @@ std::optional<std::int64_t> fully_async_steps(const Config& config, Plan& plan, 
   return steps;
 }
 
+/// The fully async trainer joined verl's package in 0.8. Before, as a recipe, it waited for the running requests.
+Sync::Running running_without_partial_rollout(const Config& config, Plan& plan) {
+  const bool is_stated = !config.version_text().empty();
+  const bool cuts = is_stated ? config.version() >= Version{0, 8} : !config.is_from_log();
+  if (config.number(kThreshold) > 0 && (cuts || !is_stated)) {
+    plan.warnings.add(WarningKind::assumed_option,
+                      fmt::format("without partial_rollout, verl 0.8 and later cut the running responses short at each "
+                                  "sync and train on them, and earlier code waits for them; {}",
+                                  cuts ? "set framework_version=0.7 to simulate the wait"
+                                       : "the wait is assumed, so set framework_version=0.8 for the cut"));
+  }
+  return cuts ? Sync::Running::cut : Sync::Running::drain;
+}
+
 void configure_fully_async(const Config& config, Plan& plan) {
   if (config.is_set(kBatch) && config.integer(kBatch) != 0)
     warn_of_start_up(config, plan, fmt::format("fully async verl needs {}=0", kBatch));
@@ -174,7 +188,7 @@ void configure_fully_async(const Config& config, Plan& plan) {
   if (config.flag("async_training.partial_rollout")) {
     policies.sync.resubmit_s = kResubmitS;
   } else {
-    policies.sync.running = Sync::Running::drain;
+    policies.sync.running = running_without_partial_rollout(config, plan);
   }
   plan.names.slots = kPerReplica;
   plan.names.credit = kThreshold;
@@ -209,6 +223,7 @@ void adopt_fully_async(const BatchShape& shape, Scenario& scenario) {
 Framework verl_framework() {
   return {.name = "verl",
           .title = "verl",
+          .model_sigma = 0.04,
           .options = verl::v1_options(),
           .configure = verl::configure_main,
           .adopt = verl::adopt_main};
@@ -226,6 +241,7 @@ Framework verl_one_step_off_framework() {
 Framework verl_fully_async_framework() {
   return {.name = "verl-fully-async",
           .title = "verl fully async",
+          .model_sigma = 0.03,
           .options = verl::fully_async_options(),
           .configure = verl::configure_fully_async,
           .adopt = verl::adopt_fully_async};

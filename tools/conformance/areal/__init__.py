@@ -1,8 +1,9 @@
 """The driver of AReaL's PPOTrainer, with a single controller as by default."""
 
 from ..driver import Driver
+from ..inprocess import scenario_of
 from ..inprocess.worlds import LIMITS
-from ..scenario import Json, costs
+from ..scenario import Json
 from .worlds import WORLDS
 
 # What the trainer imports. AReaL's own list would bring a second PyTorch, and agent kits that are never loaded.
@@ -20,7 +21,7 @@ def installs(version: str) -> list[list[str]]:
 
 
 def scenario(world: Json, config: Json) -> Json:
-    return {**costs(world), "framework": "areal", "config": config}
+    return scenario_of("areal", world, config)
 
 
 DRIVER = Driver(

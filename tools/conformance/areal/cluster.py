@@ -88,6 +88,7 @@ def install() -> None:
     """Call it after the trainer is imported."""
     SGLangBackend.launch_server = launch_server
     SGLangConfig.build_args = lambda **_: {}  # asks which SGLang is installed
+    asyncio.set_event_loop_policy(None)  # importing AReaL chose uvloop's
     rebind(
         [
             (gethostip, lambda: HOST),

@@ -87,7 +87,7 @@ class Hardware:
             os._exit(0)
 
     async def score(self, prompt: int) -> float:
-        """The members of a group are scored apart, so each takes the whole of the group's time."""
+        """Each rollout is scored by itself, and takes the reward's base time."""
         reward = self.world.reward
         await asyncio.sleep(reward.base_s)
         equal = random.Random(f"{self.seed}/{prompt}").random() < reward.zero_variance_fraction

@@ -1,8 +1,9 @@
 """The driver of verl's asynchronous trainers: V1 in both of its modes, and the fully async one."""
 
 from ..driver import Driver
+from ..inprocess import scenario_of
 from ..inprocess.worlds import LIMITS
-from ..scenario import Json, costs
+from ..scenario import Json
 from .worlds import FULLY_ASYNC, WORLDS
 
 
@@ -12,7 +13,7 @@ def installs(version: str) -> list[list[str]]:
 
 def scenario(world: Json, config: Json) -> Json:
     framework = "verl-fully-async" if world["scheduler"] == FULLY_ASYNC else "verl"
-    return {**costs(world), "framework": framework, "config": config}
+    return scenario_of(framework, world, config)
 
 
 DRIVER = Driver(

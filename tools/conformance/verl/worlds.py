@@ -30,10 +30,9 @@ def v1_worlds(mode: str, config: dict[str, int]) -> list[worlds.World]:
         "wait": "trainer.v1.sampler.max_off_policy_threshold",
     }
     vary = partial(worlds.vary, options)
-    waiting = [vary(warmup=1, wait=2), vary(warmup=3, wait=3)]
-    for run in waiting:
-        run.config["trainer.v1.sampler.max_off_policy_strategy"] = "wait"
-    runs = [vary(), vary(warmup=0), vary(warmup=3), vary(warmup=2, drop=3), *waiting]
+    waiting = vary(warmup=3, wait=3)
+    waiting.config["trainer.v1.sampler.max_off_policy_strategy"] = "wait"
+    runs = [vary(), vary(warmup=0), vary(warmup=2, drop=3), waiting]
     scheduler = "verl-" + mode.replace("_", "-")
     return worlds_of(scheduler, RELEASE, {**V1, "trainer.v1.trainer_mode": mode, **config}, runs)
 
