@@ -51,9 +51,11 @@ def test_a_course_that_is_set_replaces_the_level(tmp_path):
 @pytest.mark.parametrize(
     ("workload", "message"),
     [
-        ({"course": {"tokens": [1, 2], "steps": [1]}}, "one step for each of the 2 lengths"),
-        ({"course": {"tokens": [1, 2], "steps": [5, 5]}}, "rising steps"),
-        ({"course": {"tokens": [0, 2]}}, "at least 1"),
+        ({"course": {"tokens": [10, 20], "steps": [1]}}, "one step for each of the 2 lengths"),
+        ({"course": {"tokens": [10, 20], "steps": [5, 5]}}, "rising steps"),
+        ({"course": {"tokens": [1, 500, 6, 500]}}, "write thousands with no comma"),
+        ({"completion_tokens": 5, "course": {"steps": [1]}}, "must have workload.course.tokens beside it"),
+        ({"data_sets": {"a": {"share": 0, "completion_tokens": 5}}}, "every data set has a share of 0"),
         ({"completion_tokens": {"mean": 500, "runaway_fraction": 0.1}}, "alone give a mean length of 800 tokens"),
         ({"data_sets": {"a": {"completion_tokens": 5}}}, "workload.data_sets.a.share is missing"),
         ({"data_sets": {"a": {"share": 1}}}, "workload.data_sets.a.completion_tokens is missing"),
@@ -99,6 +101,18 @@ def test_dropping_shifts_the_mix_and_a_saved_mix_reads_back(tmp_path):
     assert again["data_sets"][0]["trained_share"] == pytest.approx(0.5, abs=0.04)
 
 
+def test_a_mix_of_one_is_that_workload(tmp_path):
+    own = {"prompt_tokens": 20, "completion_tokens": 10, "tools": {"calls": {"median": 3, "max": 5}}}
+    config = {"max_steps": 4, "token_budget": 1024}
+    hardware = {"gpu": "H100", "model": "Qwen3-4B"}
+    mixed = {"prompt_tokens": 900, "tools": {"calls": {"median": 1, "max": 1}}, "data_sets": {"a": own | {"share": 1}}}
+    plain, mix = (
+        predict(write_scenario(tmp_path, "trl-async", config, workload=workload, hardware=hardware))["summary"]
+        for workload in (own, mixed)
+    )
+    assert mix == plain
+
+
 def test_tune_asks_for_no_more_rollouts_than_the_pool_serves():
     document = simulate("tune", EXAMPLES / "sandboxes.yaml", repeats=2)
     assert "pool of 48 environments" in document["current"]["limit"]
@@ -112,7 +126,11 @@ def test_tune_asks_for_no_more_rollouts_than_the_pool_serves():
     [
         ({"workload.reset_s": 1}, "resets", "resets, which the rollout worker makes one at a time"),
         ({"workload.tools.calls_per_s": 4}, "tools", "the tools' rate limit (workload.tools.calls_per_s=4)"),
-        ({"workload.tools.concurrency": 8}, "tools", "the tools' limit on calls at once (workload.tools.concurrency=8)"),
+        (
+            {"workload.tools.concurrency": 8},
+            "tools",
+            "the tools' limit on calls at once (workload.tools.concurrency=8)",
+        ),
         ({"scoring.calls_per_s": 1}, "scoring", "the judge's rate limit (scoring.calls_per_s=1)"),
     ],
 )

@@ -102,6 +102,9 @@ std::vector<DataSet> read_data_sets(const Scenario& scenario, std::optional<std:
                     costs.distribution(Cost::tool_s), costs.distribution(Cost::tool_result_tokens),
                     costs.distribution(Cost::reset_s), costs.given(Cost::score_per_sample_s).value_or(0)});
   }
+  if (!sets.empty() && std::ranges::max(sets, {}, &DataSet::share).share == 0) {
+    throw InputError(scenario.settings.lower_bound(kDataSetPrefix)->second.where + ": every data set has a share of 0");
+  }
   return sets;
 }
 

@@ -12,6 +12,8 @@ namespace grposim {
 namespace {
 
 constexpr std::size_t kMostKnots = 1000;
+/// A smaller mean length is the thousands of a number such as 1,500, which YAML reads as two.
+constexpr double kLeastTypedTokens = 10;
 /// Lengths that fall do not fall to nothing: beyond the course they lose at most this share.
 constexpr double kMostFurtherFall = 0.5;
 
@@ -49,14 +51,19 @@ void continue_course(Polyline& course, double continued_fraction, double last_x)
 
 Polyline stated_course(const Scenario& scenario, std::int64_t run_steps) {
   const auto* tokens = std::get_if<std::vector<double>>(&cost_value(scenario, Cost::course_tokens));
-  if (tokens == nullptr) return {};
   const auto* steps = std::get_if<std::vector<double>>(&cost_value(scenario, Cost::course_steps));
   const auto refuse = [&](Cost cost, const std::string& rule) {
     throw InputError(fmt::format("{}: {} must have {}", find_cost(scenario, cost)->where, key_of(cost), rule));
   };
+  if (steps != nullptr && find_cost(scenario, Cost::course_tokens) == nullptr)
+    refuse(Cost::course_steps, key_of(Cost::course_tokens) + " beside it");
+  if (tokens == nullptr) return {};
   if (tokens->size() > kMostKnots)
     refuse(Cost::course_tokens, fmt::format("no more lengths than the limit of {}", kMostKnots));
-  if (std::ranges::min(*tokens) < 1) refuse(Cost::course_tokens, "lengths of at least 1");
+  const double least_tokens = find_cost(scenario, Cost::course_tokens)->origin == Origin::given ? kLeastTypedTokens : 1;
+  if (std::ranges::min(*tokens) < least_tokens) {
+    refuse(Cost::course_tokens, fmt::format("lengths of at least {}; write thousands with no comma", least_tokens));
+  }
   if (steps != nullptr && steps->size() != tokens->size()) {
     refuse(Cost::course_steps, fmt::format("one step for each of the {} lengths", tokens->size()));
   }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "costs/data_sets.hpp"
 #include "frameworks/keys.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/costs.hpp"
@@ -91,7 +92,7 @@ bool is_empty_block(const Scenario& scenario, const YamlEntry& entry) {
     return [prefix = block + "."](const Option& option) { return option.key.starts_with(prefix); };
   };
   return entry.key == "config" || entry.key == "calibration" || entry.key == "calibration.costs" ||
-         std::ranges::any_of(cost_options(), inside(entry.key)) ||
+         entry.key + "." == kDataSetPrefix || std::ranges::any_of(cost_options(), inside(entry.key)) ||
          (is_option_key(entry.key) &&
           std::ranges::any_of(framework_named(scenario.framework).options, inside(bare_key(entry.key))));
 }

@@ -76,6 +76,15 @@ void keep_slots_within_pool(Plan& plan) {
   if (lever->automatic > most) lever->automatic.reset();
 }
 
+/// The engine reads the data sets. Sizes and estimates read the workload itself, which must then have their means.
+void stand_for_the_mix(Workload& workload) {
+  workload.prompt_tokens = workload.tool_calls = {};
+  for (const DataSet& set : data_sets_of(workload)) {
+    workload.prompt_tokens.median += set.share * set.prompt_tokens.mean();
+    workload.tool_calls.median += set.share * set.tool_calls.mean();
+  }
+}
+
 void settle_workload(const Scenario& scenario, const CostSet& costs, Plan& plan) {
   Model& model = plan.model;
   // A framework's own limit on turns holds for every data set.
@@ -102,6 +111,7 @@ Plan make_plan(const Scenario& scenario, std::optional<std::size_t> cost_set) {
   const auto read_lengths = [&](Workload& workload, double cap) {
     workload.completion_tokens = costs.distribution(Cost::completion_tokens, cap);
     workload.data_sets = read_data_sets(scenario, cost_set, cap);
+    if (!workload.data_sets.empty()) stand_for_the_mix(workload);
   };
   const Config config(scenario, read_lengths, cost_set);
   framework.configure(config, plan);
