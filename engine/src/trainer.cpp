@@ -86,8 +86,12 @@ Process Trainer::update() {
 Process Trainer::fetch() {
   if (sync_is_due(Sync::Point::before_fetch)) co_await sync();
   if (std::exchange(holds_gpus_, false)) ++pauses_to_lift_;
-  if (const Time period = from_seconds(world_.policies.sync.resume_poll_s); period > 0 && pauses_to_lift_ > 0)
-    worker_.hold_servers(to_seconds(world_.clock.next_poll(paused_at_, period) - world_.clock.now()));
+  // Only rollouts that a pause kept waiting have to notice its end.
+  const Time now = world_.clock.now();
+  const Time since = std::exchange(interrupted_at_, std::nullopt).value_or(now);
+  const Time period = from_seconds(world_.policies.sync.resume_poll_s);
+  if (period > 0 && pauses_to_lift_ > 0 && since < now)
+    worker_.hold_servers(to_seconds(world_.clock.next_poll(since, period) - now));
   for (; pauses_to_lift_ > 0; --pauses_to_lift_) worker_.fleet().resume();
   release_credit(Credit::Release::fetch_start);
 
@@ -282,7 +286,7 @@ Process Trainer::sync() {
   const double seconds = cost.seconds.draw(random_);
   co_await spend(Phase::sync, seconds * (1 - cost.paused_fraction));
   worker_.fleet().pause(policy.running != Sync::Running::keep);
-  paused_at_ = world_.clock.now();
+  if (world_.in_flight.value() > 0) interrupted_at_ = world_.clock.now();
   if (policy.running == Sync::Running::cut) worker_.cut_requests();
   if (policy.resubmit_s > 0 && policy.running == Sync::Running::recompute && world_.in_flight.value() > 0) {
     worker_.hold_servers(policy.resubmit_s);

@@ -71,7 +71,7 @@ class Trainer {
 
   bool fetching_ = false;
   Time fetching_since_ = 0;
-  Time paused_at_ = 0;
+  std::optional<Time> interrupted_at_;  ///< When the last sync paused the servers, if rollouts were under way.
   Time waiting_since_ = 0;
   std::int64_t fetches_ = 0;
   std::int64_t fetched_left_ = 0;

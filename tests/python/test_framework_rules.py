@@ -161,7 +161,7 @@ def test_verls_gpus_that_share_a_row_leave_fewer_rows(scenario, size):
 def test_fully_async_counts_its_slots_by_server(scenario, size):
     changes = {"staleness_threshold": 8, "concurrent_samples_per_replica": 2, "weight_sync.seconds": 0}
     changes |= {"rollout.n_gpus_per_node": 2, "partial_rollout": False, "training.forward.base_s": 1e-4}
-    one, two = (step_s(predict(scenario("verl-fully-async"), changes | {size: count})) for count in (1, 2))
+    one, two = (step_s(predict(scenario("verl-fully-async", "0.7"), changes | {size: count})) for count in (1, 2))
     assert two == pytest.approx(2 * one, rel=0.25)
 
 
