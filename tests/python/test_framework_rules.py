@@ -187,6 +187,13 @@ def test_fully_async_does_not_read_total_training_steps(scenario):
     assert "does not read total_training_steps" in warnings(document)
 
 
+def test_a_split_of_the_gpus_leaves_the_runs_length_alone(scenario):
+    points = simulate("tune", scenario("verl-fully-async"), "--gpus", 3)["points"]
+    changed = {change["key"] for point in points for change in point["changes"]}
+    assert any("gpus_per_node" in key for key in changed)
+    assert not any("total_" in key for key in changed)
+
+
 def test_verls_warmup_may_be_part_of_a_batch(scenario):
     changes = SEPARATE | FAST_GENERATION | {"separate_async.num_warmup_batches": 0.5}
     assert figure(predict(scenario("verl"), changes), "mean_staleness") == near(0.5)

@@ -241,7 +241,10 @@ std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t tr
   Scenario split = scenario;
   split.settings.erase(key_of(Cost::replicas));
   framework_named(scenario.framework).adopt(shape, split);
-  if (!states_run_length(scenario, before)) forget_run_length(split);
+  // A split leaves the run's length as it was stated, or left open.
+  forget_run_length(split);
+  if (const auto length = scenario.settings.find(option_key(before.names.steps)); length != scenario.settings.end())
+    split.settings.insert(*length);
   // An option that keeps its value also keeps where that came from.
   for (auto& [key, setting] : split.settings) {
     const auto earlier = scenario.settings.find(key);
