@@ -102,10 +102,12 @@ def test_run_opens_with_the_documents_figures():
         assert shown == pytest.approx(advice["gain"]["value"], abs=0.005)
 
 
-def test_tune_ends_with_what_to_paste():
+def test_tune_ends_with_the_commands_that_start_the_run():
     words = ("tune", SCENARIO, *QUICK)
     document, text = document_of(*words), output_of(*words)
-    assert text.splitlines()[-1].strip() == document["best"]["changes"][0]["paste"]
+    commands = document["launch"]["commands"]
+    assert [line[2:] for line in text.splitlines()[-len(commands) :]] == commands
+    assert f"--max_inflight_tasks {document['best']['changes'][0]['value']} " in " ".join(commands)
     assert figure_after("Gain", text) == pytest.approx(document["best"]["gain"]["value"], abs=0.005)
     assert "over the current, automatic 96" in flowing(text)
 
@@ -139,12 +141,11 @@ def test_tune_names_the_doubt_and_the_probe_run(tmp_path):
     assert f"({document['best']['doubt']['key']})" in text
 
 
-def test_a_gpu_search_keeps_hardware_changes_out_of_what_to_paste():
+def test_a_gpu_search_ends_with_the_launcher_and_the_server():
     words = ("tune", SCENARIO, "--gpus", "3", "--price-per-gpu-hour", "2", "--set", "max_steps=12", *QUICK, "--details")
-    changes, text = document_of(*words)["best"]["changes"], output_of(*words)
-    pastes = [change["paste"] for change in changes if change["is_option"]]
-    assert 0 < len(pastes) < len(changes)
-    assert [line.strip() for line in text.splitlines()[-len(pastes) :]] == pastes
+    gpus, text = document_of(*words)["best"]["gpus"], output_of(*words)
+    assert f"--num_processes {gpus['training']} " in text
+    assert f"--data-parallel-size {gpus['generation']} " in text
     assert re.search(r"GPU-hours +.*run", text)
     assert max(map(len, text.splitlines())) <= 100
 

@@ -51,7 +51,7 @@ Json object_schema(std::span<const Option> options) {
       start = dot + 1;
     }
     Json leaf = value_schema(option);
-    if (option.fallback.index() == 0) {
+    if (option.allows_null()) {
       leaf = {{"anyOf", {leaf, {{"type", "null"}}}}};
     } else {
       leaf["default"] = json_of(option.fallback);

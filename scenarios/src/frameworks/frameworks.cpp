@@ -1,17 +1,50 @@
-// The list of frameworks.
+// The lists of frameworks and of their launchers.
 #include "frameworks/frameworks.hpp"
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "frameworks/launcher.hpp"
 #include "grposim/engine/errors.hpp"
 
 namespace grposim {
+namespace {
+
+std::vector<Framework> with_memory_options(std::vector<Framework> all) {
+  for (Framework& framework : all) {
+    if (const Launcher* launcher = find_launcher(framework.name))
+      framework.options = define::joined(std::move(framework.options), launcher->memory_options);
+  }
+  return all;
+}
+
+}  // namespace
+
+std::span<const Launcher> launchers() {
+  static const std::vector<Launcher> all = {verl_fully_async_launcher(),
+                                            verl_one_step_off_launcher(),
+                                            verl_launcher(),
+                                            pipelinerl_launcher(),
+                                            areal_launcher(),
+                                            slime_async_launcher(),
+                                            slime_launcher(),
+                                            ms_swift_launcher(),
+                                            megatron_swift_launcher(),
+                                            trl_async_launcher(),
+                                            trl_launcher()};
+  return all;
+}
+
+const Launcher* find_launcher(std::string_view framework) {
+  const auto found = std::ranges::find(launchers(), framework, &Launcher::framework);
+  return found != launchers().end() ? &*found : nullptr;
+}
 
 std::span<const Framework> frameworks() {
-  static const std::vector<Framework> all = {
-      trl_async_framework(),        trl_framework(),   ms_swift_framework(),
-      pipelinerl_framework(),       verl_framework(),  verl_one_step_off_framework(),
-      verl_fully_async_framework(), areal_framework(), custom_framework()};
+  static const std::vector<Framework> all = with_memory_options(
+      {trl_async_framework(), trl_framework(), ms_swift_framework(), pipelinerl_framework(), verl_framework(),
+       verl_one_step_off_framework(), verl_fully_async_framework(), areal_framework(), custom_framework()});
   return all;
 }
 

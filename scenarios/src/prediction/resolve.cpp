@@ -8,6 +8,7 @@
 #include "costs/length_course.hpp"
 #include "costs/scaling.hpp"
 #include "grposim/engine/errors.hpp"
+#include "grposim/scenarios/memory.hpp"
 #include "grposim/scenarios/plan.hpp"
 
 namespace grposim {
@@ -45,7 +46,12 @@ Hardware hardware_of(const Scenario& scenario, const Plan& plan) {
 void estimate_costs(Scenario& scenario) {
   const Plan plan = make_plan(scenario);
   const Hardware hardware = hardware_of(scenario, plan);
-  apply_estimate(scenario, {plan.deployment, estimate_server(hardware), estimate_trainer(hardware)});
+  HardwareEstimate estimate{plan.deployment, estimate_server(hardware), estimate_trainer(hardware)};
+  // Where the trainer's sharding is known, the check of its memory says more than the estimate can.
+  if (framework_named(scenario.framework).is_launchable) estimate.trainer.warnings.clear();
+  apply_estimate(scenario, estimate);
+  if (const std::optional<MemoryCheck> memory = check_memory(scenario, make_plan(scenario)))
+    scenario.warnings.add(WarningKind::hardware, memory->warnings);
 }
 
 void assume_length_spread(Scenario& scenario) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "changes/move.hpp"
+#include "grposim/scenarios/memory.hpp"
 #include "search/choice.hpp"
 
 namespace grposim {
@@ -77,7 +78,7 @@ std::vector<Scenario> starting_points(const Scenario& scenario, const TuneReques
   if (starts.empty()) {
     throw InputError(
         fmt::format("--gpus {}: no way to use that many keeps the samples per step, the tensor parallelism and the "
-                    "options given with --set",
+                    "options given with --set, and can fit in memory",
                     *request.gpus));
   }
   return starts;
@@ -153,8 +154,8 @@ Scenario with_other_levers_set(const Scenario& scenario, const TuneRequest& requ
 std::vector<Scenario> gpu_splits(const Scenario& scenario, std::int64_t gpus, std::size_t most) {
   std::vector<Scenario> splits;
   for (std::int64_t training = 1; training <= gpus; ++training) {
-    if (std::optional<Scenario> split = with_gpu_split(scenario, training, gpus - training))
-      splits.push_back(std::move(*split));
+    std::optional<Scenario> split = with_gpu_split(scenario, training, gpus - training);
+    if (split && !outgrows_memory(scenario, *split)) splits.push_back(std::move(*split));
   }
   return thinned(splits, most);
 }

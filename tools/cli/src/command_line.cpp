@@ -3,11 +3,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 #include <boost/program_options/value_semantic.hpp>
 #include <sstream>
 
+#include "commands/inputs.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/yaml_entries.hpp"
 
@@ -16,8 +18,16 @@ namespace {
 
 namespace po = boost::program_options;
 
+bool takes_scenario(const Command& command) { return std::string_view(command.operands).starts_with("SCENARIO"); }
+
 std::vector<Flag> all_flags(const Command& command) {
-  return flags({command.flags,
+  std::vector<Flag> own = command.flags;
+  // Wherever a scenario goes, a launch script may stand in for it or for its options.
+  for (const Flag& flag : script_flags()) {
+    const auto is_same = [&](const Flag& other) { return std::string_view(other.name) == flag.name; };
+    if (takes_scenario(command) && std::ranges::none_of(own, is_same)) own.push_back(flag);
+  }
+  return flags({own,
                 {{"details", nullptr, "print everything; the default is one screen"},
                  {"json", nullptr, "print one JSON document"},
                  {"help,h", nullptr, "show this help"}}});
@@ -52,6 +62,34 @@ void check_operands(const Command& command, const std::vector<std::string>& oper
   }
 }
 
+/// Takes a launch command off the end of the words. Plain operands may follow `--` too, and stay.
+std::vector<std::string> take_launch_command(std::vector<std::string>& words) {
+  const auto mark = std::ranges::find(words, kCommandMark);
+  if (words.end() - mark < 3) return {};
+  std::vector<std::string> command(mark + 1, words.end());
+  const bool has_flags =
+      std::any_of(mark + 2, words.end(), [](const std::string& word) { return word.starts_with("--"); });
+  if (!has_flags && !calls_a_trainer(command)) return {};
+  words.erase(mark, words.end());
+  return command;
+}
+
+/// `--set --beta 0.04`, as pasted from a flag's line, becomes `--set=--beta 0.04`.
+void join_pasted_flags(const Command& command, std::vector<std::string>& words) {
+  const std::vector<Flag> own = all_flags(command);
+  for (std::size_t at = 0; at + 1 < words.size(); ++at) {
+    const std::string pasted = words[at + 1];
+    if ((words[at] != "--set" && words[at] != "--given") || !pasted.starts_with("--") ||
+        std::ranges::count(own, pasted.substr(2), long_name) > 0)
+      continue;
+    const bool takes_next =
+        pasted.find_first_of("= ") == std::string::npos && at + 2 < words.size() && !words[at + 2].starts_with("--");
+    words[at] += "=" + pasted + (takes_next ? " " + words[at + 2] : "");
+    const auto first = words.begin() + static_cast<std::ptrdiff_t>(at) + 1;
+    words.erase(first, first + (takes_next ? 2 : 1));
+  }
+}
+
 }  // namespace
 
 const Command& command_named(const std::vector<std::string>& words) {
@@ -69,10 +107,12 @@ Call parse_call(const Command& command, const std::vector<std::string>& words, c
   std::map<std::string, std::vector<std::string>> values;
   std::vector<std::string> operands;
   const po::options_description description = describe_flags(command);
+  std::vector<std::string> rest(words.begin() + 1, words.end());
+  const std::vector<std::string> launch_command = take_launch_command(rest);
+  join_pasted_flags(command, rest);
   try {
     // No abbreviations: a script that used one would break when a flag is added.
     const int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
-    const std::vector<std::string> rest(words.begin() + 1, words.end());
     for (const po::option& option : po::command_line_parser(rest).options(description).style(style).run().options) {
       (option.position_key >= 0 ? operands : values[option.string_key])
           .push_back(option.value.empty() ? "" : option.value[0]);
@@ -85,13 +125,20 @@ Call parse_call(const Command& command, const std::vector<std::string>& words, c
   } catch (const po::error& error) {
     throw InputError(fmt::format("{}; see grposim {} --help", error.what(), command.name));
   }
-  for (const Flag& flag : command.flags) {
+  for (const Flag& flag : all_flags(command)) {
     const auto found = values.find(long_name(flag));
-    if (!flag.repeatable && found != values.end() && found->second.size() > 1) {
+    if (!flag.repeatable && flag.value_name != nullptr && found != values.end() && found->second.size() > 1) {
       throw InputError(fmt::format("--{} is given twice; keep one", found->first));
     }
   }
   if (values.contains("json") && values.contains("csv")) throw InputError("choose one of --json and --csv");
+  if (!launch_command.empty()) {
+    if (*command.operands != 'S' && *command.operands != 'R')
+      throw InputError(fmt::format("{} does not take a launch command", command.name));
+    if (values.contains("config")) throw InputError("give either --config or a command after --");
+    values[kCommandMark] = launch_command;
+    if (operands.empty()) operands.emplace_back(kCommandMark);
+  }
   if (!values.contains("help")) check_operands(command, operands);
   return {std::move(values), std::move(operands), context};
 }
@@ -104,6 +151,7 @@ std::string program_help() {
   return text +
          "\nExample:\n  grposim tune path/to/run\n\n"
          "A RUN is a log file, a run's folder, or - for standard input. grposim COMMAND --help says more.\n"
+         "A launch script, or -- and a launch command, may stand for a SCENARIO or for --config.\n"
          "Exit status: 0 done; 2 bad input or usage; 3 the configuration would hang or crash the real run.\n";
 }
 

@@ -7,7 +7,20 @@ Each function is the command of the same name: `grposim.tune(run, max_drop_fract
 from typing import TYPE_CHECKING
 
 from grposim._core import version as __version__
-from grposim.commands import calibrate, compare, estimate, init, inspect, replay, run, sweep, tune, validate
+from grposim.commands import (
+    calibrate,
+    compare,
+    estimate,
+    init,
+    inspect,
+    launch,
+    probe,
+    replay,
+    run,
+    sweep,
+    tune,
+    validate,
+)
 from grposim.configs import options_of
 from grposim.errors import InputError, WouldFail
 from grposim.examples import example
@@ -31,8 +44,10 @@ __all__ = [
     "example",
     "init",
     "inspect",
+    "launch",
     "merge_shards",
     "options_of",
+    "probe",
     "replay",
     "run",
     "sweep",

@@ -9,6 +9,7 @@ from grposim.invoke import invoke
 from grposim.result import Result
 from grposim.shards import sweep_on
 from grposim.sources import Path, Run, Scenario
+from grposim.words import execute, flag_words
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -42,17 +43,28 @@ class Predicting(Effort, total=False):
     price_per_gpu_hour: float
 
 
-class Studying(Calibrating, Predicting, total=False):
+class Scripted(Reading, total=False):
+    """For a launch script in place of a scenario, or as its `config`."""
+
+    gpu: Path
+    model: Path
+
+
+class Running(Scripted, Predicting, total=False):
     pass
 
 
-def run(scenario: Scenario, *, trace: Path | None = None, **options: Unpack[Predicting]) -> Result:
+class Studying(Calibrating, Running, total=False):
+    pass
+
+
+def run(scenario: Scenario, *, trace: Path | None = None, **options: Unpack[Running]) -> Result:
     """What will this configuration do?"""
     return invoke("run", [scenario], {"trace": trace, **options})
 
 
 def inspect(run: Run, **options: Unpack[Reading]) -> Result:
-    """What does this log say, in plain units, and what does it leave out?"""
+    """What does this log or launch script say, in plain units, and what does it leave out?"""
     return invoke("inspect", [run], options)
 
 
@@ -119,6 +131,13 @@ def compare(
     return invoke("compare", sources, {"frameworks": frameworks, "case": cases, "vary": vary, "gpus": gpus, **options})
 
 
+def launch(
+    scenario: Scenario, *, set: object = None, output: Path | None = None, **options: Unpack[Scripted]
+) -> Result:
+    """The script that starts this run, under `script`, and whether it fits in memory."""
+    return invoke("launch", [scenario], {"set": set, "output": output, **options})
+
+
 class Serving(TypedDict, total=False):
     dtype: str
     kv_cache_dtype: str
@@ -128,15 +147,34 @@ class Serving(TypedDict, total=False):
     concurrency: int
     input_tokens: float
     output_tokens: float
+    server_log: Path | Iterable[Path]
 
 
-def estimate(gpu: Path, model: Path, **options: Unpack[Serving]) -> Result:
+def estimate(gpu: Path | None = None, model: Path | None = None, **options: Unpack[Serving]) -> Result:
     """How fast will one server be? From data sheets, with no log."""
     return invoke("estimate", [], {"gpu": gpu, "model": model, **options})
 
 
+class Probing(TypedDict, total=False):
+    output: Path
+    max_concurrency: int
+    input_tokens: int
+    output_tokens: int
+    seconds: float
+    timeout: float
+    model: str
+    api_key_env: str
+
+
+def probe(url: str, **options: Unpack[Probing]) -> Result:
+    """How fast is my server under each load? Measures a running one."""
+    return execute(["probe", *flag_words(options), "--", url], {})
+
+
 class Starting(TypedDict, total=False):
     framework: str
+    gpus: int
+    samples_per_step: int
     tensor_parallel: int
     set: object
     output: Path

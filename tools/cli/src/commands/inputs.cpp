@@ -1,4 +1,4 @@
-// Tells scenarios from recorded runs, and loads either.
+// Tells scenarios, launch scripts and recorded runs apart, and loads any of them.
 #include "commands/inputs.hpp"
 
 #include <fmt/core.h>
@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "grposim/engine/errors.hpp"
+#include "grposim/replay/launch_options.hpp"
+#include "grposim/replay/measured_server.hpp"
 #include "grposim/scenarios/costs.hpp"
 #include "grposim/scenarios/scenario_file.hpp"
 #include "grposim/scenarios/yaml_entries.hpp"
@@ -39,11 +41,101 @@ std::int64_t step_bound(const std::string& text, std::int64_t fallback) {
                       : static_cast<std::int64_t>(std::get<double>(parse_value(bound, text, nullptr, "--steps")));
 }
 
+std::vector<Assignment> hardware_flags(const Call& call) {
+  std::vector<Assignment> facts;
+  for (const auto& [flag, cost] : {std::pair{"gpu", Cost::gpu}, {"model", Cost::model}}) {
+    if (call.has(flag)) facts.push_back({key_of(cost), call.text(flag), std::string("--") + flag});
+  }
+  return facts;
+}
+
+std::optional<Launch> protected_launch(Call& call, std::optional<Launch> launch) {
+  for (const std::filesystem::path& file : launch ? launch->files : std::vector<std::filesystem::path>())
+    call.protect(file);
+  return launch;
+}
+
+/// The command after `--`, or `--config` where that names a launch script.
+std::optional<Launch> launch_for_config(Call& call) {
+  const std::string framework = call.text("framework");
+  if (call.has(kCommandMark)) return protected_launch(call, launch_of_words(call.all(kCommandMark), framework));
+  return call.has("config") ? protected_launch(call, read_launch(call.text("config"), framework)) : std::nullopt;
+}
+
+void load_scenario_file(Call& call, const std::string& name, std::span<const Assignment> changes, Loaded& loaded) {
+  const bool replaces_options = call.operands().size() == 1 && (call.has("config") || call.has(kCommandMark));
+  if (call.has("framework") && !replaces_options && call.operands().size() == 1)
+    throw InputError(name + " is a scenario; to move it to another framework, use --set framework=NAME");
+  if (replaces_options) changes = {};
+  call.protect(name);
+  const auto held = call.context().texts.find(name);
+  loaded.scenario =
+      held != call.context().texts.end() ? parse_scenario(held->second, name, changes) : read_scenario(name, changes);
+  if (!replaces_options) return;
+  loaded.launch = launch_for_config(call);
+  if (!loaded.launch)
+    loaded.launch = protected_launch(
+        call, read_config_file(call.text("config"), call.text("framework", loaded.scenario.framework)));
+}
+
+void apply_script(const Call& call, std::span<const Assignment> changes, Loaded& loaded) {
+  const bool stands_alone = loaded.scenario.framework.empty();
+  try {
+    loaded.as_launched = loaded.scenario;
+    apply_launch(*loaded.as_launched, *loaded.launch, hardware_flags(call));
+  } catch (const InputError&) {
+    loaded.as_launched.reset();  // The changes may state what the script leaves unknown.
+  }
+  apply_launch(loaded.scenario, *loaded.launch, changes);
+  if (!stands_alone || states_server_speed(loaded.scenario)) return;
+  for (const auto& [flag, cost] : {std::pair{"gpu H100", Cost::gpu}, {"model Qwen/Qwen3-4B", Cost::model}}) {
+    if (states(loaded.scenario, cost)) continue;
+    throw InputError(
+        fmt::format("{} does not name {}; state it, as in --{}, or give the script as --config beside a log "
+                    "or a scenario",
+                    loaded.launch->name, plain_name(cost), flag));
+  }
+}
+
+/// Where the log has no configuration of its own, the command that `set -x` printed in it serves.
+Recording read_one_run(const Call& call, const std::string& name, ReadOptions options, bool is_configured) {
+  const auto held = call.context().texts.find(name);
+  if (held != call.context().texts.end()) return read_run_text(held->second, name, options);
+  Recording recording = read_run(name, options);
+  if (is_configured || std::ranges::any_of(recording.config, [](const auto& entry) { return !entry.second.inferred; }))
+    return recording;
+  const std::optional<Launch> traced = read_launch(recording.source, options.framework);
+  if (!traced) return recording;
+  options.stated = options_of(*traced);
+  return read_run(name, options);
+}
+
 }  // namespace
+
+std::vector<Flag> script_flags() {
+  return {{"config", "FILE", "a launch script or configuration file, whose options replace the scenario's"},
+          {"framework", "NAME", "the script's framework, where it is not recognised"},
+          {"gpu", "NAME", "the GPU, which a launch script does not name"},
+          {"model", "NAME", "the model, where the script's name for it is not known"}};
+}
+
+std::optional<Launch> launch_operand(Call& call, const std::string& name) {
+  if (name == kCommandMark && call.has(kCommandMark)) return launch_for_config(call);
+  if (call.context().texts.contains(name)) return std::nullopt;
+  std::optional<Launch> launch = read_launch(name, call.text("framework"));
+  try {
+    if (launch && launch->is_trace && !read_run(name, {.format = call.text("format")}).steps.empty())
+      return std::nullopt;
+  } catch (const InputError&) {
+    return protected_launch(call, std::move(launch));  // The job has not logged a step yet.
+  }
+  return protected_launch(call, std::move(launch));
+}
 
 std::vector<Assignment> assignments(const Call& call, const std::string& flag) {
   std::vector<Assignment> all;
-  for (const std::string& word : call.all(flag)) all.push_back(parse_assignment(word, "--" + flag));
+  for (const std::string& word : call.all(flag))
+    std::ranges::move(parse_settings(word, "--" + flag), std::back_inserter(all));
   return all;
 }
 
@@ -63,14 +155,17 @@ std::vector<Axis> axes(const Call& call) {
 std::vector<Recording> read_runs(Call& call, std::span<const std::string> names) {
   if (names.size() > kMaxRuns)
     throw InputError(fmt::format("that is {} runs, and the limit is {}", names.size(), kMaxRuns));
-  const ReadOptions options{
+  if (names.front() == kCommandMark && call.has(kCommandMark))
+    throw InputError("a launch command holds no steps; name the run's log in front of --");
+  ReadOptions options{
       .format = call.text("format"), .framework = call.text("framework"), .config = call.text("config")};
+  const std::optional<Launch> launch = launch_for_config(call);
+  if (launch) options = {.format = options.format, .framework = options.framework, .stated = options_of(*launch)};
   call.protect(options.config);
   std::vector<Recording> recordings;
   for (const std::string& name : names) {
-    const auto held = call.context().texts.find(name);
-    recordings.push_back(held != call.context().texts.end() ? read_run_text(held->second, name, options)
-                                                            : read_run(name, options));
+    recordings.push_back(read_one_run(call, name, options, launch || call.has("config")));
+    if (launch) note_launch(*launch, recordings.back());
     if (call.model.empty()) call.model = recordings.back().model.value_or("");
     if (call.gpu.empty()) call.gpu = recordings.back().gpu.value_or("");
     call.protect(recordings.back().source);
@@ -86,6 +181,11 @@ std::vector<Recording> read_runs(Call& call, std::span<const std::string> names)
 
 CalibrationRequest calibration_request(Call& call, std::initializer_list<const char*> fact_flags) {
   CalibrationRequest request;
+  // A server line is a fact about the run. Its model is one too, but only together with a GPU.
+  const Launch launch = launch_for_config(call).value_or(Launch());
+  for (const auto& [key, value] : launch.costs) {
+    if (value.doubt.empty() && key != key_of(Cost::model)) request.given.push_back({key, value.text, value.where});
+  }
   for (const char* flag : fact_flags) {
     for (const Assignment& fact : assignments(call, flag)) request.given.push_back(fact);
   }
@@ -112,28 +212,42 @@ void note_subject(Call& call, const Scenario& scenario) {
 
 Loaded load(Call& call, std::span<const std::string> names) {
   const std::vector<Assignment> changes = assignments(call, "set");
-  if (std::ranges::none_of(names, [&](const std::string& name) { return is_scenario(call, name); })) {
+  Loaded loaded{.launch = names.size() == 1 ? launch_operand(call, names[0]) : std::nullopt};
+  if (!loaded.launch && std::ranges::none_of(names, [&](const std::string& name) { return is_scenario(call, name); })) {
+    CalibrationRequest request = calibration_request(call, {"given"});
+    std::ranges::move(hardware_flags(call), std::back_inserter(request.given));
     std::vector<Recording> recordings = read_runs(call, names);
-    Calibration calibration = calibrate(recordings, calibration_request(call, {"given"}), call.effort());
+    Calibration calibration = calibrate(recordings, request, call.effort());
     if (!calibration.timed) throw InputError(names[0] + ": " + kNoClock);
-    apply_changes(calibration.scenario, changes);
-    note_subject(call, calibration.scenario);
-    return {std::move(calibration.scenario), std::move(calibration.findings), std::move(recordings)};
+    loaded = {calibration.scenario, std::move(calibration.findings), std::move(recordings), launch_for_config(call),
+              calibration.scenario};
+    apply_changes(loaded.scenario, changes);
+    note_subject(call, loaded.scenario);
+    return loaded;
   }
   if (names.size() > 1)
     throw InputError("give one scenario, or one or more runs; to see several side by side, use compare");
-  for (const char* flag : {"given", "server-log", "steps", "config", "format", "framework"}) {
+  for (const char* flag : {"given", "steps", "format"}) {
     if (call.has(flag) && call.operands().size() == 1) {
       throw InputError(
-          fmt::format("--{} is for recorded runs, and {} is a scenario; use --set to change it", flag, names[0]));
+          fmt::format("--{} is for recorded runs, and {} is not one; use --set to change it", flag, names[0]));
     }
   }
-  call.protect(names[0]);
-  const auto held = call.context().texts.find(names[0]);
-  Scenario scenario = held != call.context().texts.end() ? parse_scenario(held->second, names[0], changes)
-                                                         : read_scenario(names[0], changes);
-  note_subject(call, scenario);
-  return {std::move(scenario)};
+  std::vector<Assignment> all = hardware_flags(call);
+  all.insert(all.end(), changes.begin(), changes.end());
+  if (loaded.launch) {
+    if (call.has("config")) throw InputError(names[0] + " holds the options already, so --config has no use here");
+  } else {
+    load_scenario_file(call, names[0], call.has("server-log") ? hardware_flags(call) : all, loaded);
+  }
+  if (loaded.launch) apply_script(call, all, loaded);
+  if (call.has("server-log")) {
+    adopt_measured_server(calibration_request(call, {}).server_logs, loaded.scenario);
+    // What-ifs come after the measurement, so that it follows them.
+    if (!loaded.launch) apply_changes(loaded.scenario, changes);
+  }
+  note_subject(call, loaded.scenario);
+  return loaded;
 }
 
 }  // namespace grposim

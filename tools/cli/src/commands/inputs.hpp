@@ -1,15 +1,26 @@
 // From a command's words to scenarios and recordings.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "commands/command.hpp"
 #include "grposim/replay/calibrate.hpp"
+#include "grposim/scenarios/launch.hpp"
 #include "grposim/scenarios/search.hpp"
 
 namespace grposim {
+
+/// The words after it are a launch command. They are kept under it as a flag, and it stands for them as an operand.
+inline constexpr const char* kCommandMark = "--";
+
+/// What a command needs to take a launch script in place of a scenario.
+std::vector<Flag> script_flags();
+
+/// Nothing where the operand is a scenario or a run.
+std::optional<Launch> launch_operand(Call& call, const std::string& name);
 
 std::vector<Assignment> assignments(const Call& call, const std::string& flag);
 /// The full keys that `--set` names.
@@ -26,10 +37,12 @@ void note_subject(Call& call, const Scenario& scenario);
 struct Loaded {
   Scenario scenario;
   std::vector<Finding> findings;
-  std::vector<Recording> recordings;  ///< Empty for a scenario file.
+  std::vector<Recording> recordings;    ///< Empty for a scenario file.
+  std::optional<Launch> launch;         ///< The script or command that gave the options.
+  std::optional<Scenario> as_launched;  ///< With one: the scenario before `--set`, where that can be had.
 };
 
-/// One scenario file, or the calibration of one or more runs; either way with `--set` applied.
+/// One scenario file or launch script, or the calibration of one or more runs; either way with `--set` applied.
 Loaded load(Call& call, std::span<const std::string> names);
 
 }  // namespace grposim

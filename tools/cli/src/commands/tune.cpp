@@ -29,6 +29,21 @@ std::vector<std::string> settled_keys(const Tuning& tuning, const TuneRequest& r
   return keys;
 }
 
+/// The lines to change where the user has a script, and the commands that start the recommended run.
+void add_launch(Json& document, const Loaded& loaded, const Prediction& best) {
+  if (!framework_named(best.scenario.framework).is_launchable) return;
+  const LaunchScript script = write_launch(best.scenario);
+  Json& launch =
+      document["launch"] = {{"commands", script.brief}, {"blanks", Json::object()}, {"edits", Json::array()}};
+  for (const auto& [name, meaning] : script.blanks) launch["blanks"][name] = meaning;
+  const Scenario& start = loaded.as_launched ? *loaded.as_launched : loaded.scenario;
+  if (start.framework != best.scenario.framework) return;
+  if (loaded.launch) launch["input"] = loaded.launch->name;
+  for (const LaunchEdit& edit : launch_edits(start, best.scenario, loaded.launch ? &*loaded.launch : nullptr))
+    launch["edits"].push_back(
+        {{"text", edit.text}, {"place", edit.place}, {"was", edit.was}, {"removes", edit.removes}});
+}
+
 void run_tune(Call& call, Json& document) {
   TuneRequest request{.axes = axes(call),
                       .gpus = call.integer("gpus", 2, 4096),
@@ -79,6 +94,7 @@ void run_tune(Call& call, Json& document) {
   }
   document["current"] = std::move(current);
   document["findings"] = findings_json(loaded.findings);
+  add_launch(document, loaded, best);
   call.traced = with_horizon(best.plan.model);
   if (!call.has("output")) return;
   call.write(call.text("output"), write_scenario(best.scenario));

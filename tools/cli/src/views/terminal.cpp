@@ -298,6 +298,7 @@ std::string render_text(const nlohmann::ordered_json& document, const TextStyle&
   const views::Node root(document);
   if (root["json_schema"]) return root["json_schema"].json() + "\n";
   if (root["scenario"] && !root["output"]) return views::scenario_text(root);
+  if (root["script"] && !root["output"]) return printable(root["script"].text());
   return views::page_text(root, style);
 }
 

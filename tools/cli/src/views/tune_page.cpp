@@ -1,4 +1,4 @@
-// tune: the recommendation, the curve or front behind it, and what to paste.
+// tune: the recommendation, the curve or front behind it, and how to launch it.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 
 #include "grposim/scenarios/search.hpp"
 #include "views/points.hpp"
+#include "views/probe_page.hpp"
 
 namespace grposim::views {
 namespace {
@@ -208,21 +209,55 @@ Section front_section(const Node& document) {
           counted(static_cast<double>(document["front"].size()), "row"))}};
 }
 
-Section paste_section(const Node& document) {
-  const Node best = document["best"];
-  Section section{.id = "paste"};
-  std::vector<std::string> others;
-  for (const Node& change : best["changes"].items()) {
-    if (change["is_option"].is_true()) {
-      section.code.push_back(change["paste"].text());
+/// For policies that no program implements.
+Section settings_section(const Node& best) {
+  Section section{.id = "paste", .title = "Settings for " + best["framework"].text()};
+  for (const Node& change : best["changes"].items()) section.code.push_back(change["paste"].text());
+  return section;
+}
+
+Section edits_section(const Node& document) {
+  const Node launch = document["launch"];
+  Section section{.id = "paste",
+                  .title = launch["input"] ? "Lines to change in " + launch["input"].text()
+                                           : "Settings to paste for " + document["best"]["framework"].text()};
+  for (const Node& edit : launch["edits"].items()) {
+    const std::string place = edit["place"].text();
+    const std::string was = edit["was"].text();
+    if (edit["removes"].is_true()) {
+      section.code.push_back(fmt::format("# {}: remove {}", place, edit["text"].text()));
     } else {
-      others.push_back(setting_words(change["key"].text(), change["value"]));
+      section.code.push_back(
+          place.empty() ? edit["text"].text()
+                        : fmt::format("{}  # {}{}", edit["text"].text(), place, was.empty() ? "" : ", was " + was));
     }
   }
-  if (document["output"]) section.facts.push_back({"Saved", document["output"].text()});
-  section.title = section.code.empty() ? "Settings" : "Settings to paste for " + best["framework"].text();
-  if (!others.empty()) section.notes = {"In the launcher or the hardware, not among the options: " + joined(others)};
   return section;
+}
+
+Section commands_section(const Node& document) {
+  Section section{.id = "paste", .title = "Commands that start it"};
+  std::vector<std::string> blanks;
+  for (const auto& [name, meaning] : document["launch"]["blanks"].members()) blanks.push_back("$" + name);
+  const std::string file = document["output"] ? document["output"].text() : "FILE, after tune -o FILE,";
+  section.notes = {fmt::format("Fill in {}. grposim launch {} writes the whole script.", joined(blanks), file)};
+  for (const Node& line : document["launch"]["commands"].items()) section.code.push_back(line.text());
+  return section;
+}
+
+/// Who has a script gets its lines, and who has only a plan gets the commands. A log's owner has a script that was not
+/// seen, and gets both where the screen has room.
+void add_launch_sections(Page& page, const Node& document) {
+  const Node launch = document["launch"];
+  const bool has_script = launch["input"] || document["best"]["calibrated"].is_true();
+  const std::size_t first = page.sections.size();
+  if (!launch) page.sections.push_back(settings_section(document["best"]));
+  if (launch && has_script) page.sections.push_back(edits_section(document));
+  if (launch && !launch["input"] && (!has_script || launch["edits"].size() > 0 || document["details"])) {
+    page.sections.push_back(commands_section(document));
+    if (has_script) page.sections.back().id = "commands";
+  }
+  if (document["output"]) page.sections[first].facts.push_back({"Saved", document["output"].text()});
 }
 
 }  // namespace
@@ -253,7 +288,8 @@ Page tune_page(const Node& document) {
     for (std::size_t i = first_detail; i < page.sections.size(); ++i) page.sections[i].title += " (current settings)";
     page.sections.push_back(costs_section(current["costs"], Medium::report));
   }
-  page.sections.push_back(paste_section(document));
+  page.sections.push_back(server_probe_section(document));
+  add_launch_sections(page, document);
   return page;
 }
 

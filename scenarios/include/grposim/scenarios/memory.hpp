@@ -1,0 +1,53 @@
+// Whether a run fits in its GPUs' memory (docs/launch.md).
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace grposim {
+
+struct Plan;
+struct Scenario;
+
+enum class Fit {
+  fits,
+  doubtful,  ///< A usual run needs more than there is, and a frugal one does not.
+  cannot,    ///< Not even the least that the arithmetic allows fits.
+};
+
+/// One training GPU at its fullest.
+struct TrainingMemory {
+  double weights_bytes = 0;  ///< With the reference model's.
+  double gradients_bytes = 0;
+  double optimizer_bytes = 0;
+  double activations_bytes = 0;
+  double engine_bytes = 0;  ///< Of an engine on the same GPU.
+  double runtime_bytes = 0;
+
+  double total_bytes() const {
+    return weights_bytes + gradients_bytes + optimizer_bytes + activations_bytes + engine_bytes + runtime_bytes;
+  }
+};
+
+struct MemoryCheck {
+  Fit fit = Fit::fits;  ///< Of the trainer.
+  double capacity_bytes = 0;
+  TrainingMemory usual;
+  TrainingMemory least;
+  double row_tokens = 0;  ///< In one micro-batch of one data-parallel process.
+  double longest_sample_tokens = 0;
+  std::optional<double> kv_cache_tokens;  ///< Of one replica.
+  std::string summary;                    ///< All of the above, in sentences.
+  std::vector<std::string> warnings;
+};
+
+/// Nothing where the scenario does not name its GPU and model, or its framework has no known trainer.
+/// A calibrated scenario comes from a run that finished, so for one the verdict is at worst `doubtful`.
+std::optional<MemoryCheck> check_memory(const Scenario& scenario, const Plan& plan);
+
+/// Whether `changed` clearly cannot fit. Where `start` is a finished run that could not either, the estimate is
+/// wrong about that run, and says nothing.
+bool outgrows_memory(const Scenario& start, const Scenario& changed);
+
+}  // namespace grposim

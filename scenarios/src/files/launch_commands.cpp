@@ -1,0 +1,86 @@
+// Walks a framework's table of options, and spells each as its command line takes it.
+#include "files/launch_commands.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/replace.hpp>
+
+namespace grposim {
+namespace {
+
+/// Hydra has a grammar of its own under the shell's. A reference to another option stays one.
+std::string hydra_text(const std::string& text) {
+  const auto is_plain = [](std::string_view part) {
+    return !part.empty() && boost::algorithm::all(part, boost::is_alnum() || boost::is_any_of("_-./:+|"));
+  };
+  const bool is_reference = text.starts_with("${") && text.ends_with('}') && text.find(':') == std::string::npos &&
+                            is_plain(std::string_view(text).substr(2, text.size() - 3));
+  if (is_plain(text) || is_reference) return text;
+  return "\"" + boost::replace_all_copy(boost::replace_all_copy(text, "\"", "\\\""), "${", "\\${") + "\"";
+}
+
+Argument spelled(const Draft::Entry& entry, const Framework& framework, const Launcher& launcher) {
+  const bool is_hydra = framework.syntax == Framework::Syntax::hydra;
+  const auto* text = std::get_if<std::string>(&entry.value);
+  // `++` sets an option whether or not the user's file has it.
+  const std::string prefix =
+      is_hydra ? fmt::format("{}{}=", launcher.overrides_a_file ? "++" : entry.hydra_prefix, entry.key)
+               : fmt::format("--{} ", entry.key);
+  const std::string value = text == nullptr ? to_text(entry.value) : is_hydra ? hydra_text(*text) : *text;
+  return {prefix, entry.blank.empty() ? shell_quoted(value) : entry.blank, entry.key, entry.is_default};
+}
+
+Draft first_draft(const Scenario& scenario, const Plan& plan, const Launcher& launcher) {
+  Draft draft{.scenario = scenario};
+  for (const Option& option : framework_named(scenario.framework).options) {
+    const Value& value = value_of(scenario, option_key(option.key));
+    const bool is_default = value == option.fallback;
+    const bool is_aside =
+        option.role == Role::unmodelled || std::ranges::count(launcher.memory_options, option.key, &Option::key) > 0;
+    const bool says_nothing = value.index() == 0 && is_default && !launcher.overrides_a_file;
+    if (says_nothing || (is_aside && is_default)) continue;
+    const bool is_main = option.role == Role::batch || option.role == Role::group_size ||
+                         option.role == Role::generation_gpus ||
+                         std::ranges::count(launcher.batch_options, option.key) > 0;
+    draft.entries.push_back(
+        {.key = option.key, .value = value, .is_default = is_default && !is_main && !launcher.overrides_a_file});
+  }
+  // The last step of a log is not how long its owner wants the next run to be.
+  const auto length = scenario.settings.find(option_key(plan.names.steps));
+  const double* steps = length != scenario.settings.end() ? std::get_if<double>(&length->second.value) : nullptr;
+  if (steps == nullptr || *steps <= 0 || length->second.origin != Origin::given)
+    draft.fill_in(plan.names.steps, "STEPS", "how many steps to train");
+  return draft;
+}
+
+}  // namespace
+
+LaunchCommands commands_of(const Scenario& scenario, const Plan& plan) {
+  const Framework& framework = framework_named(scenario.framework);
+  const Launcher* launcher = find_launcher(framework.name);
+  if (launcher == nullptr) {
+    throw InputError(
+        fmt::format("{}: no program implements the framework {}, so there is no command to start it; choose "
+                    "one with --set framework=NAME",
+                    scenario.name, framework.name));
+  }
+  Draft draft = first_draft(scenario, plan, *launcher);
+  const Config config(scenario);
+  launcher->write(config, plan, draft);
+  for (const Span& span : launcher->spans) {
+    if (config.version() < span.since || config.version() >= span.until) draft.drop(span.key);
+  }
+  // What the user brings comes before what the plan sets.
+  std::ranges::stable_partition(draft.entries, [&](const Draft::Entry& entry) {
+    return !entry.blank.empty() || std::ranges::count(launcher->model_options, entry.key) > 0;
+  });
+  LaunchCommands commands{std::move(draft.server), std::move(draft.trainer), std::move(draft.blanks),
+                          std::move(draft.notes)};
+  for (const Draft::Entry& entry : draft.entries) commands.trainer.push_back(spelled(entry, framework, *launcher));
+  return commands;
+}
+
+}  // namespace grposim

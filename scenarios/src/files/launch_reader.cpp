@@ -1,0 +1,317 @@
+// Finds the trainer and the servers among a script's commands.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/replace.hpp>
+#include <sstream>
+
+#include "files/command_reader.hpp"
+#include "grposim/scenarios/yaml_entries.hpp"
+
+namespace grposim {
+namespace {
+
+constexpr std::size_t kMostTrainerCommands = 256;
+constexpr std::size_t kMostTracedLines = 64;
+/// A server's flags that change its speed in ways that a scenario does not hold.
+constexpr std::array kUnmodelledServerFlags = {"pipeline_parallel_size", "enforce_eager", "speculative_config",
+                                               "quantization"};
+
+const Launcher* recognise(const Invocation& call, const std::string& framework) {
+  const auto found = std::ranges::find_if(launchers(), [&](const Launcher& one) { return one.recognises(call); });
+  if (framework.empty()) return found != launchers().end() ? &*found : nullptr;
+  const Launcher* named = find_launcher(framework);
+  if (named == nullptr) return nullptr;
+  const bool has_batch = std::ranges::any_of(named->batch_options, [&](const auto& key) { return call.has(key); });
+  return found != launchers().end() || has_batch ? named : nullptr;
+}
+
+/// `vllm_max_num_seqs` is one wrapper's name for `max_num_seqs`.
+const LaunchValue* server_flag(const Invocation& server, const std::string& key) {
+  const std::string brief = key == "tensor_parallel_size" ? "tp" : key == "data_parallel_size" ? "dp" : key;
+  for (const std::string& name : {key, "vllm_" + key, brief}) {
+    if (server.has(name)) return &server.options.at(name);
+  }
+  return nullptr;
+}
+
+void add_server(const Invocation& server, const std::string& loop, Launch& launch) {
+  const std::string replicas_key = key_of(Cost::replicas);
+  const LaunchValue earlier = launch.has_server ? launch.costs.at(replicas_key) : LaunchValue{"0"};
+  launch.costs[replicas_key] = {"1", server.where};
+  for (const auto& [cost, key] : vllm_keys()) {
+    if (const LaunchValue* value = server_flag(server, key)) launch.costs[key_of(cost)] = *value;
+  }
+  LaunchValue& replicas = launch.costs.at(replicas_key);
+  if (replicas.doubt.empty()) replicas.doubt = loop.empty() ? earlier.doubt : loop;
+  if (const std::optional<double> more = parse_number(replicas.text); more && launch.has_server)
+    replicas = {to_text(*more + parse_number(earlier.text).value_or(0)), server.where, replicas.doubt};
+  launch.has_server = true;
+  for (const char* key : kUnmodelledServerFlags) {
+    const LaunchValue* value = server_flag(server, key);
+    if (value != nullptr && value->text != "1" && value->text != "false" && value->text != "False")
+      launch.unmodelled.push_back(fmt::format("the server's {}={:.40}", key, value->text));
+  }
+  for (const auto& [name, value] : server.environment) launch.environment[kServerPrefix + name] = value;
+  const LaunchValue* model = server_flag(server, "model");
+  if (model == nullptr && !server.operands.empty()) model = server.operands.data();
+  if (model != nullptr) launch.costs.try_emplace(key_of(Cost::model), *model);
+}
+
+Launch launch_of_trainer(const Launcher& launcher, const Invocation& call, std::vector<LaunchValue> gaps) {
+  Launch launch{.framework = launcher.framework,
+                .options = call.options,
+                .environment = call.environment,
+                .gaps = std::move(gaps)};
+  for (const std::string& key : launcher.model_options) {
+    if (call.has(key)) launch.costs.try_emplace(key_of(Cost::model), call.options.at(key));
+  }
+  const auto simulated = std::ranges::find(frameworks(), launcher.framework, &Framework::name);
+  for (const auto& [cost, key] : launcher.engine_keys) {
+    if (call.has(key) && std::ranges::count(simulated->options, key, &Option::key) == 0)
+      launch.costs[key_of(cost)] = call.options.at(key);
+  }
+  if (launcher.complete != nullptr) launcher.complete(call, launch);
+  return launch;
+}
+
+/// Of several commands that start a run, only what they agree on is known.
+void keep_agreed(LaunchValues& values, const LaunchValues& others, const std::string& doubt) {
+  for (auto& [key, value] : values) {
+    const auto other = others.find(key);
+    if (value.doubt.empty())
+      value.doubt = other == others.end() || other->second.text != value.text ? doubt : other->second.doubt;
+  }
+  for (const auto& [key, other] : others) values.try_emplace(key, LaunchValue{other.text, other.where, doubt});
+}
+
+void note_installed_release(const shell::Script& script, Launch& launch) {
+  const std::string pin = find_launcher(launch.framework)->package + "==";
+  for (const shell::Command& command : script.commands) {
+    for (const shell::Word& word : command.words) {
+      if (pin.size() > 2 && word.text.starts_with(pin) && word.doubt.empty())
+        launch.framework_version = word.text.substr(pin.size());
+    }
+  }
+}
+
+/// A comment or a blank after a backslash ends a command, and the shell never passes the rest.
+void note_stray_options(const shell::Script& script, Launch& launch) {
+  for (const shell::Command& command : script.commands) {
+    const shell::Word& first = command.words[0];
+    const std::size_t equals = first.text.find('=');
+    if (!first.text.starts_with("--") && (equals == std::string::npos || first.text.find('.') > equals)) continue;
+    launch.gaps.push_back(
+        {first.text, first.where,
+         "a line that continues no command: the one before it lacks a backslash as its last character"});
+  }
+}
+
+/// What stood for the unknown is no longer needed, and a model's name may be known though its folder is not.
+void finish_values(Launch& launch) {
+  if (const auto model = launch.costs.find(key_of(Cost::model)); model != launch.costs.end()) {
+    std::string& text = model->second.text;
+    const std::size_t slash = text.find('/', text.rfind(shell::kOpaque));
+    if (slash != std::string::npos && slash + 1 < text.size() && text.find(' ') == std::string::npos) {
+      text.erase(0, slash + 1);
+      model->second.doubt.clear();
+    }
+  }
+  const auto show = [](LaunchValue& value) { boost::replace_all(value.text, std::string(1, shell::kOpaque), "..."); };
+  for (LaunchValues* values : {&launch.options, &launch.costs, &launch.environment}) {
+    for (auto& [key, value] : *values) show(value);
+  }
+  std::ranges::for_each(launch.gaps, show);
+}
+
+std::optional<Launch> find_launch(const shell::Script& script, NamedFiles& files, const std::string& framework) {
+  std::optional<Launch> launch;
+  std::string first_where;
+  std::size_t trainers = 0;
+  std::vector<std::pair<Invocation, std::string>> servers;
+  for (const shell::Command& command : script.commands) {
+    std::vector<LaunchValue> gaps;
+    std::optional<Invocation> call = take_apart(command, files, gaps);
+    if (!call) continue;
+    if (std::ranges::any_of(launchers(),
+                            [&](const Launcher& one) { return std::ranges::count(one.servers, call->program) > 0; })) {
+      servers.emplace_back(std::move(*call), command.loop);
+      continue;
+    }
+    const Launcher* launcher = recognise(*call, framework);
+    if (launcher == nullptr) continue;
+    Launch found = launch_of_trainer(*launcher, *call, std::move(gaps));
+    if (!launch) {
+      launch = std::move(found);
+      first_where = call->where;
+      continue;
+    }
+    if (found.framework != launch->framework || ++trainers == kMostTrainerCommands) {
+      throw InputError(fmt::format("{}: this starts {}, and {} starts {}; {}", call->where, found.framework,
+                                   first_where, launch->framework, kLetTheShellExpand));
+    }
+    const std::string doubt = fmt::format("which of the commands at {} and {} runs", first_where, call->where);
+    keep_agreed(launch->options, found.options, doubt);
+    keep_agreed(launch->costs, found.costs, doubt);
+    launch->gaps.insert(launch->gaps.end(), found.gaps.begin(), found.gaps.end());
+  }
+  if (!launch) return std::nullopt;
+  for (const auto& [server, loop] : servers) {
+    const std::vector<std::string>& own = find_launcher(launch->framework)->servers;
+    if (std::ranges::count(own, server.program) > 0) add_server(server, loop, *launch);
+  }
+  note_installed_release(script, *launch);
+  note_stray_options(script, *launch);
+  for (const shell::Word& file : script.unread) {
+    if (file.text.ends_with("activate") || file.text.ends_with("conda.sh")) continue;
+    launch->warnings.add(
+        WarningKind::assumed_option,
+        file.where + ": the file that is sourced here was not found, and is taken to change no option");
+  }
+  finish_values(*launch);
+  launch->files = files.read();
+  return launch;
+}
+
+std::optional<Launch> launch_in_text(const shell::Text& text, NamedFiles files, const std::string& framework,
+                                     bool is_trace) {
+  const shell::Script script =
+      shell::read_script(text, [&](const std::string& path) { return files.script(path); }, is_trace);
+  std::optional<Launch> launch = find_launch(script, files, framework);
+  if (!launch) return std::nullopt;
+  launch->name = text.name;
+  launch->is_trace = is_trace;
+  launch->format = is_trace ? "the set -x lines of a job's output" : "a launch script";
+  return launch;
+}
+
+Launch required(std::optional<Launch> launch, const std::string& name) {
+  if (launch) return std::move(*launch);
+  std::vector<std::string> names;
+  for (const Launcher& launcher : launchers()) names.push_back(launcher.framework);
+  throw InputError(fmt::format(
+      "{}: no command here is known to start a GRPO run of {}. If one does, name its framework with --framework; "
+      "options that only a Python file sets cannot be read, so put those in a scenario (grposim init)",
+      name, fmt::join(names, ", ")));
+}
+
+bool closes_its_quotes(std::string_view text) {
+  std::size_t at = 0;
+  while (at < text.size()) at = shell::end_of_unit(text, at);
+  return at == text.size();
+}
+
+/// The commands that `set -x` printed, each on its own line number. Nothing else in a job's output is shell.
+std::string traced_commands(const std::string& output) {
+  std::istringstream lines(output);
+  std::string script;
+  for (std::string line; std::getline(lines, line); script += '\n') {
+    const std::size_t start = line.find_first_not_of('+');
+    if (start == 0 || start == std::string::npos || line[start] != ' ') continue;
+    const std::string first = line.substr(start + 1, line.find(' ', start + 1) - start - 1);
+    // These have had their effect, or are cut short.
+    if (std::ranges::count(std::array{"for", "case", "select", "source", ".", "exit", "eval"}, first) > 0) continue;
+    // A quoted word may go on over several lines.
+    std::size_t more = 0;
+    for (std::string next; !closes_its_quotes(line) && more < kMostTracedLines && std::getline(lines, next); ++more)
+      line += "\n" + next;
+    script += closes_its_quotes(line) ? line.substr(start) : std::string(more, '\n');
+  }
+  return script;
+}
+
+/// Hydra saves a run's overrides as a list of their words.
+std::optional<Launch> launch_in_overrides(const std::string& text, const std::string& name,
+                                          const std::string& framework) {
+  if (!text.starts_with("- ")) return std::nullopt;
+  std::vector<shell::Word> words;
+  const std::vector<YamlEntry> entries = parse_yaml_entries("overrides:\n" + text, name);
+  if (entries.empty()) return std::nullopt;
+  for (const std::string& item : entries.back().items) {
+    const auto line = std::count(
+        text.begin(), text.begin() + static_cast<std::ptrdiff_t>(std::min(text.find(item), text.size())), '\n');
+    words.push_back({item, fmt::format("{}:{}", name, line + 1)});
+  }
+  Invocation call{.where = name + ":1"};
+  std::vector<LaunchValue> gaps;
+  read_arguments(words, call, gaps);
+  const Launcher* launcher = recognise(call, framework);
+  if (launcher == nullptr) return std::nullopt;
+  Launch launch = launch_of_trainer(*launcher, call, std::move(gaps));
+  launch.name = name;
+  launch.format = "Hydra's overrides";
+  launch.warnings.add(WarningKind::assumed_option,
+                      name +
+                          " does not say which configuration file it overrides, so the framework's own is assumed; "
+                          "config.yaml beside it has every option");
+  return launch;
+}
+
+shell::Command command_of(std::span<const std::string> words) {
+  shell::Command command;
+  for (const std::string& word : words) command.words.push_back({plain_text(word), "the command"});
+  return command;
+}
+
+}  // namespace
+
+std::optional<Launch> read_launch(const std::filesystem::path& file, const std::string& framework) {
+  std::error_code missing;
+  if (!std::filesystem::is_regular_file(file, missing)) return std::nullopt;
+  const std::string name = file.string();
+  const std::string text = start_of_file(file);
+  const std::string extension = file.extension().string();
+  const bool is_script =
+      std::ranges::count(std::array{".sh", ".bash", ".sbatch", ".slurm"}, extension) > 0 ||
+      (extension.empty() && text.starts_with("#!") && text.substr(0, text.find('\n')).find("sh") != std::string::npos);
+  const NamedFiles files(file.parent_path());
+  std::optional<Launch> launch;
+  if (is_script) {
+    if (text.size() > kMaxScriptBytes)
+      throw InputError(fmt::format("{}: larger than the limit of {} MB for a script", name, kMaxScriptBytes >> 20U));
+    if (text.find('\0') != std::string::npos)
+      throw InputError(name + ":1: a shell cannot read this file; save it as UTF-8");
+    launch = required(launch_in_text({name, text}, files, framework, false), name);
+  } else if (extension == ".yaml" || extension == ".yml") {
+    launch = launch_in_overrides(text, name, framework);
+  } else {
+    try {
+      launch = launch_in_text({name, traced_commands(plain_text(text))}, files, framework, true);
+    } catch (const InputError&) {
+      return std::nullopt;  // Any log may have lines that start with a plus.
+    }
+  }
+  if (launch) launch->files.push_back(file);
+  return launch;
+}
+
+Launch parse_launch(const std::string& script, const std::string& name, const std::string& framework) {
+  if (script.size() > kMaxScriptBytes)
+    throw InputError(fmt::format("{}: larger than the limit of {} MB for a script", name, kMaxScriptBytes >> 20U));
+  return required(launch_in_text({name, plain_text(script)}, NamedFiles(std::nullopt), framework, false), name);
+}
+
+Launch launch_of_words(std::span<const std::string> words, const std::string& framework) {
+  const std::string name = "the command";
+  shell::Command command = command_of(words);
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view pair = *entry;
+    const std::size_t equals = pair.find('=');
+    command.environment[std::string(pair.substr(0, equals))] = {std::string(pair.substr(equals + 1)), name};
+  }
+  NamedFiles files{std::filesystem::path()};
+  Launch launch = required(words.empty() ? std::nullopt : find_launch({{command}}, files, framework), name);
+  launch.name = name;
+  launch.format = "the words after --";
+  return launch;
+}
+
+bool calls_a_trainer(std::span<const std::string> words) {
+  NamedFiles none(std::nullopt);
+  std::vector<LaunchValue> gaps;
+  return !words.empty() && take_apart(command_of(words), none, gaps).has_value();
+}
+
+}  // namespace grposim

@@ -1,0 +1,255 @@
+// Lays a run's commands out as a script, and lists what differs between two runs' commands.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <sstream>
+
+#include "changes/move.hpp"
+#include "files/launch_commands.hpp"
+#include "grposim/scenarios/memory.hpp"
+#include "grposim/scenarios/plan.hpp"
+#include "grposim/scenarios/predict.hpp"
+#include "grposim/scenarios/yaml_entries.hpp"
+
+namespace grposim {
+namespace {
+
+constexpr std::size_t kScriptColumns = 96;
+
+/// Any text, as a comment that nothing in it can end.
+std::string comment_lines(const std::string& text) {
+  std::istringstream words(text);
+  std::string lines = "#";
+  std::size_t start = 0;
+  for (std::string word; words >> word;) {
+    if (lines.size() - start + word.size() > kScriptColumns) {
+      start = lines.size() + 1;
+      lines += "\n#";
+    }
+    lines += " " + word;
+  }
+  return lines + "\n";
+}
+
+/// With `packed`, as many parts to a line as fit, and none that only repeats a default.
+std::vector<std::string> command_lines(const std::vector<Argument>& command, bool packed, const char* ending) {
+  std::vector<std::string> lines;
+  bool has_options = false;
+  for (const Argument& argument : command) {
+    if (packed && argument.is_default) continue;
+    const std::string text = argument.prefix + argument.value;
+    const bool is_variable = std::isupper(static_cast<unsigned char>(text[0])) != 0;
+    has_options |= !is_variable && (text[0] == '-' || text.find('=') != std::string::npos);
+    if (!lines.empty() && (packed || !has_options) && lines.back().size() + text.size() + 3 <= kScriptColumns) {
+      lines.back() += " " + text;
+      continue;
+    }
+    if (!lines.empty()) lines.back() += " \\";
+    lines.push_back((lines.empty() ? "" : "  ") + text);
+  }
+  if (!lines.empty()) lines.back() += ending;
+  return lines;
+}
+
+std::string command_text(const std::vector<Argument>& command, const char* ending, const char* indent = "") {
+  return fmt::format("{}{}\n", indent, fmt::join(command_lines(command, false, ending), fmt::format("\n{}", indent)));
+}
+
+std::string script_body(const LaunchCommands& commands, bool spans_nodes) {
+  std::string text = "set -euo pipefail\n";
+  if (!commands.blanks.empty()) text += "\n# Fill these in, here or in the environment.\n";
+  for (const auto& [name, meaning] : commands.blanks) text += fmt::format(": \"${{{}:?{}}}\"\n", name, meaning);
+  if (commands.server.empty()) return text + "\n" + command_text(commands.trainer, "");
+  if (spans_nodes) {
+    return fmt::format("{}\nif [ \"$ROLE\" = server ]; then\n{}else\n{}fi\n", text,
+                       command_text(commands.server, "", "  "), command_text(commands.trainer, "", "  "));
+  }
+  return fmt::format("{}\n{}trap \"kill $!\" EXIT\n\n{}", text, command_text(commands.server, " &"),
+                     command_text(commands.trainer, ""));
+}
+
+/// What a script must carry for its run to be the one that was simulated.
+std::vector<std::pair<std::string_view, std::string>> carried_facts(const Plan& plan) {
+  const Deployment& deployment = plan.deployment;
+  const Policies& policies = plan.model.policies;
+  std::vector<std::pair<std::string_view, std::string>> facts = {
+      {"the samples per step", fmt::format("{:.0f}", expected_samples_per_step(plan.model))},
+      {"the training GPUs", std::to_string(deployment.training_gpus)},
+      {"the rollouts in flight", std::to_string(policies.slots.limit.value_or(0))},
+      {"the micro-batches of a fetch", std::to_string(policies.consumption.micro_batches_per_fetch)},
+      {"the extra forward passes", std::to_string(policies.consumption.extra_forwards)}};
+  for (const EngineKey& engine : deployment.has_engine() ? vllm_keys() : std::span<const EngineKey>())
+    facts.emplace_back(row_of(engine.cost).plain_name, to_text(engine_value(plan, engine.cost)));
+  return facts;
+}
+
+/// Reads the script back, as a user would, and names what it fails to say.
+void check_by_reading(const Scenario& scenario, const Plan& plan, LaunchScript& script) {
+  Launch launch = parse_launch(script.text, "the script");
+  // A blank is the user's to fill in with what the plan has.
+  std::erase_if(launch.options, [](const auto& entry) { return !entry.second.doubt.empty(); });
+  launch.gaps.clear();
+  Scenario read = scenario;
+  apply_launch(read, launch);
+  const auto wanted = carried_facts(plan);
+  const auto got = carried_facts(make_plan(resolve(read)));
+  for (std::size_t i = 0; i < std::min(wanted.size(), got.size()); ++i) {
+    if (wanted[i] == got[i] || wanted[i].second == "null") continue;
+    script.warnings.add(WarningKind::ignored_option,
+                        fmt::format("the command cannot say what the plan has for {}: {}, where it would run with {}",
+                                    wanted[i].first, wanted[i].second, got[i].second));
+  }
+}
+
+std::string assumed_options(const Scenario& scenario, const LaunchCommands& commands) {
+  std::vector<std::string> keys;
+  for (const Argument& argument : commands.trainer) {
+    const auto found = scenario.settings.find(option_key(argument.key));
+    if (found != scenario.settings.end() && found->second.origin == Origin::assumed) keys.push_back(argument.key);
+  }
+  return fmt::format("{}", fmt::join(keys, ", "));
+}
+
+std::string plan_words(const Scenario& scenario, const Plan& plan) {
+  const Deployment& gpus = plan.deployment;
+  const bool is_counted =
+      plan.model.policies.batching.samples > 0 || plan.model.policies.consumption.samples_per_update > 0;
+  return fmt::format(
+      "{}{}{}: {}{:.0f} samples a step, {}. Written by grposim from {}.", framework_named(scenario.framework).title,
+      scenario.framework_version.empty() ? "" : " ", scenario.framework_version, is_counted ? "" : "about ",
+      expected_samples_per_step(plan.model),
+      gpus.colocated ? fmt::format("on {} GPU(s) that train and generate", gpus.training_gpus)
+                     : fmt::format("{} GPU(s) training and {} generating", gpus.training_gpus, gpus.generation_gpus),
+      scenario.name);
+}
+
+Scenario resolved_if_it_runs(const Scenario& scenario) {
+  try {
+    return resolve(scenario);
+  } catch (const std::runtime_error&) {
+    return scenario;
+  }
+}
+
+const LaunchValue* place_in(const Launch* script, const std::string& key) {
+  if (script == nullptr) return nullptr;
+  for (const LaunchValues* values : {&script->options, &script->costs, &script->environment}) {
+    if (const auto found = values->find(key); found != values->end()) return &found->second;
+  }
+  return nullptr;
+}
+
+void add_edits(const Scenario& scenario, const std::vector<Argument>& from, const std::vector<Argument>& to,
+               const char* command, const std::vector<std::string>& needed, const Launch* script,
+               std::vector<LaunchEdit>& edits) {
+  for (const Argument& argument : to) {
+    const auto old = std::ranges::find(from, argument.key, &Argument::key);
+    const bool is_changed = old == from.end() || old->value != argument.value;
+    if (argument.key.empty() || argument.value.starts_with("\"$") ||
+        (!is_changed && std::ranges::count(needed, argument.key) == 0))
+      continue;
+    const LaunchValue* typed = place_in(script, argument.key);
+    const Option* option = find_option(scenario, option_key(argument.key));
+    const std::optional<double> number = parse_number(argument.value);
+    if (script == nullptr && option != nullptr && option->role != Role::processes) {
+      // Its owner may keep the options in Python and not on a command line.
+      const Value value = number ? Value(*number) : value_of(scenario, option_key(argument.key));
+      edits.push_back({paste_text(framework_named(scenario.framework), option_key(argument.key), value)});
+    } else if (typed == nullptr || typed->spelling.empty()) {
+      edits.push_back({argument.prefix + argument.value, typed != nullptr ? typed->where : command});
+    } else {
+      edits.push_back({typed->spelling + argument.value, typed->where, typed->text});
+    }
+  }
+  for (const Argument& old : from) {
+    const LaunchValue* typed = place_in(script, old.key);
+    if (typed != nullptr && !typed->spelling.empty() && std::ranges::count(to, old.key, &Argument::key) == 0)
+      edits.push_back({typed->spelling + typed->text, typed->where, typed->text, true});
+  }
+}
+
+}  // namespace
+
+bool runs_alike(const Scenario& one, const Scenario& other) {
+  const std::optional<Plan> first = plan_if_it_runs(one);
+  const std::optional<Plan> second = plan_if_it_runs(other);
+  if (!first || !second) return first.has_value() == second.has_value();
+  return carried_facts(*first) == carried_facts(*second);
+}
+
+std::vector<Assignment> missing_for_launch(const Scenario& scenario) {
+  const Launcher* launcher = find_launcher(scenario.framework);
+  return launcher != nullptr && launcher->missing != nullptr ? launcher->missing(Config(scenario))
+                                                             : std::vector<Assignment>();
+}
+
+LaunchScript write_launch(const Scenario& planned) {
+  const std::vector<Assignment> missing = missing_for_launch(planned);
+  Scenario scenario = planned;
+  apply_changes(scenario, missing);
+  scenario = resolve(scenario);
+  const Plan plan = make_plan(scenario);
+  LaunchCommands commands = commands_of(scenario, plan);
+  const bool spans_nodes = plan.deployment.gpus() > kUsualGpusPerNode && !commands.server.empty();
+  if (spans_nodes) commands.blanks.emplace_back("ROLE", "server on the node that generates, and trainer on the others");
+
+  LaunchScript script{.brief = command_lines(commands.server, true, spans_nodes ? "  # on its own node" : " &"),
+                      .blanks = commands.blanks,
+                      .warnings = calibration_caveats(scenario)};
+  std::ranges::move(command_lines(commands.trainer, true, ""), std::back_inserter(script.brief));
+  script.text = script_body(commands, spans_nodes);
+  for (const Assignment& added : missing) {
+    script.warnings.add(WarningKind::assumed_option,
+                        fmt::format("the run would not start as it was simulated, so {}={} is added; --set that to see "
+                                    "what it does to the prediction",
+                                    added.key, added.text));
+  }
+  try {
+    check_by_reading(scenario, plan, script);
+  } catch (const std::runtime_error& error) {
+    script.warnings.add(WarningKind::other, std::string("this script does not read back as the plan: ") + error.what());
+  }
+  if (const std::string keys = assumed_options(scenario, commands); !keys.empty()) {
+    script.warnings.add(WarningKind::assumed_option,
+                        "the log does not state these options, so check that they are your run's: " + keys);
+  }
+  if (plan.deployment.dtype != std::get<std::string>(option_of(Cost::dtype).fallback))
+    commands.notes.push_back(
+        fmt::format("The plan serves the weights in {}; add your engine's option for that.", plan.deployment.dtype));
+
+  std::string header = "#!/usr/bin/env bash\n" + comment_lines(plan_words(scenario, plan));
+  if (const std::optional<MemoryCheck> memory = check_memory(scenario, plan)) {
+    header += comment_lines("Memory: " + memory->summary + ".");
+    script.warnings.add(WarningKind::hardware, memory->warnings);
+  }
+  for (const std::string& note : commands.notes) header += comment_lines(note);
+  for (const std::string& warning : script.warnings) header += comment_lines("Warning: " + warning + ".");
+  script.text = header + script.text;
+  return script;
+}
+
+std::vector<LaunchEdit> launch_edits(const Scenario& from, const Scenario& to, const Launch* script) {
+  const Plan plan = make_plan(to);
+  const LaunchCommands after = commands_of(to, plan);
+  // Where the run could not start as it was, its options are still there to be compared.
+  const Scenario start = resolved_if_it_runs(from);
+  const LaunchCommands before = commands_of(start, plan_if_it_runs(start).value_or(plan));
+  // A budget that nothing states is an assumption, and the size of a step follows from it.
+  std::vector<std::string> needed;
+  if (const std::string& budget = plan.names.token_budget;
+      plan.model.policies.batching.token_budget > 0 &&
+      (!Config(from).is_set(budget) || Config(from).is_assumed(budget)) &&
+      plan.model.policies.consumption.samples_per_update == 0)
+    needed.push_back(budget);
+  std::vector<LaunchEdit> edits;
+  if (before.server.empty() && !after.server.empty()) {
+    for (const std::string& line : command_lines(after.server, true, " &")) edits.push_back({line, "a new server"});
+  } else {
+    add_edits(to, before.server, after.server, "in the server's command", {}, script, edits);
+  }
+  add_edits(to, before.trainer, after.trainer, "in the trainer's command", needed, script, edits);
+  return edits;
+}
+
+}  // namespace grposim

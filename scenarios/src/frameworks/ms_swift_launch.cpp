@@ -1,0 +1,127 @@
+// How ms-swift is started: `swift rlhf`, and `megatron rlhf`, which is only read.
+#include "frameworks/launcher.hpp"
+
+namespace grposim {
+namespace {
+
+const std::vector<EngineKey> kSwiftEngineKeys = {{Cost::tensor_parallel, "vllm_tensor_parallel_size"},
+                                                 {Cost::gpu_memory_utilization, "vllm_gpu_memory_utilization"},
+                                                 {Cost::max_num_seqs, "vllm_max_num_seqs"},
+                                                 {Cost::max_model_len, "vllm_max_model_len"},
+                                                 {Cost::prefix_caching, "vllm_enable_prefix_caching"}};
+
+/// The release in which the engine's options got `vllm_` in front.
+constexpr Version kPrefixedRelease{3, 7};
+
+bool asks_for_grpo(const Invocation& call) {
+  const auto type = call.options.find("rlhf_type");
+  return type != call.options.end() && (type->second.text == "grpo" || !type->second.doubt.empty());
+}
+
+void complete_swift(const Invocation& call, Launch& launch) {
+  complete_transformers(call, launch);
+  if (!call.has("train_type") && launch.gaps.empty())
+    launch.options.try_emplace("tuner_type", LaunchValue{"lora", call.where});
+}
+
+void write_swift_server(const Config& config, const Plan& plan, Draft& draft) {
+  const std::string prefix = config.version() >= kPrefixedRelease ? "--vllm_" : "--";
+  draft.server = {{"swift rollout --model ", draft.model()}};
+  for (const auto& [cost, key] : vllm_keys()) {
+    const Value value = engine_value(plan, cost);
+    if (value.index() == 0 || cost == Cost::max_num_batched_tokens || cost == Cost::kv_cache_dtype) continue;
+    draft.server.push_back({prefix + key + " ", to_text(value), key_of(cost)});
+  }
+  if (plan.deployment.decoding == Decoding::eager) draft.server.push_back({prefix + "enforce_eager true"});
+  if (plan.deployment.gpus() > kUsualGpusPerNode) {
+    draft.fill_in("vllm_server_host", "SERVER_HOST", "the address of the node that generates");
+  } else {
+    draft.set("vllm_server_host", "127.0.0.1");
+  }
+  draft.set("vllm_server_port", 8000.0);
+}
+
+void write_swift(const Config& config, const Plan& plan, Draft& draft) {
+  const Deployment& deployment = plan.deployment;
+  const std::int64_t nodes = training_nodes(plan);
+  draft.trainer = {{"NPROC_PER_NODE=", std::to_string(deployment.training_gpus / nodes), "num_processes"}};
+  if (nodes > 1) {
+    draft.trainer.insert(draft.trainer.end(),
+                         {{"NNODES=", std::to_string(nodes), "NNODES"},
+                          {"NODE_RANK=", draft.blank("NODE_RANK", "the number of this training node, from 0")},
+                          {"MASTER_ADDR=", draft.blank("MASTER_ADDR", "the address of training node 0")}});
+  }
+  draft.trainer.push_back({"swift rlhf --rlhf_type grpo"});
+  settle_transformers(config, plan, draft);
+  draft.set_model("model");
+  draft.fill_in("dataset", "DATASET", "the name or the path of the prompts");
+  draft.fill_in("reward_funcs", "REWARD", "a reward function, such as accuracy");
+  std::string tuner = deployment.lora ? "lora" : "full";
+  for (const char* key : {"train_type", "tuner_type"}) {
+    if (config.is_set(key) && deployment.lora && config.text(key) != "full") tuner = config.text(key);
+  }
+  for (const char* key : {"train_type", "tuner_type"}) draft.set(key, tuner).is_default = false;
+  const std::int64_t stage = config.optional_integer("zero_stage").value_or(deployment.training_gpus > 1 ? 3 : 0);
+  const bool offloads = stage > 1 && config.text("offload_optimizer_device") != "none";
+  if (stage > 0) draft.set("deepspeed", "zero" + std::to_string(stage) + (offloads ? "_offload" : ""));
+  if (config.is_set("steps_per_generation")) draft.drop("generation_batch_size");
+  draft.set("use_vllm", deployment.has_engine());
+  draft.drop("vllm_mode");
+  if (deployment.has_engine()) draft.set("vllm_mode", deployment.colocated ? "colocate" : "server");
+  if (deployment.has_engine() && deployment.colocated) {
+    set_engine_options(plan, kSwiftEngineKeys, draft);
+  } else {
+    for (const EngineKey& engine : kSwiftEngineKeys) draft.drop(engine.key);
+    for (const char* key : {"sleep_level", "offload_model", "offload_optimizer"}) draft.drop(key);
+  }
+  if (!deployment.colocated) write_swift_server(config, plan, draft);
+  assign_gpus(plan, draft);
+}
+
+void lay_out_swift(const Config& config, const Plan& plan, hw::TrainerLayout& layout) {
+  lay_out_transformers(config, plan, layout);
+  layout.holds_reference = config.optional_number("beta").value_or(1) > 0;
+  // The preset that offloads the optimizer at stage 3 offloads the weights too.
+  layout.weights_on_host = layout.optimizer_on_host && layout.sharded == hw::TrainerLayout::Sharded::weights;
+}
+
+}  // namespace
+
+Launcher ms_swift_launcher() {
+  return {.framework = "ms-swift",
+          .package = "ms-swift",
+          .tools = {"swift"},
+          .servers = {"swift rollout"},
+          .recognises =
+              [](const Invocation& call) {
+                return asks_for_grpo(call) && !call.has("global_batch_size") && call.program != "megatron rlhf";
+              },
+          .complete = complete_swift,
+          .model_options = {"model"},
+          .batch_options = {"per_device_train_batch_size", "gradient_accumulation_steps", "num_processes"},
+          .engine_keys = kSwiftEngineKeys,
+          .memory_options = zero_options(),
+          .spans = {{"tuner_type", {4, 0}},
+                    {"train_type", {}, {4, 0}},
+                    {"steps_per_generation", {3, 5}},
+                    {"generation_batch_size", {3, 5}},
+                    {"vllm_mode", {3, 5}},
+                    {"completion_length_limit_scope", {3, 5}},
+                    {"vllm_tensor_parallel_size", {3, 5}}},
+          .write = write_swift,
+          .lay_out = lay_out_swift};
+}
+
+Launcher megatron_swift_launcher() {
+  return {.framework = "ms-swift-megatron",
+          .tools = {"megatron"},
+          .servers = {"swift rollout"},
+          .recognises = asks_for_grpo,
+          .model_options = {"model"},
+          .batch_options = {"global_batch_size"},
+          .shown_options = {"micro_batch_size", "num_generations", "steps_per_generation", "generation_batch_size",
+                            "max_completion_length", "vllm_mode"},
+          .count_samples = [](const Launch& launch) { return known_number(launch.options, "global_batch_size"); }};
+}
+
+}  // namespace grposim

@@ -1,0 +1,110 @@
+// How trainers built on transformers are started: by accelerate, torchrun or deepspeed, with ZeRO or FSDP.
+#include "frameworks/launcher.hpp"
+#include "grposim/scenarios/yaml_entries.hpp"
+
+namespace grposim {
+namespace {
+
+const LaunchValue* first_of(const LaunchValues& values, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    if (const auto found = values.find(key); found != values.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+LaunchValue count_processes(const Invocation& call) {
+  // `trl` hands the flags that it does not know to its launcher.
+  const LaunchValues& flags = call.runner.empty() ? call.options : call.runner_options;
+  if (const LaunchValue* total = first_of(flags, {"num_processes"})) return *total;
+  const LaunchValue* per_node = first_of(flags, {"nproc_per_node", "num_gpus"});
+  const LaunchValue* nodes = first_of(flags, {"nnodes", "num_nodes"});
+  if (call.runner.empty() && per_node == nullptr) {
+    per_node = first_of(call.environment, {"NPROC_PER_NODE"});
+    nodes = first_of(call.environment, {"NNODES"});
+  }
+  const bool takes_all_gpus = per_node != nullptr ? per_node->text == "gpu" || per_node->text == "auto"
+                                                  : call.runner == "accelerate" || call.runner == "deepspeed" ||
+                                                        call.program.starts_with("trl ");
+  LaunchValue count = per_node != nullptr ? *per_node : LaunchValue{"1", call.where};
+  if (takes_all_gpus) count = visible_gpus(call).value_or(LaunchValue{"", call.where, "the machine that runs it"});
+  if (nodes == nullptr || (nodes->text == "1" && nodes->doubt.empty())) return count;
+  const std::optional<double> each = parse_number(count.text);
+  const std::optional<double> times = parse_number(nodes->text);
+  if (count.doubt.empty()) count.doubt = nodes->doubt;
+  if (count.doubt.empty() && (!each || !times)) count.doubt = "how many nodes join";
+  count.text = to_text(each.value_or(0) * times.value_or(0));
+  count.spelling.clear();
+  return count;
+}
+
+void find_sharding(const Invocation& call, Launch& launch) {
+  const LaunchValues& flags = call.runner_options;
+  const auto state = [&](const char* key, const std::string& text, const std::string& where) {
+    launch.options.try_emplace(key, LaunchValue{text, where});
+  };
+  if (const LaunchValue* stage = first_of(flags, {"zero_stage", "deepspeed_config.zero_stage"}))
+    launch.options["zero_stage"] = *stage;
+  if (const LaunchValue* device =
+          first_of(flags, {"offload_optimizer_device", "deepspeed_config.offload_optimizer_device"}))
+    launch.options["offload_optimizer_device"] = *device;
+  // Presets and files are named for their stage: zero3_offload, ds_z2_config.json.
+  const LaunchValue* named = first_of(call.options, {"deepspeed", "accelerate_config"});
+  if (named == nullptr) named = first_of(flags, {"config_file"});
+  for (const char* stage : {"0", "1", "2", "3"}) {
+    for (const char* stem : {"zero", "z", "stage"}) {
+      if (named == nullptr || named->text.find(std::string(stem) + stage) == std::string::npos) continue;
+      state("zero_stage", stage, named->where);
+      if (named->text.find("offload") != std::string::npos) state("offload_optimizer_device", "cpu", named->where);
+    }
+  }
+  const std::string* type = known_text(flags, "distributed_type");
+  const bool may_shard = type != nullptr
+                             ? *type == "FSDP" || *type == "DEEPSPEED"
+                             : named != nullptr || first_of(flags, {"use_fsdp", "use_deepspeed"}) != nullptr ||
+                                   (call.runner == "accelerate" && !flags.contains("multi_gpu"));
+  if (!may_shard && !call.has("fsdp") && known_number(launch.options, "num_processes") > 1)
+    state("zero_stage", "0", call.where);
+}
+
+}  // namespace
+
+std::vector<Option> zero_options() {
+  using namespace define;
+  Option stage = integer("zero_stage", kNull, 0, "", "For the memory check. 0: nothing is sharded. Default: all is");
+  stage.max = 3;
+  return {stage, choice("offload_optimizer_device", {"none", "cpu", "nvme"}, "For the memory check, under ZeRO")};
+}
+
+void complete_transformers(const Invocation& call, Launch& launch) {
+  launch.options["num_processes"] = count_processes(call);
+  find_sharding(call, launch);
+}
+
+void lay_out_transformers(const Config& config, const Plan& /*plan*/, hw::TrainerLayout& layout) {
+  using Layout = hw::TrainerLayout;
+  const std::optional<std::int64_t> stage = config.optional_integer("zero_stage");
+  layout.sharded = static_cast<Layout::Sharded>(stage.value_or(3));
+  layout.precision = stage > 0 && !layout.lora ? Layout::Precision::master_copy : Layout::Precision::as_loaded;
+  layout.optimizer_on_host = stage > 0 && config.text("offload_optimizer_device") != "none";
+}
+
+void settle_transformers(const Config& config, const Plan& plan, Draft& draft) {
+  for (const char* key : {"num_processes", "zero_stage", "offload_optimizer_device"}) draft.drop(key);
+  draft.set("max_completion_length", plan.model.workload.completion_tokens.max);
+  const Schedule& schedule = plan.model.schedule;
+  if (schedule.save_every_steps == 0) draft.drop("save_steps");
+  if (schedule.evaluate_every_steps > 0) draft.set("eval_steps", static_cast<double>(schedule.evaluate_every_steps));
+  if (schedule.evaluate_every_steps == 0 && config.text("eval_strategy") == "steps") draft.set("eval_strategy", "no");
+  if (!config.is_set("logging_steps")) draft.drop("logging_steps");
+  if (config.is_set("activation_checkpointing")) draft.drop("gradient_checkpointing");
+  draft.fill_in("output_dir", "OUTPUT_DIR", "the folder for checkpoints");
+}
+
+std::int64_t training_nodes(const Plan& plan) {
+  const std::int64_t gpus = plan.deployment.training_gpus;
+  std::int64_t nodes = plan.deployment.training_nodes;
+  while (gpus % nodes != 0) ++nodes;
+  return nodes;
+}
+
+}  // namespace grposim

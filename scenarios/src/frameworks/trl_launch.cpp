@@ -1,0 +1,177 @@
+// How TRL's two trainers are started.
+#include <algorithm>
+
+#include "frameworks/launcher.hpp"
+
+namespace grposim {
+namespace {
+
+const std::vector<std::string> kTrlServers = {"vllm serve", "trl vllm-serve", "vllm.entrypoints.openai.api_server"};
+const std::vector<EngineKey> kTrlEngineKeys = {{Cost::tensor_parallel, "vllm_tensor_parallel_size"},
+                                               {Cost::gpu_memory_utilization, "vllm_gpu_memory_utilization"},
+                                               {Cost::max_model_len, "vllm_max_model_length"}};
+
+bool has_any(const Invocation& call, std::initializer_list<std::string_view> options) {
+  return std::ranges::any_of(options, [&](std::string_view option) { return call.has(option); });
+}
+
+bool is_trl_async(const Invocation& call) {
+  return has_any(call, {"max_staleness", "max_inflight_tasks", "max_concurrent_rollouts", "weight_sync_steps"}) ||
+         call.source.find("AsyncGRPOTrainer(") != std::string::npos;
+}
+
+bool is_trl(const Invocation& call) {
+  return call.program == "trl grpo" || call.program == "trl.scripts.grpo" ||
+         (!call.runner.empty() && !call.has("rlhf_type") && has_any(call, {"num_generations", "use_vllm"})) ||
+         call.source.find("GRPOTrainer(") != std::string::npos;
+}
+
+void complete_trl(const Invocation& call, Launch& launch) {
+  complete_transformers(call, launch);
+  if (call.has("use_peft")) launch.costs[key_of(Cost::lora)] = call.options.at("use_peft");
+  if (!call.program.ends_with(".py")) return;
+  if (call.has("per_device_train_batch_size") || call.has("gradient_accumulation_steps")) {
+    launch.warnings.add(WarningKind::assumed_option,
+                        "options that " + call.program + " sets in its own code are not seen; state them with --set");
+  } else {
+    launch.gaps.push_back({call.program, call.where, "its own code, which is not read"});
+  }
+}
+
+void write_accelerate(const Config& config, const Plan& plan, Draft& draft) {
+  std::vector<Argument>& words = draft.trainer;
+  const std::int64_t processes = plan.deployment.training_gpus;
+  words = {{"accelerate launch"}, {"--num_processes ", std::to_string(processes), "num_processes"}};
+  if (const std::int64_t nodes = training_nodes(plan); nodes > 1) {
+    words.insert(words.end(),
+                 {{"--num_machines ", std::to_string(nodes), "num_machines"},
+                  {"--machine_rank ", draft.blank("NODE_RANK", "the number of this training node, from 0")},
+                  {"--main_process_ip ", draft.blank("MASTER_ADDR", "the address of training node 0")},
+                  {"--main_process_port 29500"}});
+  }
+  const std::optional<std::int64_t> stage = config.optional_integer("zero_stage");
+  if (stage > 0) {
+    words.push_back({"--use_deepspeed --zero_stage ", std::to_string(*stage)});
+    words.push_back({"--offload_optimizer_device ", config.text("offload_optimizer_device")});
+  } else if (processes > 1) {
+    words.push_back(
+        {stage ? "--multi_gpu" : "--use_fsdp --fsdp_version 2 --fsdp_auto_wrap_policy TRANSFORMER_BASED_WRAP"});
+  }
+  words.push_back({"--mixed_precision bf16"});
+  settle_transformers(config, plan, draft);
+}
+
+/// The trainer sends its weights over NCCL, through endpoints that vLLM opens only in its development mode.
+void write_trl_server(const Plan& plan, Draft& draft) {
+  draft.server = {{"VLLM_SERVER_DEV_MODE=1"}};
+  write_vllm_server(plan, draft);
+  draft.server.insert(draft.server.end(),
+                      {{"--logprobs-mode processed_logprobs"}, {R"(--weight-transfer-config '{"backend":"nccl"}')"}});
+}
+
+void reach_server(const Plan& plan, Draft& draft) {
+  if (!draft.server.empty() && plan.deployment.gpus() > kUsualGpusPerNode)
+    draft.fill_in("vllm_server_base_url", "SERVER_URL", "the address of the server, such as http://node7:8000");
+  assign_gpus(plan, draft);
+}
+
+void write_trl_async(const Config& config, const Plan& plan, Draft& draft) {
+  write_trl_server(plan, draft);
+  write_accelerate(config, plan, draft);
+  draft.trainer.push_back({"", draft.blank("TRAIN_SCRIPT", "your Python script, with its data and rewards")});
+  draft.notes.emplace_back(
+      "TRL has no ready script for this trainer. Yours must take its options from the command line: args, = "
+      "trl.TrlParser(AsyncGRPOConfig).parse_args_and_config(), then AsyncGRPOTrainer(model, args=args, ...).");
+  if (plan.deployment.lora) draft.notes.emplace_back("The plan trains a LoRA adapter: give the trainer a peft_config.");
+  // Left out, it would follow the server's context and change the batch.
+  draft.set("token_budget", static_cast<double>(plan.model.policies.batching.token_budget));
+  // This is the limit that was simulated, whichever of its two names the scenario used.
+  if (plan.model.policies.slots.limit)
+    draft.set(plan.names.slots, static_cast<double>(*plan.model.policies.slots.limit)).is_default = false;
+  draft.set("max_staleness", config.number("max_staleness")).is_default = false;
+  reach_server(plan, draft);
+}
+
+void write_trl(const Config& config, const Plan& plan, Draft& draft) {
+  const Deployment& deployment = plan.deployment;
+  write_accelerate(config, plan, draft);
+  if (config.version() >= Version{1, 0}) {
+    draft.trainer.push_back({"-m trl.scripts.grpo"});
+    draft.fill_in("reward_funcs", "REWARD", "a reward function, such as accuracy_reward or my_module.my_reward");
+  } else {
+    draft.trainer.push_back({"", draft.blank("TRAIN_SCRIPT", "your script, which reads its options with TrlParser")});
+  }
+  draft.set_model("model_name_or_path");
+  draft.fill_in("dataset_name", "DATASET", "the name or the path of the prompts");
+  if (deployment.lora) draft.set("use_peft", true);
+  if (config.is_set("steps_per_generation")) draft.drop("generation_batch_size");
+  draft.set("use_vllm", deployment.has_engine());
+  draft.drop("vllm_mode");
+  if (deployment.has_engine()) draft.set("vllm_mode", deployment.colocated ? "colocate" : "server");
+  if (deployment.has_engine() && deployment.colocated) {
+    set_engine_options(plan, kTrlEngineKeys, draft);
+  } else {
+    for (const EngineKey& engine : kTrlEngineKeys) draft.drop(engine.key);
+    draft.drop("vllm_enable_sleep_mode");
+  }
+  if (!deployment.colocated && config.version() >= Version{1, 20}) {
+    write_trl_server(plan, draft);
+  } else if (!deployment.colocated) {
+    draft.server = {{"trl vllm-serve --model ", draft.model()}};
+    for (const auto& [cost, key] : vllm_keys()) {
+      const Value value = engine_value(plan, cost);
+      if (value.index() == 0 || cost == Cost::max_num_seqs || cost == Cost::max_num_batched_tokens) continue;
+      draft.server.push_back({"--" + key + " ", shell_quoted(to_text(value)), key_of(cost)});
+    }
+  }
+  reach_server(plan, draft);
+}
+
+void lay_out_trl(const Config& config, const Plan& plan, hw::TrainerLayout& layout) {
+  lay_out_transformers(config, plan, layout);
+  layout.holds_reference = config.optional_number("beta").value_or(config.version() < Version{0, 19} ? 1 : 0) > 0;
+}
+
+Launcher shared_trl_launcher(const char* framework) {
+  return {.framework = framework,
+          .package = "trl",
+          .tools = {"trl", "vllm"},
+          .servers = kTrlServers,
+          .complete = complete_trl,
+          .model_options = {"model_name_or_path", "model", "model_name", "model_id"},
+          .batch_options = {"per_device_train_batch_size", "gradient_accumulation_steps", "num_processes"},
+          .memory_options = zero_options()};
+}
+
+}  // namespace
+
+Launcher trl_async_launcher() {
+  Launcher launcher = shared_trl_launcher("trl-async");
+  launcher.recognises = is_trl_async;
+  launcher.spans = {{"max_inflight_tasks", {}, {1, 18}}, {"queue_maxsize", {}, {1, 18}},
+                    {"request_timeout", {}, {1, 18}},    {"max_concurrent_rollouts", {1, 18}},
+                    {"vllm_server_timeout", {1, 18}},    {"token_budget", {1, 8}}};
+  launcher.write = write_trl_async;
+  launcher.lay_out = lay_out_transformers;
+  return launcher;
+}
+
+Launcher trl_launcher() {
+  Launcher launcher = shared_trl_launcher("trl");
+  launcher.recognises = is_trl;
+  launcher.engine_keys = kTrlEngineKeys;
+  launcher.spans = {{"num_iterations", {0, 16}},
+                    {"steps_per_generation", {0, 18}},
+                    {"generation_batch_size", {0, 18}},
+                    {"vllm_mode", {0, 18}},
+                    {"vllm_tensor_parallel_size", {0, 18}},
+                    {"vllm_importance_sampling_correction", {0, 23}},
+                    {"vllm_enable_sleep_mode", {0, 23}},
+                    {"vllm_max_model_length", {0, 26}},
+                    {"pad_to_multiple_of", {1, 20}}};
+  launcher.write = write_trl;
+  launcher.lay_out = lay_out_trl;
+  return launcher;
+}
+
+}  // namespace grposim

@@ -1,0 +1,58 @@
+"""Give the commands that `grposim launch` writes to the real parsers of TRL and verl, and compare their values."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .. import environment
+from ..compare import DEFAULT_PROGRAM
+from ..drivers import DRIVERS
+from .cases import CASES, Json, differences, expected, prepare
+
+CHECKOUT = Path(__file__).resolve().parents[3]
+RELEASES = {"trl": "1.20.0", "verl": "0.9.1"}
+
+
+def resolve(python: Path, package: str, requests: Json) -> Json:
+    with tempfile.TemporaryDirectory() as folder:
+        answer = Path(folder) / "resolved.json"
+        command = [str(python), "-m", f"{__package__}.resolve", package, str(answer)]
+        variables = os.environ | environment.OFFLINE
+        subprocess.run(command, input=json.dumps(requests), text=True, cwd=CHECKOUT, env=variables, check=True)
+        return json.loads(answer.read_text())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog=f"python3 -m {__package__}", description=__doc__)
+    environment.add_options(parser)
+    parser.add_argument("--grposim", type=Path, default=DEFAULT_PROGRAM, help="default: build/grposim")
+    for package, release in RELEASES.items():
+        parser.add_argument(f"--{package}-python", type=Path, help=f"one that has {package} {release} already")
+    options = parser.parse_args()
+    record, faults = {}, 0
+    for package, release in RELEASES.items():
+        python = getattr(options, f"{package}_python") or environment.prepare(
+            options.home.resolve(), f"{package}-{release}", DRIVERS[package].installs(release), options.torch_index
+        )
+        prepared = {name: prepare(options.grposim, case) for name, case in CASES.items() if case.package == package}
+        requests = {
+            name: {"framework": CASES[name].framework, "words": words, "keys": list(expected(CASES[name], simulated))}
+            for name, (words, simulated) in prepared.items()
+        }
+        for name, resolved in resolve(python, package, requests).items():
+            words, simulated = prepared[name]
+            wrong = differences(CASES[name], simulated, resolved)
+            print(f"{name:20} {'; '.join(wrong) or f'{len(resolved)} options agree'}")
+            faults += len(wrong)
+            record[name] = {"release": release, "words": words, "resolved": resolved}
+    if options.out:
+        lines = [f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in record.items()]
+        options.out.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
