@@ -316,6 +316,7 @@ Framework trl_framework() {
           .oldest_version = "0.14.0",
           .newest_version = "1.20.0",
           .syntax = Framework::Syntax::python,
+          .model_sigma = 0.05,
           .options = trl_options(),
           .configure = configure_trl,
           .adopt = adopt_trl,

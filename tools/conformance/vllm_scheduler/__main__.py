@@ -54,6 +54,7 @@ def main() -> int:
         python = environment.prepare(home, f"vllm-{VERSION}", installs, options.torch_index)
         variables = {**os.environ, **environment.OFFLINE, **QUIET, "VLLM_CACHE_ROOT": str(home / "work" / "vllm")}
         names = [name for name in options.cases if not (out / f"{name}.json").exists()]
+        print("vLLM may warn of missing kernels and codecs, which its scheduler does not use", flush=True)
         subprocess.run([python, "-m", f"{__package__}.core", out, *names], cwd=CHECKOUT, env=variables, check=True)
     except (OSError, subprocess.CalledProcessError) as error:
         print(error, file=sys.stderr)
