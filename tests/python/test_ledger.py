@@ -56,6 +56,12 @@ def test_an_agents_time_outside_the_server_is_not_decoding(timer, stage, tmp_pat
     assert replay(verl_log(tmp_path, {"gen": 100, "update_actor": 20}, metrics=metrics))["bottleneck"] == stage
 
 
+def test_turns_with_untimed_tools_do_not_turn_generation_into_waking(tmp_path):
+    document = replay(verl_log(tmp_path, {"gen": 12, "update_actor": 3}, metrics={"num_turns/mean": 6}))
+    assert document["bottleneck_odds"]["weight_sync"] < 0.5
+    assert trainer_s(document, "waiting") > 6
+
+
 def test_a_timed_save_is_no_stall(tmp_path):
     document = replay(verl_log(tmp_path, every_fifth={"save_checkpoint": 45}))
     assert findings(document, "stall") == []

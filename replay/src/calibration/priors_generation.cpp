@@ -35,6 +35,15 @@ double between_rollouts_s(const Clues& clues) {
 
 /// Little's law.
 double slot_s(const Clues& clues) {
+  const Policies& policies = clues.policies();
+  if (!policies.slots.limit && policies.credit) {
+    // A batch starts at once and thins out, so about half of what the credit allows is under way while the servers run.
+    const bool take_turns = policies.sync.shared_gpus || clues.alternates();
+    const double running_s =
+        take_turns ? clues.logged(Quantity::generate_s, Quantity::wait_s).value_or(kBusyInTurns * clues.step_s())
+                   : clues.step_s();
+    return (policies.credit->run_ahead + 1) * running_s / 2;
+  }
   return between_rollouts_s(clues) *
          clues.rollouts_in(prior_of(Unknown::slots, clues)
                                .value_or(Prior{static_cast<double>(clues.policies().slots.limit.value_or(1))})
