@@ -238,7 +238,9 @@ class Ladder {
       const bool was_kept = !probe_.rungs.empty() && probe_.rungs.back().concurrency == top_;
       // Twice the requests take at most about twice as long.
       expected_s_ = 2 * (was_kept ? pair_s(probe_.rungs.back()) : elapsed_s() - began_s);
-      if (top_ < highest && is_flat()) return Top::flat;
+      // With the server's own limit one rung away, measuring it leaves nothing to extrapolate.
+      const bool is_near_seats = why == Top::seats && highest <= 2 * top_;
+      if (top_ < highest && !is_near_seats && is_flat()) return Top::flat;
       if (top_ < highest && probe_.rungs.size() >= 2 && !has_time(0.75 * expected_s_, kShortShare)) return Top::time;
     }
     return why;
