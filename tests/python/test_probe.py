@@ -60,7 +60,7 @@ def test_it_finds_the_true_costs_of_the_stand_in(tmp_path):
     assert all(f"Authorization: Bearer {KEY}\r\n" in head for head in server.heads)
     assert KEY not in file.read_text() + page.read_text()
     assert "12 requests at once" in text
-    assert f"--server-log {file}" in text
+    assert str(file) in text
     assert "   1 at once with    32 input tokens" in progress
 
 

@@ -73,10 +73,11 @@ Page probe_page(const Node& document) {
   }
   Section next{.id = "next", .title = "Next", .notes = {"Nothing was saved. Pass -o server.json to plan with it."}};
   if (document["output"]) {
-    const std::string flag = "--server-log " + document["output"].text();
     next = {.id = "next",
             .title = "Next",
-            .code = {"grposim tune RUN_OR_SCENARIO " + flag, "grposim estimate --concurrency 48 " + flag}};
+            .facts = {{"Saved", document["output"].text()}},
+            .code = {"grposim tune RUN_OR_SCENARIO --server-log FILE",
+                     "grposim estimate --concurrency 48 --server-log FILE"}};
   }
   return {
       fmt::format("{} at {}", joined({document["model"].text(), document["server"].text()}, " on "),
