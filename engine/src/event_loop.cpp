@@ -10,7 +10,8 @@ bool has_blocking_calls(const Model& model) {
   const Client& client = model.policies.client;
   const Workload& workload = model.workload;
   return std::ranges::any_of(data_sets_of(workload), [&](const DataSet& set) {
-    return (client.tools == Client::Call::blocking && !set.tool_calls.is_zero() && (!set.tool_s.is_zero() || workload.tool_limit.binds())) ||
+    return (client.tools == Client::Call::blocking && !set.tool_calls.is_zero() &&
+            (!set.tool_s.is_zero() || workload.tool_limit.binds())) ||
            (client.reset == Client::Call::blocking && (!set.reset_s.is_zero() || !workload.reward_s.is_zero()));
   });
 }

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "calibration/evidence.hpp"
 #include "calibration/least_squares.hpp"
 #include "grposim/engine/simulate.hpp"
-#include "calibration/evidence.hpp"
 #include "grposim/replay/replay.hpp"
 #include "grposim/scenarios/scenario_file.hpp"
 #include "grposim/scenarios/search.hpp"

@@ -178,7 +178,9 @@ void configure_areal(const Config& config, Plan& plan) {
   const std::int64_t samples = product({groups, plan.model.workload.group_size});
   const std::int64_t updates = std::min(samples, config.integer("actor.ppo_n_minibatches"));
   // Each server has a worker of its own, with a staleness manager that allows it only its share of the limit.
-  policies.slots = {.limit = config.optional_integer(kConcurrentGroups).value_or(groups), .unit = Slots::Unit::group, .scope = Slots::Scope::dealt};
+  policies.slots = {.limit = config.optional_integer(kConcurrentGroups).value_or(groups),
+                    .unit = Slots::Unit::group,
+                    .scope = Slots::Scope::dealt};
   policies.credit =
       Credit{.groups = static_cast<double>(groups), .run_ahead = config.number(kOffPolicyness), .refund = true};
   policies.client.on_failure = Client::Failure::drop_group;

@@ -33,10 +33,11 @@ std::string cause_words(const Node& cause) {
   const char* rise = is_per_token ? "costs {} more per token" : "is up {}";
   const char* fall = is_per_token ? "costs {} less per token" : "is down {}";
   const bool has_ratio = cause["first"].number() > 0 && cause["second"].number() >= 0;
-  return fmt::format("{} {}, which accounts for {}{}", cause["name"].text(),
-  has_ratio ? fmt::format(fmt::runtime(change > 0 ? rise : fall), percent(std::abs(change))) : "differs",
-                     signed_seconds(cause["seconds"].number()),
-                     cause["share"] ? " (" + share_words(cause["share"]) + " of the difference)" : "");
+  return fmt::format(
+      "{} {}, which accounts for {}{}", cause["name"].text(),
+      has_ratio ? fmt::format(fmt::runtime(change > 0 ? rise : fall), percent(std::abs(change))) : "differs",
+      signed_seconds(cause["seconds"].number()),
+      cause["share"] ? " (" + share_words(cause["share"]) + " of the difference)" : "");
 }
 
 std::string option_words(const Node& option) {
