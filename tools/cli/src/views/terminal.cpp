@@ -211,10 +211,20 @@ class TerminalLayout {
       remove_columns(table, Column::Kind::plot);
       widths = fitted_widths(table);
     }
+    // Where whole words still do not fit, the first column gives way, and its longest names get lines of their own.
+    const std::size_t total = std::accumulate(widths.begin(), widths.end(), kGapColumns * widths.size());
+    const bool is_cut = total > kPageColumns && widths.size() > 1 && widths[0] > 2 * (total - kPageColumns);
+    if (is_cut) widths[0] -= total - kPageColumns;
     std::vector<std::string> titles(table.columns.size());
     std::ranges::transform(table.columns, titles.begin(), &Column::title);
     add_row(table, widths, titles, kFaint);
-    for (const Row& row : table.rows) add_row(table, widths, row.cells, row.marked ? kMarked : "");
+    for (Row& row : table.rows) {
+      if (is_cut && longest_word_columns(row.cells[0]) > widths[0]) {
+        line("  " + row.cells[0]);
+        row.cells[0].clear();
+      }
+      add_row(table, widths, row.cells, row.marked ? kMarked : "");
+    }
   }
 
   void add_row(const Table& table, const std::vector<std::size_t>& widths, const std::vector<std::string>& cells,
