@@ -22,6 +22,11 @@ function(grposim_compile_options target)
   endif()
   if(GRPOSIM_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+    if(NOT target STREQUAL "grposim_engine")
+      # These check every use of a pointer and are slow to compile. Only the engine lays out memory itself, and the
+      # address sanitizer still catches a null or stray pointer.
+      target_compile_options(${target} PRIVATE -fno-sanitize=null,alignment,vptr,pointer-overflow)
+    endif()
     target_link_options(${target} PUBLIC -fsanitize=address,undefined)
   endif()
 endfunction()

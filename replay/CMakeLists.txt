@@ -17,3 +17,5 @@ target_link_libraries(
   PUBLIC grposim::scenarios
   PRIVATE $<BUILD_INTERFACE:Boost::headers> fmt::fmt ${sqlite_target} $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
           $<BUILD_INTERFACE:Eigen3::Eigen>)
+# Reading a large log is hot, but has no loops that gain from the highest level.
+target_compile_options(grposim_replay PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -17,3 +17,5 @@ file(GLOB tables CONFIGURE_DEPENDS data/*.yaml)
 foreach(table ${tables})
   grposim_embed(grposim_scenarios ${table})
 endforeach()
+# A prediction spends its time in the engine, so optimising this layer further would only slow the build.
+target_compile_options(grposim_scenarios PRIVATE $<$<CONFIG:Release>:-O1>)

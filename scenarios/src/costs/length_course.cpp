@@ -28,7 +28,8 @@ double stretch_for(const Workload& workload, double mean_tokens) {
   mean_tokens = std::min(mean_tokens, 0.99 * mean_turn_tokens(workload, std::exp(kWidestLogStretch)));
   if (excess(-kWidestLogStretch) >= 0) return 1;
   double low = -kWidestLogStretch;
-  for (double width = kWidestLogStretch; width > 1e-5; width /= 2) {
+  for (int halvings = 0; halvings < 20; ++halvings) {
+    const double width = std::ldexp(kWidestLogStretch, -halvings);
     if (excess(low + width) < 0) low += width;
   }
   return std::exp(low);
