@@ -89,19 +89,19 @@ void try_roles(const Prediction& current, Trials& trials) {
 
 void try_releases(const Prediction& current, Trials& trials) {
   const Framework& framework = framework_named(current.scenario.framework);
-  const auto keeps_batch = [&](const Scenario& upgraded) {
+  const auto keeps_shape = [&](const Scenario& upgraded) {
     const std::optional<Plan> plan = plan_if_it_runs(upgraded);
-    return plan &&
+    return plan && plan->deployment.gpus() == current.plan.deployment.gpus() &&
            std::abs(expected_samples_per_step(plan->model) / expected_samples_per_step(current.plan.model) - 1) < 0.01;
   };
   for (const std::string& release : framework.faster_releases) {
     if (Version::parse(release) <= Version::parse(current.scenario.framework_version)) continue;
     Scenario upgraded = with_setting(current.scenario, "framework_version", release);
-    // The same options can mean another batch in a later release.
+    // The same options can mean another batch, or other GPUs, in a later release.
     BatchShape shape = shape_of(current.plan);
     shape.colocated = current.plan.deployment.colocated;
-    if (!keeps_batch(upgraded)) framework.adopt(shape, upgraded);
-    if (keeps_batch(upgraded)) trials.push_back({std::move(upgraded), Trade::nothing, "release"});
+    if (!keeps_shape(upgraded)) framework.adopt(shape, upgraded);
+    if (keeps_shape(upgraded)) trials.push_back({std::move(upgraded), Trade::nothing, "release"});
   }
 }
 
