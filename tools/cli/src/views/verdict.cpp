@@ -69,6 +69,11 @@ std::string remedy_words(std::optional<Stage> stage) {
     return "pass the server's log with --server-log, or a second run at another concurrency";
   if (stage == Stage::scoring)
     return fmt::format("time the reward on one sample, and pass --given {}=SECONDS", key_of(Cost::score_per_sample_s));
+  if (stage == Stage::tools || stage == Stage::resets) {
+    const Cost cost = stage == Stage::tools ? Cost::tool_s : Cost::reset_s;
+    return fmt::format("time one {}, and pass --given {}=SECONDS", stage == Stage::tools ? "tool call" : "reset",
+                       key_of(cost));
+  }
   if (stage == Stage::training) return "name the GPU and the model with --given, or pass a log that times the trainer";
   return "measure it, and state it with --given";
 }
@@ -122,16 +127,16 @@ std::string limit_words(const Node& point) {
   if (odds.empty() || first_odds >= kSureOdds) return point["limit"].text();
   const auto [second, second_odds] =
       std::ranges::max(odds, {}, [](const auto& stage) { return stage.second.number(); });
-  const bool has_reward = first == "scoring" || second == "scoring";
-  const bool has_servers = first == "generation" || second == "generation";
+  // The stage that is easiest to measure decides the remedy.
+  constexpr std::array kByEase = {Stage::scoring, Stage::resets, Stage::tools, Stage::generation};
+  const auto easiest = std::ranges::find_if(
+      kByEase, [&, rival = second](Stage stage) { return name_of(stage) == first || name_of(stage) == rival; });
   if (!point["calibrated"].is_true())
     return fmt::format("{} or {}, which are close. Most likely {}", stage_words(first), stage_words(second),
                        point["limit"].text());
   return fmt::format("{} or {}; this log cannot tell (odds {} and {}). To find out, {}.", stage_words(first),
                      stage_words(second), percent(first_odds), percent(second_odds.number()),
-                     remedy_words(has_reward    ? Stage::scoring
-                                  : has_servers ? Stage::generation
-                                                : Stage::training));
+                     remedy_words(easiest != kByEase.end() ? *easiest : Stage::training));
 }
 
 std::string saving_words(const Node& saving) {
