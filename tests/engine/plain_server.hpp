@@ -34,7 +34,7 @@ class PlainServer {
     std::int64_t held = 0;  ///< The tokens that it has blocks for.
   };
 
-  PlainServer(const Generation& limits, Costs costs) : limits_(limits), costs_(costs) {}
+  PlainServer(const Generation& limits, Costs costs) : limits_(limits), costs_(std::move(costs)) {}
 
   void submit(const Sequence& sequence) { waiting_.push_back(sequence); }
 

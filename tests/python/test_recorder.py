@@ -95,6 +95,8 @@ def test_options_are_read_once_the_trainer_has_resolved_them(tmp_path):
 @pytest.mark.parametrize("framework", ["trl", "trl-async", "ms-swift"])
 def test_every_simulated_option_of_a_transformers_trainer_is_recorded(tmp_path, framework):
     options = {option["key"]: index for index, option in enumerate(call("options", framework)["config"])}
+    # These are in DeepSpeed's own file and not among the trainer's arguments, and only the memory check reads them.
+    del options["zero_stage"], options["offload_optimizer_device"]
     trainer = FakeTrainer(tmp_path)
     vars(trainer.args).update(options, world_size=options["num_processes"])
     assert trainer.begin().lines()[0]["config"].items() >= options.items()

@@ -135,7 +135,8 @@ def test_tune_marks_the_current_and_recommended_values_on_its_curves(report, ope
         for role, value in [("recommended", best), ("current", 32), ("automatic", 96)]:
             guide = f'[data-chart="{key}"] [data-mark="{role}: {value}"] line'
             assert attributes(page, guide, "x1") == [places[values.index(value)]]
-    assert page.inner_text("#paste pre").splitlines() == document["launch"]["commands"]
+    assert page.inner_text("#paste pre") == f"max_inflight_tasks={best}"
+    assert page.inner_text("#commands pre").splitlines() == document["launch"]["commands"]
 
 
 def test_a_colleague_sees_what_ran_and_the_answer_first(report, opened):

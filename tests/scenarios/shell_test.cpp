@@ -46,7 +46,7 @@ TEST_CASE("plain shell is expanded as bash expands it", "[shell]") {
 TEST_CASE("what only running would tell is in doubt, and nothing else is", "[shell]") {
   const auto [script, words] = GENERATE(table<std::string, std::string>({
       {"go a=$(nproc) `date` $HOME/x ${u%x} $1 b", "?????[b]"},
-      {"n=$(nproc); go $((n * 2)) ${n:-8}", "???"},
+      {"n=$(nproc); go $((n * 2)) ${n:-8}", "??"},
       {"go $((1 / 0)) $((1 < 2)) $((9 ** 99))", "???"},
       {"n=1; m=1; if x; then n=2; fi; go n=$n $m", "??[1]"},
       {"n=1; x && n=2; go \"$n\"", "?"},

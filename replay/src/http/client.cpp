@@ -98,7 +98,7 @@ class Exchange {
     asio::async_connect(socket, endpoints, [this, &socket, &endpoints](Error error, const Tcp::endpoint& reached) {
       if (error) throw InputError(fmt::format("cannot connect ({}); is the server running there?", error.message()));
       endpoints = {reached};
-      socket.set_option(Tcp::no_delay(true), error);
+      std::ignore = socket.set_option(Tcp::no_delay(true), error);
       progress_at_ = Clock::now();
       connect_next(endpoints);
     });

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/range/adaptor/reversed.hpp>
 #include <chrono>
 #include <cmath>
 #include <map>
@@ -158,12 +159,12 @@ class Ladder {
   void revisit() {
     for (int pass = 2; pass <= kMostPasses; ++pass) {
       bool is_announced = false;
-      for (auto at = measured_.rbegin(); at != measured_.rend(); ++at) {
-        expected_s_ = at->second.repeat_s();
+      for (auto& [load, rung] : boost::adaptors::reverse(measured_)) {
+        expected_s_ = rung.repeat_s();
         if (!has_time(expected_s_, 1)) continue;
         if (!std::exchange(is_announced, true))
           report(fmt::format("[{:3.0f} s] measuring the rungs again, pass {}", elapsed_s(), pass));
-        repeat(at->second);
+        repeat(rung);
         publish();
       }
     }

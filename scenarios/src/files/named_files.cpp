@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
+#include <boost/range/adaptor/reversed.hpp>
 #include <fstream>
 
 #include "grposim/scenarios/yaml_entries.hpp"
@@ -94,10 +95,10 @@ std::vector<std::string> NamedFiles::add_hydra_options(const std::vector<std::st
     const auto add = [&](const std::string& in, const std::string& base, const std::string& under) {
       std::ranges::move(add_hydra_options({in}, base, options, under), std::back_inserter(missing));
     };
-    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-      if (!entry->key.starts_with("defaults.") || entry->is_list) continue;
-      const std::string group = entry->key.substr(entry->key.find_last_of(". ") + 1);
-      add(fmt::format("{}/{}", own, group), entry->text, fmt::format("{}{}.", prefix, group));
+    for (const YamlEntry& entry : boost::adaptors::reverse(entries)) {
+      if (!entry.key.starts_with("defaults.") || entry.is_list) continue;
+      const std::string group = entry.key.substr(entry.key.find_last_of(". ") + 1);
+      add(fmt::format("{}/{}", own, group), entry.text, fmt::format("{}{}.", prefix, group));
     }
     const auto list = std::ranges::find(entries, "defaults", &YamlEntry::key);
     for (std::size_t i = list != entries.end() ? list->items.size() : 0; i-- > 0;) {

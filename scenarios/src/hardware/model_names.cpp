@@ -120,7 +120,7 @@ Model read_model_file(const std::filesystem::path& file) {
 /// Variants of one shape differ in it, so the words that `split_model_name` drops count here.
 double context_by_name(const std::string& typed, const std::string& known) {
   std::string both;
-  for (const std::string& word : name_words(typed + " " + known)) both.append(word).append("-");
+  for (const std::string& word : name_words(fmt::format("{} {}", typed, known))) both.append(word).append("-");
   for (const auto& [parts, tokens] : model_table().contexts) {
     if (std::ranges::all_of(parts, [&](const std::string& part) { return both.find(part) != std::string::npos; }))
       return tokens;

@@ -95,7 +95,7 @@ struct LaunchScript {
 std::vector<Assignment> missing_for_launch(const Scenario& scenario);
 
 /// The script that starts this run. Throws InputError for a framework that no program implements.
-LaunchScript write_launch(const Scenario& scenario);
+LaunchScript write_launch(const Scenario& planned);
 
 struct LaunchEdit {
   std::string text;   ///< As the framework's users would type it.

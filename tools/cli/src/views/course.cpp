@@ -88,7 +88,7 @@ std::vector<Fact> mix_facts(const Node& details) {
   if (sets.empty()) return {};
   const auto shift = [](const Node& set) { return std::abs(set["trained_share"].number() - set["share"].number()); };
   std::ranges::stable_sort(sets, std::greater(), shift);
-  if (!(shift(sets.front()) >= kNoticeableShift && details["summary"]["wasted_token_fraction"].value() > 0)) {
+  if (shift(sets.front()) < kNoticeableShift || details["summary"]["wasted_token_fraction"].value() == 0) {
     return {{"Mix", "The data sets are trained on in the shares in which they are started."}};
   }
   sets.resize(std::min(sets.size(), kMostDataSetsNamed));

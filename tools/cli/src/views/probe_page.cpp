@@ -20,8 +20,8 @@ std::string peak_words(const std::vector<Node>& rungs) {
   const Node peak = std::ranges::max(rungs, {}, decode_rate_of);
   const Node knee = *std::ranges::find_if(
       rungs, [&](const Node& rung) { return decode_rate_of(rung) >= kNearPeak * decode_rate_of(peak); });
-  const std::string most = fmt::format("{} tokens/s at most, with {} at once.", digits(decode_rate_of(peak)),
-                                       counted(peak["concurrency"].number(), "request"));
+  std::string most = fmt::format("{} tokens/s at most, with {} at once.", digits(decode_rate_of(peak)),
+                                 counted(peak["concurrency"].number(), "request"));
   if (knee["concurrency"].number() == peak["concurrency"].number()) return most;
   return fmt::format("{} With {}, it is already {} of that.", most, knee["concurrency"].text(),
                      percent(decode_rate_of(knee) / decode_rate_of(peak)));
