@@ -240,3 +240,9 @@ def test_the_real_parsers_resolved_these_words_to_what_is_simulated(name):
     words, simulated = cases.prepare(PROGRAM, cases.CASES[name])
     assert words == record["words"], "record again: python3 -m tools.conformance.parsers --out FILE"
     assert cases.differences(cases.CASES[name], simulated, record["resolved"]) == []
+
+
+def test_a_scripts_extension_may_be_in_capitals(tmp_path):
+    (tmp_path / "RUN.SH").write_text((SCRIPTS / "verl.sh").read_text())
+    capitals, plain = (call("inspect", script) for script in (tmp_path / "RUN.SH", SCRIPTS / "verl.sh"))
+    assert capitals["samples_per_step"] == plain["samples_per_step"]

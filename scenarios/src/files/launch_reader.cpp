@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <sstream>
 
@@ -262,7 +263,7 @@ std::optional<Launch> read_launch(const std::filesystem::path& file, const std::
   if (!std::filesystem::is_regular_file(file, missing)) return std::nullopt;
   const std::string name = file.string();
   const std::string text = start_of_file(file);
-  const std::string extension = file.extension().string();
+  const std::string extension = boost::to_lower_copy(file.extension().string());
   const bool is_script =
       std::ranges::count(std::array{".sh", ".bash", ".sbatch", ".slurm"}, extension) > 0 ||
       (extension.empty() && text.starts_with("#!") && text.substr(0, text.find('\n')).find("sh") != std::string::npos);
