@@ -28,16 +28,6 @@ std::vector<Item> thinned(const std::vector<Item>& items, std::size_t most) {
   return kept;
 }
 
-Scenario with_central_costs(const Scenario& scenario) {
-  try {
-    Scenario central = resolve(scenario);
-    for (auto& [key, setting] : central.settings) setting.range.clear();
-    return central;
-  } catch (const WouldFail&) {
-    return scenario;  // Its prediction will say why.
-  }
-}
-
 /// Each scenario as it is, and then at the lever's other values.
 std::vector<Scenario> along(const std::vector<Scenario>& scenarios, const Lever& lever, std::size_t most = SIZE_MAX) {
   std::vector<Scenario> all;
@@ -106,6 +96,16 @@ struct Explored {
 };
 
 }  // namespace
+
+Scenario with_central_costs(const Scenario& scenario) {
+  try {
+    Scenario central = resolve(scenario);
+    for (auto& [key, setting] : central.settings) setting.range.clear();
+    return central;
+  } catch (const WouldFail&) {
+    return scenario;  // Its prediction will say why.
+  }
+}
 
 std::vector<Lever> open_levers(const Scenario& scenario, const TuneRequest& request, Trade trades) {
   std::vector<Lever> levers;

@@ -7,6 +7,9 @@
 
 namespace grposim {
 
+/// The scenario with its most likely costs alone, for a rough look.
+Scenario with_central_costs(const Scenario& scenario);
+
 /// The levers that are not pinned and that trade this. A configuration that would hang is asked as if it did not.
 std::vector<Lever> open_levers(const Scenario& scenario, const TuneRequest& request, Trade trades);
 

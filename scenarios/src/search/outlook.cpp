@@ -64,8 +64,7 @@ void shift_course(Scenario& scenario, std::int64_t run_steps, double by_steps) {
 Outlook outlook(const Prediction& prediction, const Effort& effort) {
   if (!lengths_change(prediction)) return {};
   const Model& model = prediction.plan.model;
-  Scenario central = prediction.scenario;
-  for (auto& [key, setting] : central.settings) setting.range.clear();
+  const Scenario central = with_central_costs(prediction.scenario);
   std::vector<std::int64_t> steps;
   for (std::int64_t piece = 0; piece <= kOutlookPieces; ++piece)
     steps.push_back(std::max<std::int64_t>(1, model.schedule.steps * piece / kOutlookPieces));

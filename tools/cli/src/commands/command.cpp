@@ -6,12 +6,10 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string/classification.hpp>
-#include <boost/algorithm/string/predicate.hpp>
-#include <boost/algorithm/string/replace.hpp>
 #include <fstream>
 
 #include "grposim/engine/errors.hpp"
+#include "grposim/scenarios/launch.hpp"
 #include "grposim/scenarios/option.hpp"
 
 namespace grposim {
@@ -97,11 +95,7 @@ Effort Call::effort() const {
 
 std::string Call::repeatable_words() const {
   std::string line;
-  const auto add = [&](const std::string& word) {
-    const bool is_plain =
-        !word.empty() && boost::algorithm::all(word, boost::is_alnum() || boost::is_any_of("_-./=,:+"));
-    line += " " + (is_plain ? word : "'" + boost::replace_all_copy(word, "'", R"('\'')") + "'");
-  };
+  const auto add = [&](const std::string& word) { line += " " + shell_quoted(word); };
   for (const std::string& operand : operands_) {
     if (operand != "--") add(operand);
   }
