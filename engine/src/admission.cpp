@@ -14,9 +14,11 @@ Admission::Admission(World& world)
   const Generation& generation = world.model.generation;
   if (policies_.slots.scope == Slots::Scope::per_server) slot_limit_ *= generation.replicas;
   slot_cap_ = slot_limit_;
-  if (policies_.slots.adaptive && generation.kv_cache_tokens && generation.max_model_len) {
-    const std::int64_t fitting = *generation.kv_cache_tokens * generation.replicas / *generation.max_model_len;
-    slot_cap_ = std::min(slot_limit_, std::max<std::int64_t>(1, fitting));
+  if (policies_.slots.adaptive && generation.kv_cache_tokens) {
+    const std::int64_t fitting = generation.max_model_len
+                                     ? *generation.kv_cache_tokens * generation.replicas / *generation.max_model_len
+                                     : slot_limit_;
+    set_cap(static_cast<double>(policies_.slots.adaptive->start.value_or(fitting)));
   }
   if (policies_.allowance) {
     allowance_tokens_ = policies_.allowance->steps *
@@ -28,7 +30,7 @@ Admission::Admission(World& world)
 Gate Admission::shut_gate(bool opens_group) const {
   const bool slots_full = policies_.slots.unit == Slots::Unit::rollout ? world_.in_flight.value() >= slot_cap_
                                                                        : opens_group && open_groups_ >= slot_cap_;
-  if (slots_full) return Gate::slots;
+  if (slots_full || (policies_.slots.ramp && ramp_is_spent())) return Gate::slots;
   if (!opens_group) return Gate::open;
   if (!has_credit() || !has_allowance()) return Gate::credit;
   const Queueing& queue = policies_.queue;
@@ -39,12 +41,22 @@ Gate Admission::shut_gate(bool opens_group) const {
   return Gate::open;
 }
 
+bool Admission::ramp_is_spent() const {
+  const auto share = static_cast<std::int64_t>(static_cast<double>(slot_cap_) * policies_.slots.ramp->share);
+  return ramped_rollouts_ >= std::max(world_.model.workload.group_size, share);
+}
+
 bool Admission::has_credit() const {
   if (!policies_.credit) return true;
   const Credit& credit = *policies_.credit;
+  double batches = credit.run_ahead + static_cast<double>(releases_);
+  if (const std::int64_t epoch = credit.releases_per_epoch; epoch > 0) {
+    const std::int64_t epochs_begun = (releases_ + epoch - 1) / epoch;
+    batches = std::min(batches, static_cast<double>(epochs_begun * epoch));
+  }
   // The slack keeps a product such as 1.1 * 10 from rounding down a whole group.
-  const double allowed = std::floor((credit.run_ahead + static_cast<double>(releases_)) * credit.groups + 1e-6);
-  return static_cast<double>(started_samples_ - refunded_samples_) <
+  const double allowed = std::floor(batches * credit.groups + 1e-6);
+  return static_cast<double>((credit.spent_at_end ? settled_samples_ : started_samples_) - refunded_samples_) <
          allowed * static_cast<double>(world_.model.workload.group_size);
 }
 
@@ -64,6 +76,7 @@ void Admission::group_opened(const Group& group) {
 
 void Admission::group_settled(const Group& group, bool queued) {
   unscored_rollouts_ -= group.size;
+  settled_samples_ += world_.model.workload.group_size;
   if (!queued) refund(world_.model.workload.group_size);
   if (policies_.staleness.rule == Staleness::Rule::wait && --unsettled_by_stamp_[group.stamp] == 0) {
     unsettled_by_stamp_.erase(group.stamp);
@@ -91,17 +104,40 @@ void Admission::step_ended() {
   step_tokens_ = 0;
 }
 
-void Admission::adapt(double kv_usage, bool requests_waiting) {
+void Admission::set_cap(double cap) {
+  exact_cap_ =
+      std::min(static_cast<double>(slot_limit_), std::max(static_cast<double>(policies_.slots.adaptive->least), cap));
+  slot_cap_ = static_cast<std::int64_t>(exact_cap_);
+  finished_at_last_change_ = world_.totals[Count::finished_samples];
+}
+
+std::int64_t Admission::adapt(double kv_usage, bool requests_waiting) {
   const Slots::Adaptive& rule = *policies_.slots.adaptive;
-  const double finished = world_.totals[Count::finished_samples];
+  if (rule.proportional) return adapt_in_proportion(kv_usage, requests_waiting);
+  const double finished = world_.totals[Count::finished_samples] - finished_at_last_change_;
   const auto cap = static_cast<double>(slot_cap_);
   if (kv_usage > rule.shrink_above && world_.in_flight.value() <= slot_cap_) {
-    slot_cap_ = std::max<std::int64_t>(1, static_cast<std::int64_t>(cap * rule.shrink_factor));
-    finished_at_last_change_ = finished;
-  } else if (kv_usage < rule.grow_below && !requests_waiting && finished - finished_at_last_change_ >= cap) {
-    slot_cap_ = std::min(slot_limit_, static_cast<std::int64_t>(std::ceil(cap * rule.grow_factor)));
-    finished_at_last_change_ = finished;
+    set_cap(cap * rule.shrink_factor);
+  } else if (kv_usage < rule.grow_below && !requests_waiting && finished >= cap) {
+    set_cap(std::ceil(cap * rule.grow_factor));
   }
+  return 0;
+}
+
+std::int64_t Admission::adapt_in_proportion(double kv_usage, bool requests_waiting) {
+  const Slots::Adaptive& rule = *policies_.slots.adaptive;
+  const auto in_flight = static_cast<double>(world_.in_flight.value());
+  resting_periods_ = std::max(0, resting_periods_ - 1);
+  if (kv_usage > rule.shrink_above && resting_periods_ == 0) {
+    set_cap(std::min(exact_cap_, in_flight * rule.proportional->target / kv_usage));
+    resting_periods_ = rule.proportional->rest_periods;
+    return kv_usage > rule.proportional->cancel_above ? world_.in_flight.value() - slot_cap_ : 0;
+  }
+  const bool grows = kv_usage <= rule.grow_below && !requests_waiting &&
+                     in_flight >= rule.proportional->binding_share * static_cast<double>(slot_cap_);
+  const double turnovers = (world_.totals[Count::finished_samples] - finished_at_last_change_) / exact_cap_;
+  set_cap(grows ? exact_cap_ * std::pow(rule.grow_factor, turnovers) : exact_cap_);
+  return 0;
 }
 
 bool Admission::has_overdue_group() const {

@@ -23,7 +23,14 @@ class Admission {
   Gate shut_gate(bool opens_group) const;
 
   void group_opened(const Group& group);
-  void rollout_launched() { ++unscored_rollouts_; }
+  void rollout_launched() {
+    ++unscored_rollouts_;
+    ++ramped_rollouts_;
+  }
+  /// Replacing a rollout that ran to its end is no growth.
+  void rollout_completed() { ramped_rollouts_ -= ramped_rollouts_ > 0 ? 1 : 0; }
+  bool is_ramping() const { return policies_.slots.ramp && ramped_rollouts_ > 0; }
+  void ramp_period_ended() { ramped_rollouts_ = 0; }
   void group_collected() { --open_groups_; }
   /// The group has been scored, or was cancelled.
   void group_settled(const Group& group, bool queued);
@@ -33,24 +40,31 @@ class Admission {
   void replace(std::int64_t samples) { refunded_samples_ += samples; }
   void release_credit() { ++releases_; }
   void step_ended();
-  /// One look at the servers by the adaptive cap.
-  void adapt(double kv_usage, bool requests_waiting);
+  /// One look at the servers by the adaptive cap. Returns how many rollouts are to be cancelled.
+  std::int64_t adapt(double kv_usage, bool requests_waiting);
 
   /// Whether a group that is not yet queued would be too old after one more sync.
   bool has_overdue_group() const;
 
  private:
   bool has_credit() const;
+  bool ramp_is_spent() const;
+  std::int64_t adapt_in_proportion(double kv_usage, bool requests_waiting);
+  void set_cap(double cap);
   bool has_allowance() const;
 
   World& world_;
   const Policies& policies_;
   std::int64_t slot_limit_;
   std::int64_t slot_cap_;
+  double exact_cap_ = 0;  ///< Before rounding, so that small steps add up.
   double finished_at_last_change_ = 0;
+  int resting_periods_ = 0;
+  std::int64_t ramped_rollouts_ = 0;
   std::int64_t open_groups_ = 0;
 
   std::int64_t started_samples_ = 0;
+  std::int64_t settled_samples_ = 0;
   std::int64_t refunded_samples_ = 0;
   std::int64_t releases_;
 

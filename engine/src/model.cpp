@@ -60,16 +60,29 @@ void check_workload(const Model& model) {
 void check_costs(const Model& model) {
   const auto& [workload, generation, scoring, training, weight_sync, schedule, policies] = model;
   const IterationCost& iteration = generation.iteration;
-  require(
-      std::ranges::all_of(std::array{iteration.base_s, iteration.per_sequence_s, iteration.per_context_token_s,
-                                     iteration.per_prefill_token_s, generation.startup_s, scoring.per_group_s,
-                                     scoring.per_sample_s, scoring.sigma, training.forward_base_s,
-                                     training.forward_per_token_s, training.backward_ratio, training.startup_s,
-                                     training.warmup_s, training.switch_s, training.offload_s, policies.client.poll_s,
-                                     policies.consumption.poll_s, policies.sync.resubmit_s, workload.tool_timeout_s},
-                          is_cost) &&
-          std::ranges::all_of(training.stalls_s, [](const auto& stall) { return is_cost(stall.second); }),
-      "a cost is negative or not finite");
+  require(std::ranges::all_of(std::array{iteration.base_s,
+                                         iteration.per_sequence_s,
+                                         iteration.per_context_token_s,
+                                         iteration.per_prefill_token_s,
+                                         generation.startup_s,
+                                         scoring.per_group_s,
+                                         scoring.per_sample_s,
+                                         scoring.sigma,
+                                         training.forward_base_s,
+                                         training.forward_per_token_s,
+                                         training.backward_ratio,
+                                         training.startup_s,
+                                         training.warmup_s,
+                                         training.switch_s,
+                                         training.offload_s,
+                                         policies.client.poll_s,
+                                         policies.consumption.poll_s,
+                                         policies.sync.resubmit_s,
+                                         workload.tool_timeout_s,
+                                         training.copy_s},
+                              is_cost) &&
+              std::ranges::all_of(training.stalls_s, [](const auto& stall) { return is_cost(stall.second); }),
+          "a cost is negative or not finite");
   require(std::ranges::all_of(std::array{&workload.reward_s, &training.optimizer_s, &training.other_s,
                                          &training.checkpoint_s, &training.evaluation_s, &weight_sync.seconds},
                               is_distribution),
@@ -135,7 +148,16 @@ void check_policies(const Policies& policies) {
     require(adaptive->period_s >= 1e-3 && adaptive->grow_factor >= 1 && adaptive->grow_factor <= 100 &&
                 adaptive->shrink_factor > 0 && adaptive->shrink_factor <= 1,
             "the adaptive cap needs a period, a factor to grow by and a factor to shrink by");
+    require(adaptive->least >= 1, "the adaptive cap needs a floor of 1 or more");
+    require(!adaptive->proportional || (adaptive->proportional->target > 0 && adaptive->shrink_above >= 0 &&
+                                        policies.slots.unit == Slots::Unit::rollout),
+            "a proportional cap needs a target above 0, and slots that count rollouts");
   }
+  require(!policies.slots.ramp || (policies.slots.ramp->period_s >= 1e-3 && policies.slots.ramp->share >= 0 &&
+                                   policies.slots.ramp->share <= 1),
+          "a ramp needs a period, and a share from 0 to 1");
+  require(!policies.credit || !policies.credit->spent_at_end || policies.slots.limit,
+          "credit that is spent when a group ends needs a limit on slots");
   require(!policies.client.timeout ||
               (is_cost(policies.client.timeout->seconds) && is_cost(policies.client.timeout->retry_s)),
           "a timeout is negative or not finite");

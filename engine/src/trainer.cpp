@@ -124,7 +124,7 @@ Process Trainer::fetch() {
     co_await spend(Phase::scoring, seconds);
   }
   co_await spend(Phase::optimizer, cost_.offload_s);
-  co_await spend(Phase::extra_forward, plan_.extra_forwards * (forward_s + cost_.offload_s));
+  co_await spend(Phase::extra_forward, plan_.extra_forwards * (forward_s + cost_.offload_s) + cost_.copy_s);
 }
 
 void Trainer::release_credit(Credit::Release when) {

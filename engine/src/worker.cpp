@@ -20,6 +20,11 @@ Worker::Worker(World& world, EventLoop& loop, Admission& admission, Scorer& scor
       delays_(world.clock, Priority::worker),
       poll_timer_(world.clock, [this] { request_service(); }),
       adapt_timer_(world.clock, [this] { adapt(); }),
+      ramp_timer_(world.clock,
+                  [this] {
+                    admission_.ramp_period_ended();
+                    wake();
+                  }),
       prompts_(world.random.derive("prompts")),
       context_limit_(std::min({world.model.generation.max_model_len.value_or(kMaxSampleTokens),
                                world.model.generation.kv_cache_tokens.value_or(kMaxSampleTokens), kMaxSampleTokens})),
@@ -126,6 +131,7 @@ void Worker::collect(Rollout& rollout) {
     observer->on_rollout({sample, rollout.slot, to_seconds(rollout.started_at), to_seconds(rollout.ended_at)});
   }
   world_.in_flight.add(-1, world_.clock.now());
+  if (!group.cancelled) admission_.rollout_completed();
   fleet_.unassign(rollout);
   rollouts_.release(rollout);
 
@@ -151,6 +157,8 @@ void Worker::refill() {
     launch();
   }
   note_gate(gate);
+  if (admission_.is_ramping() && !ramp_timer_.is_set())
+    ramp_timer_.set(world_.clock.now() + from_seconds(world_.policies.slots.ramp->period_s), Priority::worker);
   if (world_.policies.slots.adaptive && world_.model.generation.kv_cache_tokens && generating_ > 0 &&
       !adapt_timer_.is_set()) {
     adapt_timer_.set(world_.clock.next_poll(0, from_seconds(world_.policies.slots.adaptive->period_s)),
@@ -266,11 +274,6 @@ void Worker::new_version() {
   if (policy.stamp != Staleness::Stamp::token && policy.rule != Staleness::Rule::cancel) return;
   fleet_.catch_up();
   world_.charge_scan(std::ssize(rollouts_.all()), Pass::visit);
-  const auto cancel_if_old = [&](Group& group) {
-    if (policy.rule != Staleness::Rule::cancel || world_.version - group.stamp <= policy.limit) return;
-    group.cancelled = true;
-    if (&group == launching_) std::exchange(launching_, nullptr)->size = group.launched;
-  };
   for (Rollout& rollout : rollouts_.all()) {
     if (rollout.group == nullptr) continue;
     if (policy.stamp == Staleness::Stamp::token) {
@@ -279,19 +282,42 @@ void Worker::new_version() {
       rollout.earlier_tokens += tokens;
       rollout.earlier_turn_tokens += tokens - rollout.completion_tokens;
     }
-    cancel_if_old(*rollout.group);
-    if (rollout.group->cancelled && rollout.place != Rollout::Place::client) {
-      rollout.completion_tokens = fleet_.tokens_so_far(rollout);
-      fleet_.abort(rollout);
-      // Later, because collecting would start rollouts in the pool that this loop is walking.
-      delays_.after(0, [this, &rollout] { finish(rollout); });
-    }
+    if (policy.rule == Staleness::Rule::cancel && world_.version - rollout.group->stamp > policy.limit)
+      cancel(*rollout.group);
+    if (rollout.group->cancelled) abort(rollout);
+  }
+}
+
+void Worker::cancel(Group& group) {
+  group.cancelled = true;
+  if (&group == launching_) std::exchange(launching_, nullptr)->size = group.launched;
+}
+
+void Worker::abort(Rollout& rollout) {
+  if (rollout.place == Rollout::Place::client) return;
+  rollout.completion_tokens = fleet_.tokens_so_far(rollout);
+  fleet_.abort(rollout);
+  // Later, because collecting would start rollouts in the pool that the caller is walking.
+  delays_.after(0, [this, &rollout] { finish(rollout); });
+}
+
+void Worker::cancel_youngest(std::int64_t rollouts) {
+  world_.charge_scan(std::ssize(rollouts_.all()), Pass::visit);
+  std::vector<Rollout*> live;
+  for (Rollout& rollout : rollouts_.all()) {
+    if (rollout.group != nullptr) live.push_back(&rollout);
+  }
+  std::ranges::sort(live, std::greater(), [](const Rollout* one) { return std::pair(one->group->index, one->slot); });
+  for (Rollout* rollout : live) {
+    if (rollouts-- > 0) cancel(*rollout->group);
+    if (rollout->group->cancelled) abort(*rollout);
   }
 }
 
 void Worker::adapt() {
   fleet_.catch_up();
-  admission_.adapt(fleet_.highest_kv_usage(), fleet_.has_waiting());
+  const std::int64_t excess = admission_.adapt(fleet_.highest_kv_usage(), fleet_.has_waiting());
+  if (excess > 0) cancel_youngest(excess);
   wake();
   if (generating_ > 0) {
     adapt_timer_.set(world_.clock.now() + from_seconds(world_.policies.slots.adaptive->period_s), Priority::worker);

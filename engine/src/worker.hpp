@@ -56,6 +56,10 @@ class Worker {
   void take_environment(Rollout& rollout);
   [[gnu::noinline]] void leave_server(std::size_t server);
   void adapt();
+  void cancel(Group& group);
+  /// Ends the rollout now if it has a request out; otherwise it ends before its next turn.
+  void abort(Rollout& rollout);
+  void cancel_youngest(std::int64_t rollouts);
 
   // One rollout's way, in worker_turns.cpp.
   void draw_attempt(Rollout& rollout);
@@ -85,6 +89,7 @@ class Worker {
   Delays delays_;
   Timer poll_timer_;
   Timer adapt_timer_;
+  Timer ramp_timer_;
   Random prompts_;
   std::int64_t context_limit_;
   Limiter tool_limiter_;

@@ -319,6 +319,56 @@ TEST_CASE("the adaptive cap keeps the KV cache from overflowing", "[engine]") {
   CHECK(window[Count::preemptions] < preemptions / 20);
 }
 
+TEST_CASE("a proportional cap cancels the youngest groups when the KV cache is nearly full", "[engine]") {
+  Model model = simple_model();
+  model.workload.completion_tokens = {.median = 100, .sigma = 0.3, .max = 300};
+  model.generation.kv_cache_tokens = 4000;
+  model.policies.slots.limit = 200;
+  model.policies.slots.adaptive =
+      Slots::Adaptive{.period_s = 0.1, .start = GENERATE(4, 200), .proportional = Slots::Proportional{}};
+  model.schedule.steps = 400;
+  const Result result = simulate(model);
+  CHECK((result.steps[0][Count::stale_samples] > 0) == (model.policies.slots.adaptive->start == 200));
+  CHECK(result.steady.ratio(Count::context_token_s, Count::seconds) == Approx(0.6 * 4000).epsilon(0.25));
+  CHECK(result.steady[Count::preemptions] == 0);
+}
+
+TEST_CASE("a ramp meters growth, and not replacements", "[engine]") {
+  Model model = simple_model();
+  model.policies.slots = {.limit = 100, .ramp = Slots::Ramp{.period_s = 2.5, .share = 0.2}};
+  model.schedule.steps = 200;
+  const Trace trace = trace_of(model);
+  const auto in_flight_at = [&](double time_s) {
+    return std::ranges::count_if(
+        trace.rollouts, [&](const Trace::Rollout& one) { return one.start_s <= time_s && time_s < one.end_s; });
+  };
+  CHECK(Numbers{in_flight_at(2.2), in_flight_at(4.7), in_flight_at(7.2), in_flight_at(14.2)} ==
+        Numbers{20, 40, 60, 100});
+}
+
+TEST_CASE("credit that is spent at a group's end leaves those in flight on top", "[engine]") {
+  Model model = simple_model();
+  model.workload.completion_tokens.sigma = 0.3;
+  model.training.forward_base_s = 20;
+  model.policies.slots = {.limit = 3, .unit = Slots::Unit::group};
+  model.policies.credit = Credit{.groups = 2, .run_ahead = 1, .spent_at_end = GENERATE(false, true)};
+  // When the fourth group ends, the other two slots are still taken.
+  const auto early = std::ranges::count_if(trace_of(model).rollouts, [](const auto& one) { return one.end_s < 20; });
+  CHECK(early == (model.policies.credit->spent_at_end ? 6 : 4) * 4);
+}
+
+TEST_CASE("generation drains at the end of an epoch", "[engine]") {
+  Model model = simple_model();
+  model.training.forward_base_s = 20;
+  model.policies.credit =
+      Credit{.groups = 2, .run_ahead = 2, .release = Credit::Release::fetch_start, .releases_per_epoch = 4};
+  model.schedule.steps = 8;
+  Numbers ages;
+  const Trace trace = trace_of(model);
+  for (const Trace::Batch& batch : trace.batches) ages.push_back(batch.version - std::llround(batch.samples[0].stamp));
+  CHECK(ages == Numbers{0, 1, 2, 2, 0, 1, 2, 2});
+}
+
 TEST_CASE("a token allowance holds its steps' worth and no more", "[engine]") {
   Model model = simple_model();
   model.training.forward_base_s = 20;

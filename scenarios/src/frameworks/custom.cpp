@@ -30,9 +30,14 @@ std::vector<Option> custom_options() {
       integer("slots.limit", kNull, 0, "", "Rollouts or groups in flight"),
       choice("slots.unit", {"rollout", "group"}, "What holds a slot"),
       choice("slots.scope", {"global", "per_server"}, "What the limit is for"),
+      choice("slots.adaptive", {"none", "stepwise", "proportional"},
+             "A cap below the limit that follows KV use; proportional also cancels the youngest groups"),
+      number("slots.ramp_share", kNull, "", "Of the cap, by which those in flight may grow in 5 seconds", 1),
       number("credit.run_ahead", kNull, "batches", "How far generation may run ahead. Unset: no credit", 1e4),
       choice("credit.release", {"sync", "fetch_start", "fetch_end"}, "When another batch may start"),
       flag("credit.refund", false, "Dropped and filtered groups give their credit back"),
+      flag("credit.spent_at_end", false, "Only groups that have ended count, so those in flight come on top"),
+      integer("credit.releases_per_epoch", 0.0, 0, "batches", "After which generation drains; 0 for never"),
       choice("staleness.rule", {"keep", "drop", "cancel", "wait"}, "For data past the limit; cancel also drops"),
       integer("staleness.limit", 0.0, 0, "syncs", "The oldest that passes"),
       choice("staleness.stamp", {"group_start", "rollout_start", "token"}, "What carries a version"),
@@ -96,7 +101,9 @@ void configure_custom_batches(const Config& config, Plan& plan) {
         .run_ahead = *run_ahead,
         .release = release,
         .fetches_per_release = fetches,
-        .refund = config.flag("credit.refund")};
+        .refund = config.flag("credit.refund"),
+        .spent_at_end = config.flag("credit.spent_at_end"),
+        .releases_per_epoch = config.integer("credit.releases_per_epoch")};
   }
 }
 
@@ -122,6 +129,11 @@ void configure_custom(const Config& config, Plan& plan) {
     policies.client.response_cap = Client::ResponseCap{.tokens = *cap};
   policies.slots = {config.optional_integer("slots.limit"), config.choice<Slots::Unit>("slots.unit"),
                     config.choice<Slots::Scope>("slots.scope")};
+  if (const std::string cap = config.text("slots.adaptive"); cap != "none") {
+    policies.slots.adaptive = Slots::Adaptive{};
+    if (cap == "proportional") policies.slots.adaptive->proportional = Slots::Proportional{};
+  }
+  if (const auto share = config.optional_number("slots.ramp_share")) policies.slots.ramp = Slots::Ramp{.share = *share};
   policies.staleness = {config.choice<Staleness::Rule>("staleness.rule"), config.integer("staleness.limit"),
                         config.choice<Staleness::Stamp>("staleness.stamp")};
   policies.scoring.place = config.choice<Scoring::Place>("scoring.place");

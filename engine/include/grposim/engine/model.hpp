@@ -99,6 +99,7 @@ struct TrainingCost {
   double switch_s = 0;                      ///< Handing shared GPUs from the servers to the trainer and back.
   std::map<std::int64_t, double> stalls_s;  ///< One-off delays, by the step that they lengthen.
   double offload_s = 0;  ///< Offloaded state to the GPUs and back: for a fetch, and for each extra pass over it.
+  double copy_s = 0;     ///< Copying weights to the host and back around a fetch's extra passes.
 };
 
 struct SyncCost {

@@ -12,6 +12,14 @@ struct Slots {
   /// `dealt` is global, for slots of groups: they go to the servers in turn, and wait at one that runs its share.
   enum class Scope { global, per_server, dealt };
 
+  /// An adaptive cap that grows a little with each rollout that ends, and shrinks at once to what would use `target`.
+  struct Proportional {
+    double target = 0.7;
+    double cancel_above = 0.9;   ///< At this KV use the youngest groups past the new cap are cancelled too.
+    double binding_share = 0.9;  ///< The cap grows only while this much of it is in use.
+    int rest_periods = 6;        ///< Between two shrinkings.
+  };
+
   /// Follows the servers' KV use. The cap starts at what fits at full length, and never passes `limit`.
   struct Adaptive {
     double period_s = 5;
@@ -19,12 +27,22 @@ struct Slots {
     double grow_factor = 1.25;
     double shrink_above = 0.8;
     double shrink_factor = 0.7;
+    std::int64_t least = 1;
+    std::optional<std::int64_t> start;  ///< In place of what fits.
+    std::optional<Proportional> proportional;
+  };
+
+  /// In each period the rollouts in flight may grow by this share of the cap, or by a group if that is more.
+  struct Ramp {
+    double period_s = 5;
+    double share = 0.1;
   };
 
   std::optional<std::int64_t> limit;
   Unit unit = Unit::rollout;
   Scope scope = Scope::global;
   std::optional<Adaptive> adaptive;
+  std::optional<Ramp> ramp;
 };
 
 /// May generation run further ahead? A group starts while started - refunded < (run_ahead + releases) * groups.
@@ -37,6 +55,10 @@ struct Credit {
   Release release = Release::sync;
   std::int64_t fetches_per_release = 1;
   bool refund = false;  ///< Whether dropped and filtered groups give their credit back.
+  /// Only groups that have ended count against the credit, so those in flight come on top. Needs a limit on slots.
+  bool spent_at_end = false;
+  /// Generation does not run ahead past a multiple of this many releases, so it drains there. 0 for no epochs.
+  std::int64_t releases_per_epoch = 0;
 };
 
 /// Credit counted in tokens: those queued and expected from running groups stay within `steps` steps' worth.
