@@ -10,6 +10,7 @@ Admission::Admission(World& world)
     : world_(world),
       policies_(world.policies),
       slot_limit_(policies_.slots.limit.value_or(kMaxHeldSamples + 1)),
+      pooled_groups_(policies_.slots.pool_groups.value_or(0)),
       releases_(policies_.credit && policies_.credit->release == Credit::Release::fetch_start ? 0 : 1) {
   const Generation& generation = world.model.generation;
   if (policies_.slots.scope == Slots::Scope::per_server) slot_limit_ *= generation.replicas;
@@ -32,13 +33,30 @@ Gate Admission::shut_gate(bool opens_group) const {
                                                                        : opens_group && open_groups_ >= slot_cap_;
   if (slots_full || (policies_.slots.ramp && ramp_is_spent())) return Gate::slots;
   if (!opens_group) return Gate::open;
-  if (!has_credit() || !has_allowance()) return Gate::credit;
-  const Queueing& queue = policies_.queue;
-  if (queue.overflow == Queueing::Overflow::stop_admitting && queue.capacity_samples &&
-      world_.queue_samples.value() >= *queue.capacity_samples) {
-    return Gate::backpressure;
+  if (policies_.slots.whole_groups &&
+      world_.in_flight.value() > std::max<std::int64_t>(0, slot_cap_ - world_.model.workload.group_size)) {
+    return Gate::slots;
   }
-  return Gate::open;
+  if (!has_credit() || !has_allowance()) return Gate::credit;
+  if (pooled_groups_ > 0) return Gate::open;
+  if (is_queue_full()) return Gate::backpressure;
+  return policies_.slots.pool_groups ? Gate::slots : Gate::open;
+}
+
+bool Admission::is_queue_full() const {
+  const Queueing& queue = policies_.queue;
+  return queue.overflow == Queueing::Overflow::stop_admitting && queue.capacity_samples &&
+         world_.queue_samples.value() >= *queue.capacity_samples;
+}
+
+void Admission::start_rounds(std::function<void(bool)> on_change) {
+  rounds_.emplace(*policies_.over_sampling, std::llround(policies_.credit->groups), std::move(on_change));
+  rounds_->allow(releases_ + static_cast<std::int64_t>(policies_.credit->run_ahead));
+}
+
+void Admission::release_credit() {
+  ++releases_;
+  if (rounds_) rounds_->allow(releases_ + static_cast<std::int64_t>(policies_.credit->run_ahead));
 }
 
 bool Admission::ramp_is_spent() const {
@@ -48,6 +66,7 @@ bool Admission::ramp_is_spent() const {
 
 bool Admission::has_credit() const {
   if (!policies_.credit) return true;
+  if (rounds_) return rounds_->wants_group();
   const Credit& credit = *policies_.credit;
   double batches = credit.run_ahead + static_cast<double>(releases_);
   if (const std::int64_t epoch = credit.releases_per_epoch; epoch > 0) {
@@ -70,6 +89,8 @@ bool Admission::has_allowance() const {
 
 void Admission::group_opened(const Group& group) {
   ++open_groups_;
+  --pooled_groups_;
+  if (rounds_) rounds_->group_opened();
   started_samples_ += group.size;
   if (policies_.staleness.rule == Staleness::Rule::wait) ++unsettled_by_stamp_[group.stamp];
 }
@@ -81,6 +102,7 @@ void Admission::group_settled(const Group& group, bool queued) {
   if (policies_.staleness.rule == Staleness::Rule::wait && --unsettled_by_stamp_[group.stamp] == 0) {
     unsettled_by_stamp_.erase(group.stamp);
   }
+  if (rounds_ && !group.cancelled) rounds_->group_scored(queued);
   if (!policies_.allowance || group.cancelled || group.samples.empty()) return;
   std::int64_t tokens = 0;
   for (const Sample& sample : group.samples) tokens += sample.total_tokens;

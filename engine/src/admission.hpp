@@ -4,6 +4,7 @@
 #include <map>
 
 #include "rollout.hpp"
+#include "rounds.hpp"
 
 namespace grposim::detail {
 
@@ -31,14 +32,23 @@ class Admission {
   void rollout_completed() { ramped_rollouts_ -= ramped_rollouts_ > 0 ? 1 : 0; }
   bool is_ramping() const { return policies_.slots.ramp && ramped_rollouts_ > 0; }
   void ramp_period_ended() { ramped_rollouts_ = 0; }
-  void group_collected() { --open_groups_; }
+  void group_collected() {
+    --open_groups_;
+    fill_pool();
+  }
+  /// To be called when the queue has shrunk.
+  void fill_pool() {
+    if (policies_.slots.pool_groups && !is_queue_full()) pooled_groups_ = *policies_.slots.pool_groups - open_groups_;
+  }
   /// The group has been scored, or was cancelled.
   void group_settled(const Group& group, bool queued);
   void sample_taken(const Sample& sample, bool stale);
   void refund(std::int64_t samples);
   /// Samples that failed are made up for, whatever the policy on refunds.
   void replace(std::int64_t samples) { refunded_samples_ += samples; }
-  void release_credit() { ++releases_; }
+  void release_credit();
+  /// Under over-sampling, before anything starts. `on_change` is told whether a round has begun or ended.
+  void start_rounds(std::function<void(bool)> on_change);
   void step_ended();
   /// One look at the servers by the adaptive cap. Returns how many rollouts are to be cancelled.
   std::int64_t adapt(double kv_usage, bool requests_waiting);
@@ -48,6 +58,7 @@ class Admission {
 
  private:
   bool has_credit() const;
+  bool is_queue_full() const;
   bool ramp_is_spent() const;
   std::int64_t adapt_in_proportion(double kv_usage, bool requests_waiting);
   void set_cap(double cap);
@@ -62,11 +73,13 @@ class Admission {
   int resting_periods_ = 0;
   std::int64_t ramped_rollouts_ = 0;
   std::int64_t open_groups_ = 0;
+  std::int64_t pooled_groups_;  ///< In the pool, and not yet open.
 
   std::int64_t started_samples_ = 0;
   std::int64_t settled_samples_ = 0;
   std::int64_t refunded_samples_ = 0;
   std::int64_t releases_;
+  std::optional<Rounds> rounds_;
 
   std::int64_t unscored_rollouts_ = 0;
   std::int64_t queued_tokens_ = 0;

@@ -12,6 +12,7 @@ Fleet::Fleet(World& world, Pool<Rollout>& rollouts, Handler on_response, Handler
       on_response_(std::move(on_response)),
       on_timeout_(std::move(on_timeout)),
       load_(static_cast<std::size_t>(world.model.generation.replicas)),
+      connection_limit_(client_.connections.value_or(INT64_MAX)),
       timeout_(client_.timeout ? from_seconds(client_.timeout->seconds) : 0),
       deadline_timer_(world.clock, [this] { expire(); }) {
   while (servers_.size() < load_.size()) {
@@ -55,13 +56,35 @@ void Fleet::send(Rollout& rollout) {
   rollout.request_serial = ++serials_;
   rollout.sent_at = world_.clock.now();
   if (client_.timeout && !deadline_timer_.is_set()) deadline_timer_.set(rollout.sent_at + timeout_, Priority::worker);
-  if (client_.connections && connections_ >= *client_.connections) {
-    rollout.place = Rollout::Place::connection_queue;
-    connection_queue_.push_back(&rollout);
-    connection_waiters_.add(1, world_.clock.now());
-  } else {
-    connect(rollout);
+  if (connections_ >= connection_limit_) return hold_back(rollout);
+  connect(rollout);
+}
+
+void Fleet::hold_back(Rollout& rollout) {
+  if (connection_limit_ == 0) {
+    rollout.place = Rollout::Place::parked;
+    parked_.push_back(&rollout);
+    return;
   }
+  rollout.place = Rollout::Place::connection_queue;
+  connection_queue_.push_back(&rollout);
+  connection_waiters_.add(1, world_.clock.now());
+}
+
+void Fleet::park() {
+  catch_up();
+  connection_limit_ = 0;
+  world_.charge_scan(std::ssize(rollouts_.all()), Pass::touch);
+  for (Rollout& rollout : rollouts_.all()) {
+    if (rollout.place == Rollout::Place::client) continue;
+    abort(rollout);
+    hold_back(rollout);
+  }
+}
+
+void Fleet::unpark() {
+  connection_limit_ = client_.connections.value_or(INT64_MAX);
+  for (Rollout* rollout : std::exchange(parked_, {})) send(*rollout);
 }
 
 void Fleet::connect(Rollout& rollout) {
@@ -141,7 +164,7 @@ void Fleet::catch_up() {
 }
 
 std::int64_t Fleet::tokens_so_far(const Rollout& rollout) const {
-  if (rollout.place != Rollout::Place::server) return rollout.completion_tokens;
+  if (rollout.place == Rollout::Place::client) return rollout.completion_tokens;
   return rollout.completion_tokens + rollout.final_context - rollout.context_tokens -
          servers_[rollout.server]->tokens_left(rollout);
 }

@@ -26,6 +26,9 @@ class Fleet {
   void pause(bool discard_kv_cache);
   void resume();
   void clear_prefix_caches();
+  /// Takes every request off its server with the tokens that it has, and holds new ones back, until `unpark`.
+  void park();
+  void unpark();
 
   /// Brings the counts, and `tokens_so_far`, up to the present.
   void catch_up();
@@ -43,6 +46,7 @@ class Fleet {
 
   std::size_t route(const Group& group);
   void connect(Rollout& rollout);
+  [[gnu::noinline]] void hold_back(Rollout& rollout);
   void disconnect(Rollout& rollout);
   void expire();
   bool list_outstanding();
@@ -58,6 +62,8 @@ class Fleet {
   int pauses_ = 0;
 
   std::int64_t connections_ = 0;
+  std::int64_t connection_limit_;  ///< 0 while requests are parked.
+  std::vector<Rollout*> parked_;
   Ring<Rollout*> connection_queue_;
   Level connection_waiters_;
   /// Requests by age, the oldest last. Every request gets the same time, so later ones need be listed only once these

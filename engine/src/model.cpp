@@ -115,13 +115,14 @@ void check_sizes(const Model& model) {
   require_within(0, kMaxHeldSamples, {plan.samples_per_update, policies.batching.samples}, "the samples in a batch");
   require_within(0, kMaxHeldSamples, {plan.micro_batches_ahead, plan.extra_forwards},
                  "the look-ahead and the number of extra passes");
-  require_within(1, kMaxLimit,
-                 {generation.max_num_seqs, generation.max_num_batched_tokens, generation.max_model_len.value_or(1),
-                  generation.kv_cache_tokens.value_or(1), policies.client.connections.value_or(1),
-                  policies.queue.capacity_samples.value_or(1), policies.scoring.queue_groups.value_or(1),
-                  policies.sync.every_updates, policies.batching.width_multiple_tokens,
-                  policies.client.response_cap.value_or(Client::ResponseCap{}).tokens},
-                 "each limit of a server or queue, and the updates between syncs,");
+  require_within(
+      1, kMaxLimit,
+      {generation.max_num_seqs, generation.max_num_batched_tokens, generation.max_model_len.value_or(1),
+       generation.kv_cache_tokens.value_or(1), policies.client.connections.value_or(1),
+       policies.queue.capacity_samples.value_or(1), policies.scoring.queue_groups.value_or(1),
+       policies.slots.pool_groups.value_or(1), policies.sync.every_updates, policies.batching.width_multiple_tokens,
+       policies.client.response_cap.value_or(Client::ResponseCap{}).tokens},
+      "each limit of a server or queue, and the updates between syncs,");
   require_within(
       0, kMaxLimit,
       {policies.slots.limit.value_or(0), policies.batching.token_budget, policies.batching.least_width_tokens,
@@ -132,6 +133,22 @@ void check_sizes(const Model& model) {
           "a block of the KV cache must hold 1, 2, 4, 8, ... or 4096 tokens");
   require_within(1, 16, {passes.send, passes.response, passes.collect, passes.score_start, passes.score_end},
                  "the passes of the event loop");
+}
+
+void check_over_sampling(const Policies& policies) {
+  require(policies.credit && policies.credit->groups >= 1 && policies.credit->groups <= kMaxHeldSamples &&
+              policies.credit->run_ahead <= kMaxSteps,
+          "over-sampling needs credit, which says how large a batch is");
+  require_within(1, kMaxHeldSamples, {policies.over_sampling->block_groups}, "the groups of a block");
+  const Client& client = policies.client;
+  const Sync::Running running = policies.sync.running;
+  const bool cancels = policies.slots.adaptive && policies.slots.adaptive->proportional;
+  require(policies.staleness.rule == Staleness::Rule::keep && policies.queue.order != Queueing::Order::own_batch &&
+              !policies.queue.capacity_samples && !cancels && !client.timeout && !client.connections &&
+              client.on_failure != Client::Failure::drop_sample && client.on_failure != Client::Failure::drop_group &&
+              (running == Sync::Running::keep || running == Sync::Running::recompute),
+          "over-sampling decides which groups make a batch, so it cannot go with another rule that drops, reserves, "
+          "holds back or drains them");
 }
 
 void check_policies(const Policies& policies) {
@@ -168,9 +185,13 @@ void check_policies(const Policies& policies) {
     require(policies.staleness.limit > 0 || policies.credit || policies.allowance || policies.queue.capacity_samples,
             "waiting at a staleness limit of 0 needs credit, or new groups would keep the trainer waiting for ever");
   }
+  if (policies.over_sampling) check_over_sampling(policies);
+  require(!policies.slots.whole_groups || policies.slots.unit == Slots::Unit::rollout,
+          "only slots of rollouts can be refilled in whole groups");
   if (policies.queue.order != Queueing::Order::own_batch) return;
   require(policies.credit.has_value(), "own-batch order needs credit, which says how large a batch is");
   require(!policies.queue.capacity_samples && policies.staleness.rule != Staleness::Rule::cancel &&
+              policies.sync.running != Sync::Running::cancel &&
               policies.client.on_failure != Client::Failure::drop_sample,
           "own-batch order waits for every sample of a batch, so it cannot go with a bounded queue, with cancelling or "
           "with dropping single samples");

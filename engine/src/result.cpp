@@ -44,8 +44,8 @@ void Histogram::add(double value, double weight) {
 
 Summary summarise(const Totals& window, double wall_time_s) {
   using enum Count;
-  const double wasted_tokens =
-      window[stale_tokens] + window[oversize_tokens] + window[filtered_tokens] + window[failed_tokens];
+  const double wasted_tokens = window[stale_tokens] + window[oversize_tokens] + window[filtered_tokens] +
+                               window[failed_tokens] + window[surplus_tokens];
   const double dropped = window[stale_samples] + window[oversize_samples];
   return {
       .seconds_per_step = window.ratio(seconds, steps),

@@ -37,7 +37,7 @@ struct Group {
 
 /// One conversation, from taking a slot to being collected.
 struct Rollout : Request {
-  enum class Place : std::uint8_t { client, connection_queue, server };
+  enum class Place : std::uint8_t { client, connection_queue, server, parked };
   static constexpr std::int64_t kNoMoreTurns = -1;  ///< As `calls_left`: it ends when the call in progress does.
 
   Group* group = nullptr;  ///< Null while the object is unused.

@@ -90,7 +90,16 @@ void Scorer::drop_failed(Group& group) {
   admission_.replace(static_cast<std::int64_t>(dropped));
 }
 
+void Scorer::drop_surplus(Group& group) {
+  for (const Sample& sample : group.samples) world_.discard_cancelled(sample);
+  admission_.group_settled(group, false);
+  group.samples.clear();
+  pushing_.push_back(&group);
+  if (pushing_.size() == 1) push();
+}
+
 void Scorer::scored(Group& group) {
+  if (group.cancelled) return drop_surplus(group);
   const bool filtered = is_filtered(world_, group);
   const Client::Failure rule = world_.policies.client.on_failure;
   if (!filtered && (rule == Client::Failure::drop_sample || rule == Client::Failure::drop_group)) drop_failed(group);

@@ -32,6 +32,8 @@ class Scorer {
   void score(Group& group);
   void scored(Group& group);
   [[gnu::noinline]] void drop_failed(Group& group);
+  /// Throws away a group whose batch was filled while it was scored.
+  [[gnu::noinline]] void drop_surplus(Group& group);
   GRPOSIM_HOT [[gnu::noinline]] void push();
 
   World& world_;

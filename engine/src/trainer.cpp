@@ -84,6 +84,7 @@ Process Trainer::update() {
 }
 
 Process Trainer::fetch() {
+  fetching_in_background_ = false;
   if (sync_is_due(Sync::Point::before_fetch)) co_await sync();
   if (std::exchange(holds_gpus_, false)) ++pauses_to_lift_;
   // Only rollouts that a pause kept waiting have to notice its end.
@@ -105,6 +106,8 @@ Process Trainer::fetch() {
   if (sync_is_due(Sync::Point::after_fetch)) co_await sync();
   release_credit(Credit::Release::fetch_end);
   ++fetches_;
+  fetching_in_background_ = plan_.fetches_in_background;
+  if (fetching_in_background_) take_samples();
   if (world_.policies.sync.shared_gpus) {
     holds_gpus_ = true;
     worker_.fleet().pause(true);
@@ -136,13 +139,15 @@ void Trainer::release_credit(Credit::Release when) {
 }
 
 bool Trainer::take_samples() {
-  const auto wanted = static_cast<std::size_t>(plan_.micro_batches_per_fetch + plan_.micro_batches_ahead);
+  const auto wanted =
+      static_cast<std::size_t>(fetched_left_ + plan_.micro_batches_per_fetch + plan_.micro_batches_ahead);
   if (world_.policies.staleness.rule == Staleness::Rule::wait && admission_.has_overdue_group()) return false;
   while (batcher_.ready().size() < wanted) {
     const std::optional<Sample> sample = queue_.pop();
     if (!sample) break;
     take(*sample);
   }
+  admission_.fill_pool();
   scorer_.queue_shrank();
   worker_.wake();
   return batcher_.ready().size() >= wanted;
@@ -187,6 +192,7 @@ void Trainer::take(const Sample& sample) {
 
 void Trainer::samples_arrived() {
   if (!fetching_) {
+    if (fetching_in_background_) take_samples();
     worker_.wake();
   } else if (plan_.poll_s == 0) {
     look_for_samples();
@@ -288,6 +294,7 @@ Process Trainer::sync() {
   worker_.fleet().pause(policy.running != Sync::Running::keep);
   if (world_.in_flight.value() > 0) interrupted_at_ = world_.clock.now();
   if (policy.running == Sync::Running::cut) worker_.cut_requests();
+  if (policy.running == Sync::Running::cancel) worker_.cancel_requests();
   if (policy.resubmit_s > 0 && policy.running == Sync::Running::recompute && world_.in_flight.value() > 0) {
     worker_.hold_servers(policy.resubmit_s);
   }
@@ -321,7 +328,8 @@ void Trainer::end_step(std::int64_t step) {
   // Every sample that was started is still held, or has met one fate.
   assert(totals[Count::started_samples] == static_cast<double>(world_.held_samples) + totals[Count::trained_samples] +
                                                totals[Count::stale_samples] + totals[Count::oversize_samples] +
-                                               totals[Count::filtered_samples] + totals[Count::failed_samples]);
+                                               totals[Count::filtered_samples] + totals[Count::failed_samples] +
+                                               totals[Count::surplus_samples]);
   assert(world_.queue_samples.value() >= 0 && world_.in_flight.value() >= 0);
   totals[Count::steps] = static_cast<double>(step);
   world_.result.steps.push_back(totals - at_last_step_);

@@ -70,6 +70,7 @@ class Trainer {
   std::coroutine_handle<> suspended_;
 
   bool fetching_ = false;
+  bool fetching_in_background_ = false;
   Time fetching_since_ = 0;
   std::optional<Time> interrupted_at_;  ///< When the last sync paused the servers, if rollouts were under way.
   Time waiting_since_ = 0;

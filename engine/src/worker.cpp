@@ -39,6 +39,7 @@ Worker::Worker(World& world, EventLoop& loop, Admission& admission, Scorer& scor
     groups_per_server_ = std::max<std::int64_t>(1, *slots.limit / world.model.generation.replicas);
   }
   follow_course(0);
+  if (world.policies.over_sampling) admission.start_rounds([this](bool has_begun) { change_round(has_begun); });
 }
 
 void Worker::follow_course(std::int64_t steps_done) {
@@ -143,7 +144,7 @@ void Worker::collect(Rollout& rollout) {
     held_ = &group;
     return;
   }
-  for (const Sample& member : group.samples) world_.discard(member, Count::stale_samples, Count::stale_tokens);
+  for (const Sample& member : group.samples) world_.discard_cancelled(member);
   admission_.group_settled(group, false);
   recycle(group);
 }
@@ -290,7 +291,33 @@ void Worker::new_version() {
 
 void Worker::cancel(Group& group) {
   group.cancelled = true;
-  if (&group == launching_) std::exchange(launching_, nullptr)->size = group.launched;
+  if (&group != launching_) return;
+  // A group is settled when its last member is collected, so one must still be to come.
+  group.size = std::max(group.launched, std::ssize(group.samples) + 1);
+  if (group.size == group.launched) launching_ = nullptr;
+}
+
+void Worker::abort_cancelled() {
+  fleet_.catch_up();
+  world_.charge_scan(std::ssize(rollouts_.all()), Pass::visit);
+  for (Rollout& rollout : rollouts_.all()) {
+    if (rollout.group != nullptr && rollout.group->cancelled) abort(rollout);
+  }
+}
+
+void Worker::cancel_requests() {
+  for (const Rollout& rollout : rollouts_.all()) {
+    if (rollout.place == Rollout::Place::server) cancel(*rollout.group);
+  }
+  abort_cancelled();
+}
+
+void Worker::change_round(bool has_begun) {
+  if (world_.policies.over_sampling->resumes) return has_begun ? fleet_.unpark() : fleet_.park();
+  if (has_begun) return;
+  // Also those that are being scored. The mark does nothing to a group that is already past that.
+  for (Group& group : groups_.all()) cancel(group);
+  abort_cancelled();
 }
 
 void Worker::abort(Rollout& rollout) {

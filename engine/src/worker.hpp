@@ -31,6 +31,8 @@ class Worker {
   void stop_draining();
   /// Ends the rollouts that have a request at a server, with the tokens that they have.
   void cut_requests();
+  /// Cancels the groups that have a request at a server.
+  void cancel_requests();
   /// To be called just after the version has risen.
   void new_version();
   /// Brings the counts up to the present.
@@ -60,6 +62,8 @@ class Worker {
   /// Ends the rollout now if it has a request out; otherwise it ends before its next turn.
   void abort(Rollout& rollout);
   void cancel_youngest(std::int64_t rollouts);
+  void abort_cancelled();
+  void change_round(bool has_begun);
 
   // One rollout's way, in worker_turns.cpp.
   void draw_attempt(Rollout& rollout);

@@ -51,6 +51,12 @@ struct World {
     if (steady) ++result.data_sets[sample.data_set].dropped_samples;
   }
 
+  /// The same for a sample of a cancelled group.
+  void discard_cancelled(const Sample& sample) {
+    if (policies.over_sampling) return discard(sample, Count::surplus_samples, Count::surplus_tokens);
+    discard(sample, Count::stale_samples, Count::stale_tokens);
+  }
+
   Levels levels() const { return {clock.now_s(), queue_samples.value(), in_flight.value(), kv_tokens}; }
 
   const Model& model;

@@ -120,6 +120,23 @@ void draw_agents(Dice dice, Model& model) {
   if (dice.one_in(3)) policies.batching.layout = Batching::Layout::sorted_per_update;
 }
 
+/// Likewise.
+void draw_batch_rules(Dice dice, Policies& policies) {
+  if (dice.one_in(2)) return;
+  policies.slots.whole_groups = policies.slots.unit == Slots::Unit::rollout && dice.one_in(2);
+  if (dice.one_in(3)) policies.slots.pool_groups = dice.between(1, 6);
+  policies.consumption.fetches_in_background = dice.one_in(2);
+  if (dice.one_in(4)) policies.sync.running = Sync::Running::cancel;
+  if (!policies.credit || dice.one_in(3)) return;
+  policies.over_sampling = OverSampling{dice.pick({1, 5, 50}), dice.one_in(2)};
+  policies.staleness.rule = Staleness::Rule::keep;
+  policies.queue = {.order = dice.up_to(Queueing::Order::submission)};
+  policies.sync.running = dice.up_to(Sync::Running::recompute);
+  policies.client.timeout.reset();
+  policies.client.connections.reset();
+  policies.client.on_failure = dice.up_to(Client::Failure::retry);
+}
+
 Model draw_model(std::uint64_t seed) {
   Dice dice(seed);
   Model model = draw_costs(dice);
@@ -144,6 +161,7 @@ Model draw_model(std::uint64_t seed) {
     policies.scoring.queue_groups = dice.between(1, 3);
   }
   draw_agents(Dice(~seed), model);
+  draw_batch_rules(Dice(seed + 1'000'000'000), policies);
   return model;
 }
 
@@ -153,9 +171,11 @@ bool credit_suffices(const Model& model) {
   if (!policies.credit) return true;
   const bool loses_samples =
       policies.scoring.drop_equal_rewards || policies.batching.token_budget > 0 ||
-      policies.staleness.rule == Staleness::Rule::drop || policies.staleness.rule == Staleness::Rule::cancel ||
+      policies.sync.running == Sync::Running::cancel || policies.staleness.rule == Staleness::Rule::drop ||
+      policies.staleness.rule == Staleness::Rule::cancel ||
       (policies.queue.capacity_samples && policies.queue.overflow == Queueing::Overflow::drop_oldest);
   if (policies.batching.samples == 0 || (loses_samples && !policies.credit->refund)) return false;
+  if (policies.over_sampling && policies.batching.token_budget > 0) return false;
   const Consumption& plan = policies.consumption;
   std::int64_t fetches = policies.credit->fetches_per_release;
   if (policies.credit->release == Credit::Release::sync) {
@@ -188,7 +208,7 @@ void check_accounts(const Model& model, const Result& result) {
   using enum Count;
   const Totals& whole = result.whole;
   REQUIRE(whole[started_samples] == whole[trained_samples] + whole[stale_samples] + whole[oversize_samples] +
-                                        whole[filtered_samples] + whole[failed_samples] +
+                                        whole[filtered_samples] + whole[failed_samples] + whole[surplus_samples] +
                                         static_cast<double>(result.held_samples));
   REQUIRE(whole[finished_tokens] >=
           whole[trained_tokens] + whole[stale_tokens] + whole[oversize_tokens] + whole[filtered_tokens]);

@@ -50,6 +50,8 @@ Dialect pipelinerl_dialect();
 Dialect areal_dialect();
 Dialect slime_dialect();
 Dialect nemo_rl_dialect();
+Dialect prime_rl_dialect();
+Dialect skyrl_dialect();
 Dialect custom_dialect();
 
 std::span<const Dialect> dialects();

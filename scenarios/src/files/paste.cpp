@@ -72,6 +72,11 @@ std::string paste_text(const Framework& framework, std::string_view key, const V
       return fmt::format("{}={}", key, value.index() == 0 ? "None" : text);
     case Framework::Syntax::flags:
       return fmt::format("--{} {}", key, text);
+    case Framework::Syntax::switches: {
+      const std::string flag = "--" + boost::replace_all_copy(std::string(key), "_", "-");
+      if (value.index() == 0 || value == Value(false)) return "without " + flag;
+      return value == Value(true) ? flag : flag + " " + text;
+    }
     case Framework::Syntax::hydra:
       return fmt::format("{}={}", key, text);
     case Framework::Syntax::yaml:

@@ -33,11 +33,16 @@ std::vector<Option> custom_options() {
       choice("slots.adaptive", {"none", "stepwise", "proportional"},
              "A cap below the limit that follows KV use; proportional also cancels the youngest groups"),
       number("slots.ramp_share", kNull, "", "Of the cap, by which those in flight may grow in 5 seconds", 1),
+      flag("slots.whole_groups", false, "A group starts only once there are slots for all of its rollouts"),
+      integer("slots.pool_groups", kNull, 1, "groups", "Running or waiting for slots; a full queue stops their entry"),
       number("credit.run_ahead", kNull, "batches", "How far generation may run ahead. Unset: no credit", 1e4),
       choice("credit.release", {"sync", "fetch_start", "fetch_end"}, "When another batch may start"),
       flag("credit.refund", false, "Dropped and filtered groups give their credit back"),
       flag("credit.spent_at_end", false, "Only groups that have ended count, so those in flight come on top"),
       integer("credit.releases_per_epoch", 0.0, 0, "batches", "After which generation drains; 0 for never"),
+      integer("over_sampling.block_groups", kNull, 1, "groups",
+              "Started for each batch of credit; the slowest are aborted"),
+      flag("over_sampling.resumes", false, "Aborted groups go on from their tokens in the next batch"),
       choice("staleness.rule", {"keep", "drop", "cancel", "wait"}, "For data past the limit; cancel also drops"),
       integer("staleness.limit", 0.0, 0, "syncs", "The oldest that passes"),
       choice("staleness.stamp", {"group_start", "rollout_start", "token"}, "What carries a version"),
@@ -51,6 +56,7 @@ std::vector<Option> custom_options() {
       integer("batch.updates_per_fetch", 1.0, 1, "updates", "Whose groups are awaited before work starts"),
       integer("batch.fetches_per_step", 1.0, 1, "fetches", "Per step"),
       integer("batch.fetches_ahead", 0.0, 0, "fetches", "Taken from the queue before they are needed"),
+      flag("batch.fetches_in_background", false, "The next fetch leaves the queue while this one is trained on"),
       integer("batch.epochs", 1.0, 1, "passes", "Over each fetch"),
       integer("batch.extra_forwards", 0.0, 0, "passes", "Reference and old-policy passes"),
       layout_option(),
@@ -59,7 +65,7 @@ std::vector<Option> custom_options() {
       number("batch.poll_s", 0.0, "seconds", "Between a waiting trainer's looks for samples; 0 for at once"),
       integer("sync.every_steps", 1.0, 1, "steps", "Between weight syncs"),
       choice("sync.point", {"after_update", "before_fetch", "after_fetch"}, "Where in the loop it happens"),
-      choice("sync.running", {"keep", "recompute", "drain"}, "What it does to running requests"),
+      choice("sync.running", {"keep", "recompute", "drain", "cut", "cancel"}, "What it does to running requests"),
       flag("sync.pause_through_save", false, "The servers also sit out saves and evaluations"),
       number("sync.resubmit_s", 0.0, "seconds", "Before a request that a sync interrupted is sent again"),
   };
@@ -86,7 +92,8 @@ void configure_custom_batches(const Config& config, Plan& plan) {
                           .passes = config.integer("batch.epochs"),
                           .micro_batches_per_pass = per_fetch,
                           .extra_forwards = static_cast<int>(config.integer("batch.extra_forwards")),
-                          .poll_s = config.number("batch.poll_s")};
+                          .poll_s = config.number("batch.poll_s"),
+                          .fetches_in_background = config.flag("batch.fetches_in_background")};
   policies.sync = {.every_updates = product({policies.consumption.updates_per_step, sync_steps}),
                    .point = config.choice<Sync::Point>("sync.point"),
                    .running = config.choice<Sync::Running>("sync.running"),
@@ -134,6 +141,10 @@ void configure_custom(const Config& config, Plan& plan) {
     if (cap == "proportional") policies.slots.adaptive->proportional = Slots::Proportional{};
   }
   if (const auto share = config.optional_number("slots.ramp_share")) policies.slots.ramp = Slots::Ramp{.share = *share};
+  policies.slots.whole_groups = config.flag("slots.whole_groups");
+  policies.slots.pool_groups = config.optional_integer("slots.pool_groups");
+  if (const auto block = config.optional_integer("over_sampling.block_groups"))
+    policies.over_sampling = OverSampling{*block, config.flag("over_sampling.resumes")};
   policies.staleness = {config.choice<Staleness::Rule>("staleness.rule"), config.integer("staleness.limit"),
                         config.choice<Staleness::Stamp>("staleness.stamp")};
   policies.scoring.place = config.choice<Scoring::Place>("scoring.place");

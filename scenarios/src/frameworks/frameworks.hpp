@@ -17,6 +17,11 @@ Framework verl_framework();
 Framework verl_one_step_off_framework();
 Framework verl_fully_async_framework();
 Framework areal_framework();
+Framework slime_framework();
+Framework slime_async_framework();
+Framework nemo_rl_framework();
+Framework prime_rl_framework();
+Framework skyrl_framework();
 Framework custom_framework();
 
 /// Turns on a reference pass. Only its being above 0 matters here.

@@ -117,6 +117,9 @@ Launcher verl_fully_async_launcher();
 Launcher areal_launcher();
 Launcher slime_launcher();
 Launcher slime_async_launcher();
+Launcher nemo_rl_launcher();
+Launcher prime_rl_launcher();
+Launcher skyrl_launcher();
 
 /// The most distinctive first.
 std::span<const Launcher> launchers();

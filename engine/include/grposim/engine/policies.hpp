@@ -43,6 +43,9 @@ struct Slots {
   Scope scope = Scope::global;
   std::optional<Adaptive> adaptive;
   std::optional<Ramp> ramp;
+  bool whole_groups = false;  ///< Where rollouts hold the slots, a group starts only once all of it fits.
+  /// A second limit. Groups enter a pool of this size, and wait there for slots; a full queue stops only the entering.
+  std::optional<std::int64_t> pool_groups;
 };
 
 /// May generation run further ahead? A group starts while started - refunded < (run_ahead + releases) * groups.
@@ -59,6 +62,13 @@ struct Credit {
   bool spent_at_end = false;
   /// Generation does not run ahead past a multiple of this many releases, so it drains there. 0 for no epochs.
   std::int64_t releases_per_epoch = 0;
+};
+
+/// Each batch of credit starts a block of groups, and another whenever the filter leaves too few to fill the batch.
+/// The groups that still run when it is full are aborted.
+struct OverSampling {
+  std::int64_t block_groups = 1;
+  bool resumes = false;  ///< They keep their tokens, and go on as part of the next batch's first block.
 };
 
 /// Credit counted in tokens: those queued and expected from running groups stay within `steps` steps' worth.
@@ -143,8 +153,8 @@ struct Client {
 
 /// When is a sync due, and what does it do to running requests?
 struct Sync {
-  /// `cut` ends their rollouts, which are trained on as far as they got.
-  enum class Running { keep, recompute, drain, cut };
+  /// `cut` ends their rollouts, which are trained on as far as they got. `cancel` throws their groups away.
+  enum class Running { keep, recompute, drain, cut, cancel };
   enum class Point { after_update, before_fetch, after_fetch };
 
   std::int64_t every_updates = 1;
@@ -184,8 +194,9 @@ struct Consumption {
   std::int64_t updates_per_step = 1;
   std::int64_t passes = 1;  ///< Times that each block of `micro_batches_per_pass` is trained on.
   std::int64_t micro_batches_per_pass = 1;
-  int extra_forwards = 0;  ///< Reference and old-policy passes over new samples.
-  double poll_s = 0;       ///< How often a waiting trainer looks for samples; 0 for at once.
+  int extra_forwards = 0;              ///< Reference and old-policy passes over new samples.
+  double poll_s = 0;                   ///< How often a waiting trainer looks for samples; 0 for at once.
+  bool fetches_in_background = false;  ///< The next fetch's samples leave the queue while this one's are trained on.
 };
 
 /// A scheduler, as choices along independent axes. A group starts when every gate that is present allows it.
@@ -200,6 +211,7 @@ struct Policies {
   Batching batching;
   Consumption consumption;
   Sync sync;
+  std::optional<OverSampling> over_sampling;
 };
 
 }  // namespace grposim

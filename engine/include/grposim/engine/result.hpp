@@ -59,6 +59,8 @@ enum class Count {
   environment_wait_s,
   tool_wait_s,
   judge_wait_s,
+  surplus_samples,  ///< Aborted because over-sampling had filled their batch.
+  surplus_tokens,
 };
 
 /// Counts over a stretch of the run.
@@ -79,7 +81,7 @@ class Totals {
   bool operator==(const Totals&) const = default;
 
  private:
-  static constexpr std::size_t kCounts = static_cast<std::size_t>(Count::judge_wait_s) + 1;
+  static constexpr std::size_t kCounts = static_cast<std::size_t>(Count::surplus_tokens) + 1;
   std::array<double, kCounts + kPhaseCount> values_{};
 };
 

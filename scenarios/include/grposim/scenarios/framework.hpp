@@ -87,7 +87,8 @@ class Config;
 
 /// One framework's options and scheduler.
 struct Framework {
-  enum class Syntax { python, flags, hydra, yaml };
+  /// `switches` are flags with dashes, of which those that turn something on take no value.
+  enum class Syntax { python, flags, hydra, yaml, switches };
 
   std::string name;
   std::string title;

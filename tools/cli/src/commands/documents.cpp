@@ -68,6 +68,7 @@ Json flow_json(const Totals& totals) {
           {"oversize", fate(oversize_samples, oversize_tokens)},
           {"equal_rewards", fate(filtered_samples, filtered_tokens)},
           {"failed", fate(failed_samples, failed_tokens)},
+          {"surplus", fate(surplus_samples, surplus_tokens)},
           {"failures", totals[failures]},
           {"prefilled_tokens", totals[prefilled_tokens]},
           {"preemptions", totals[preemptions]},

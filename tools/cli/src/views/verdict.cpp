@@ -25,10 +25,12 @@ std::string waste_words(const Node& details) {
   const double wasted = summary["wasted_token_fraction"].value();
   std::vector<std::string> sentences = {"No generated tokens are thrown away."};
   if (wasted > 0) {
-    static constexpr std::array<std::pair<const char*, const char*>, 4> kFates = {{{"stale", "dropped as stale"},
-                                                                                   {"oversize", "too long to train on"},
-                                                                                   {"equal_rewards", "in tied groups"},
-                                                                                   {"failed", "lost to failures"}}};
+    static constexpr std::array<std::pair<const char*, const char*>, 5> kFates = {
+        {{"stale", "dropped as stale"},
+         {"oversize", "too long to train on"},
+         {"equal_rewards", "in tied groups"},
+         {"failed", "lost to failures"},
+         {"surplus", "aborted once their batch is full"}}};
     double samples = flow["trained"]["samples"].number();
     for (const auto& [key, words] : kFates) samples += flow[key]["samples"].number();
     std::vector<std::string> causes;
