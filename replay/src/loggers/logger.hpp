@@ -58,6 +58,9 @@ struct Logger {
   std::vector<std::string> timer_prefixes;
   /// Timers that have no rule and are not foreign: wholes, parts of others, and pauses that the dialect books.
   std::vector<std::string> other_timers;
+  std::string timer_suffix;  ///< Where other figures share the timers' prefix.
+  /// A sync's wait for the running rollouts is timed with the wait for samples, and not with the sync.
+  bool times_drain_as_wait = false;
 };
 
 /// The value that a rule's name has in a row of a real log.

@@ -233,6 +233,7 @@ std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t tr
                                        std::int64_t generation_gpus) {
   const Plan before = make_plan(scenario);
   BatchShape shape = shape_of(before);
+  shape.is_split = true;
   shape.colocated = generation_gpus == 0;
   if (shape.colocated) generation_gpus = training_gpus;
   if (generation_gpus % shape.tensor_parallel != 0) return std::nullopt;

@@ -150,6 +150,17 @@ void use_whole_batches(Policies& policies, std::int64_t groups, bool one_ahead) 
   policies.scoring.place = Scoring::Place::trainer;
 }
 
+double packed_passes(const Model& model, double pass_tokens) {
+  const Batching& batching = model.policies.batching;
+  const double row_samples = static_cast<double>(batching.samples) / static_cast<double>(batching.rows);
+  // The last pass is half empty on average, and no sample is divided.
+  return std::max(1.0, std::min(row_samples, row_samples * expected_sample_tokens(model.workload) / pass_tokens + 0.5));
+}
+
+std::int64_t gpus_per_node(std::int64_t gpus) {
+  return gpus <= kUsualGpusPerNode ? gpus : std::gcd(gpus, kUsualGpusPerNode);
+}
+
 void put_config(Scenario& scenario, const std::string& key, Value value) {
   put(scenario, option_key(key), {.value = std::move(value), .where = "the batch shape"});
 }

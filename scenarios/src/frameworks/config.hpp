@@ -90,6 +90,12 @@ std::vector<double> ladder(double low, double high);
 /// Generation in whole batches: one is released at a time, and the trainer takes it complete.
 void use_whole_batches(Policies& policies, std::int64_t groups, bool one_ahead);
 
+/// The passes of at most `pass_tokens` that a row's share of a micro-batch takes.
+double packed_passes(const Model& model, double pass_tokens);
+
+/// Of the fewest equal nodes that hold these GPUs.
+std::int64_t gpus_per_node(std::int64_t gpus);
+
 void put_config(Scenario& scenario, const std::string& key, Value value);
 void put_config(Scenario& scenario, const std::string& key, std::int64_t value);
 

@@ -104,6 +104,8 @@ struct Launcher {
   void (*lay_out)(const Config&, const Plan&, hw::TrainerLayout&) = nullptr;
   /// Settings without which the framework would not start, though it can be simulated. May be null.
   std::vector<Assignment> (*missing)(const Config&) = nullptr;
+  /// Schedulers that name the same one share their trainer, client and weight sync, and so their costs.
+  std::string code_base;
 };
 
 Launcher trl_async_launcher();

@@ -46,7 +46,7 @@ struct Recording {
   std::filesystem::path source;  ///< The file that the rows came from.
   std::string format;
 
-  /// A scenario's `framework`, or `slime` or `nemo-rl`, which are simulated as `custom`.
+  /// As a scenario's `framework`.
   std::string framework;
   /// The releases that the log allows, both ends included. Equal where it states one; empty where unbounded.
   std::string oldest_version;

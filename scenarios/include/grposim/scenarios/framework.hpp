@@ -71,6 +71,7 @@ struct BatchShape {
   double prompt_tokens = 0;
   double sample_tokens = 0;
   bool colocated = false;  ///< Asks for the engines on the training GPUs, where the framework has the choice.
+  bool is_split = false;   ///< Only the GPUs change, so every other choice of the run must stay.
 };
 
 /// Options with which the framework would not start, or would hang at once.

@@ -33,7 +33,7 @@ using LaunchValues = std::map<std::string, LaunchValue, std::less<>>;
 struct Launch {
   std::string name;
   std::string format;
-  std::string framework;          ///< A scenario's, or one that is only read, such as `slime`.
+  std::string framework;          ///< A scenario's, or one that is only read.
   std::string framework_version;  ///< Where the script installs one.
   LaunchValues options;           ///< Under the framework's names, whether or not they affect timing.
   LaunchValues costs;             ///< The model and the servers, under a scenario's keys.
