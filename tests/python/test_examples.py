@@ -74,11 +74,11 @@ def test_a_short_queue_stops_the_waste_of_a_trainer_bound_run():
 
 
 def test_slime_has_three_modes_of_rising_speed_and_staleness():
-    path = EXAMPLES / "custom" / "slime.yaml"
+    path = EXAMPLES / "slime.yaml"
     modes = [
-        predict(path, {"credit.run_ahead": 0, "sync.point": "after_update"}),
-        predict(path, {"credit.run_ahead": 0, "credit.release": "fetch_end"}),
+        predict(path, {"framework": "slime"}),
         predict(path),
+        predict(path, {"rollout_function_path": "slime.rollout.fully_async_rollout.generate_rollout_fully_async"}),
     ]
     staleness = [figure(mode, "mean_staleness") for mode in modes]
     assert staleness[:2] == [0, 1]
@@ -88,8 +88,8 @@ def test_slime_has_three_modes_of_rising_speed_and_staleness():
 
 @pytest.mark.parametrize("age", [1, 2])
 def test_nemo_rl_is_never_staler_than_its_trajectory_age(age):
-    changes = {"credit.run_ahead": age, "slots.limit": 32 * age, "sync.running": "keep"}
-    run = simulate("run", EXAMPLES / "custom" / "nemo-rl.yaml", changes=changes)
+    changes = {"max_trajectory_age_steps": age, "in_flight_weight_updates": True}
+    run = simulate("run", EXAMPLES / "nemo-rl.yaml", changes=changes)
     assert len(run["histograms"]["staleness"]["shares"]) == age + 1
     assert figure(run, "stale_drop_fraction") == 0
 

@@ -41,6 +41,15 @@ VERL = {
     "trainer.n_gpus_per_node": 1,
     "trainer.total_training_steps": 32,
 }
+SLIME = {
+    "rollout_batch_size": 8,
+    "n_samples_per_prompt": 4,
+    "global_batch_size": 32,
+    "micro_batch_size": 32,
+    "num_rollout": 32,
+    "actor_num_gpus_per_node": 1,
+    "rollout_num_gpus": 1,
+}
 # Every one trains on 32 samples a step.
 CONFIGS = {
     "trl-async": TRANSFORMERS | {"token_budget": 0},
@@ -57,6 +66,16 @@ CONFIGS = {
         "actor.ppo_n_minibatches": 1,
         "actor.kl_ctl": 0,
         "total_train_steps": 32,
+    },
+    "slime": SLIME,
+    "slime-async": SLIME,
+    "nemo-rl": {
+        "grpo.num_prompts_per_step": 8,
+        "grpo.num_generations_per_prompt": 4,
+        "grpo.max_num_steps": 32,
+        "policy.train_global_batch_size": 32,
+        "policy.train_micro_batch_size": 32,
+        "loss_fn.reference_policy_kl_penalty": 0,
     },
     "custom": {"batch.groups_per_update": 4, "credit.run_ahead": 1, "steps": 32},
 }

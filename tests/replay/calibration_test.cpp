@@ -131,8 +131,8 @@ TEST_CASE("A second run or a server log settles the curve that one run leaves op
 }
 
 TEST_CASE("Every framework's own log replays to its step time", "[calibration][slow]") {
-  for (const char* framework :
-       {"trl", "ms-swift", "pipelinerl", "verl", "verl-one-step-off", "verl-fully-async", "areal"}) {
+  for (const char* framework : {"trl", "ms-swift", "pipelinerl", "verl", "verl-one-step-off", "verl-fully-async",
+                                "areal", "slime", "slime-async", "nemo-rl"}) {
     CAPTURE(framework);
     Scenario world = async_world({{"max_steps", "96"}});
     apply_changes(world, std::vector<Assignment>{{"framework", framework}});

@@ -26,15 +26,15 @@ std::map<std::string, double> unknown_timers_s(const Evidence& run) {
     for (const std::string& prefix : logger.timer_prefixes) {
       for (auto at = step.metrics.lower_bound(prefix); at != step.metrics.end() && at->first.starts_with(prefix);
            ++at) {
-        totals_s[at->first] += at->second;
+        const std::string name = at->first.substr(prefix.size());
+        const bool is_nested = name.find('/') != std::string::npos;
+        if (!is_nested && name.ends_with(logger.timer_suffix) && std::ranges::count(logger.other_timers, name) == 0)
+          totals_s[at->first] += at->second;
       }
     }
   }
   std::erase_if(totals_s, [&](const auto& timer) {
-    const std::string name = timer.first.substr(timer.first.find('/') + 1);
-    const bool is_nested = name.find('/') != std::string::npos;
-    return is_nested || std::ranges::count(logger.other_timers, name) > 0 ||
-           std::ranges::count(logger.rules, timer.first, &logging::MetricRule::name) > 0;
+    return std::ranges::count(logger.rules, timer.first, &logging::MetricRule::name) > 0;
   });
   for (auto& [name, seconds] : totals_s) seconds /= rows;
   return totals_s;

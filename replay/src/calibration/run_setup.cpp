@@ -203,8 +203,8 @@ void warn_of_defaults(const Recording& recording, const Plan& plan, Scenario& sc
 Scenario scenario_of(const Recording& recording, std::span<const Assignment> given) {
   if (reading::dialect_of(recording.framework).logger == nullptr) {
     throw InputError(
-        fmt::format("{0}: {1} logs can be inspected but not fitted; put the figures that inspect prints into "
-                    "a copy of scenarios/examples/custom/{1}.yaml",
+        fmt::format("{}: {} logs can be inspected but not fitted; put the figures that inspect prints into "
+                    "a scenario of the framework custom",
                     recording.name, recording.framework));
   }
   Scenario scenario{.name = recording.name, .framework = recording.framework};

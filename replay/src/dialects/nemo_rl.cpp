@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "dialects/dialect.hpp"
@@ -14,11 +15,40 @@ namespace {
 constexpr std::array<std::string_view, 2> kNemoRlOptions = {"grpo.num_prompts_per_step",
                                                             "grpo.num_generations_per_prompt"};
 constexpr std::string_view kNemoStepTime = "timing/train/total_step_time";
+const std::string kNemoTimers = "timing/train/";
+/// Generation, with the switches between it and training.
+constexpr const char* kNemoWait = "derived/generation_and_switches";
 
 bool is_nemo_rl_step(const Metrics& metrics) { return metrics.contains(kNemoStepTime); }
 
 std::optional<double> nemo_rl_completion_tokens(const Metrics& metrics) {
-  return metric(metrics, "mean_gen_tokens_per_sample");
+  // The console of an async run has only the second, which also counts the environment's few tokens.
+  return first_metric(metrics, {"mean_gen_tokens_per_sample", "mean_total_tokens_per_sample"});
+}
+
+std::optional<double> nemo_timer_s(const RecordedStep& step, const std::string& name) {
+  return metric(step.metrics, kNemoTimers + name);
+}
+
+/// Colocated engines wake, and the trainer's state comes and goes, in timers of their own beside the sync.
+void derive_nemo_wait(RecordedStep& step) {
+  const auto generation_s = nemo_timer_s(step, "generation");
+  if (!generation_s) return;
+  const double prepare_s = nemo_timer_s(step, "prepare_for_generation/total").value_or(0);
+  const double sync_s = nemo_timer_s(step, "prepare_for_generation/transfer_and_update_weights").value_or(0);
+  step.metrics[kNemoWait] = *generation_s + prepare_s - sync_s + nemo_timer_s(step, "training_prep").value_or(0) +
+                            nemo_timer_s(step, "logprob_inference_prep").value_or(0);
+}
+
+void infer_nemo_mode(Recording& recording) {
+  if (!logs_metric(recording, kNemoTimers + "exposed_generation")) return;
+  infer_text(recording, "grpo.async_grpo.enabled", "true", "the wait for the buffer is timed");
+  infer_text(recording, "policy.generation.colocated.enabled", "false", "async GRPO needs servers of its own");
+  double oldest_steps = 0;
+  for (const RecordedStep& step : recording.steps)
+    oldest_steps = std::max(oldest_steps, metric(step.metrics, "avg_trajectory_age").value_or(0));
+  if (const auto age = nearest_count(std::ceil(oldest_steps), 0))
+    infer_option(recording, "grpo.async_grpo.max_trajectory_age_steps", *age, "the oldest batch");
 }
 
 void read_nemo_rl(RawLog& log, Recording& recording) {
@@ -31,8 +61,42 @@ void read_nemo_rl(RawLog& log, Recording& recording) {
     step.seconds = step.metrics.find(kNemoStepTime)->second - step.eval_s.value_or(0);
     step.mean_prompt_tokens = metric(step.metrics, "mean_prompt_length");
     if (groups && group_size) step.samples = static_cast<double>(*groups * *group_size);
+    derive_nemo_wait(step);
   }
+  infer_nemo_mode(recording);
+  infer_length_cap(recording, "policy.generation.max_new_tokens", "max_gen_tokens_per_sample", "truncation_rate");
   if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
+}
+
+logging::Logger nemo_rl_logger(const Scenario& /*scenario*/, const Plan& plan) {
+  using enum logging::Quantity;
+  const bool is_async = plan.model.policies.queue.order == Queueing::Order::own_batch;
+  logging::Logger logger{
+      .rules = {{kNemoTimers + "policy_training", train_s},
+                {kNemoTimers + "policy_and_reference_logprobs", extra_forward_s},
+                {"max_gen_tokens_per_sample", taken_longest},
+                {"truncation_rate", taken_clipped}},
+      .rewards_hold_slots = true,
+      .times_saves_in_step = true,
+      .stated_costs = {{Cost::tool_calls, "avg_turns_per_sample", "max_turns_per_sample", 1}},
+      .timer_prefixes = {kNemoTimers},
+      .other_timers = {"total_step_time", "checkpointing", "valid_tokens_per_sec_per_gpu", "data_processing",
+                       "reward_calculation", "advantage_calculation", "logprob_inference_prep", "training_prep"},
+      .times_drain_as_wait = is_async};
+  std::vector<logging::MetricRule>& rules = logger.rules;
+  if (is_async) {
+    rules.insert(rules.end(), {{kNemoTimers + "exposed_generation", wait_s},
+                               {kNemoTimers + "weight_sync", sync_s},
+                               {"avg_trajectory_age", taken_staleness}});
+  } else if (plan.deployment.colocated) {
+    rules.insert(rules.end(), {{kNemoWait, wait_s},
+                               {kNemoTimers + "generation", generate_s},
+                               {kNemoTimers + "prepare_for_generation/transfer_and_update_weights", sync_s}});
+  } else {
+    rules.insert(rules.end(),
+                 {{kNemoTimers + "generation", wait_s}, {kNemoTimers + "prepare_for_generation/total", sync_s}});
+  }
+  return logger;
 }
 
 class NemoRlConfigSyntax : public PrintedDictSyntax {
@@ -113,6 +177,7 @@ Dialect nemo_rl_dialect() {
   return {.frameworks = {"nemo-rl"},
           .recognises = is_nemo_rl_step,
           .read = read_nemo_rl,
+          .logger = nemo_rl_logger,
           .vocabulary = {.console = {make_syntax<NemoRlConfigSyntax>, make_syntax<NemoRlSyntax>}},
           .signature_options = kNemoRlOptions,
           .model_options = {"policy.model_name"}};

@@ -4,53 +4,242 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "dialects/dialect.hpp"
 #include "formats/text.hpp"
+#include "grposim/scenarios/statistics.hpp"
 
 namespace grposim::reading {
 namespace {
 
 constexpr std::array<std::string_view, 2> kSlimeOptions = {"rollout_batch_size", "n_samples_per_prompt"};
+constexpr const char* kRolloutTime = "perf/rollout_time";
+constexpr const char* kSyncTime = "perf/update_weights_time";
+constexpr const char* kSaveTime = "perf/save_model_time";
+/// `perf/train_wait_time` without the sync, the save and the evaluation that it holds.
+constexpr const char* kWait = "derived/wait_time";
+constexpr const char* kEqualRewards = "derived/equal_reward_share";
+/// Of a rollout's time. The two timers run in different processes, and agree far better than this.
+constexpr double kLeastOverlap = 0.01;
 
 /// The trainer's row. The rollout side logs a step earlier, and when it runs ahead, before the previous one is trained.
 bool is_slime_step(const Metrics& metrics) {
   return metrics.contains("perf/train_wait_time") || metrics.contains("perf/step_time");
 }
 
-bool is_slime_row(const Metrics& metrics) { return is_slime_step(metrics) || metrics.contains("perf/rollout_time"); }
+bool is_slime_row(const Metrics& metrics) { return is_slime_step(metrics) || metrics.contains(kRolloutTime); }
 
 std::optional<double> slime_completion_tokens(const Metrics& metrics) {
   return first_metric(metrics, {"rollout/response_len/mean", "rollout/response_lengths"});
 }
 
+double figure_of(const RecordedStep& step, std::string_view key) { return metric(step.metrics, key).value_or(0); }
+
+bool is_on(const Recording& recording, std::string_view flag) {
+  const auto option = recording.config.find(flag);
+  return option != recording.config.end() && option->second.text == "true";
+}
+
+/// A figure that is the same whole number in most steps.
+std::optional<std::int64_t> usual_count(const Recording& recording, const auto& figure) {
+  std::vector<double> values;
+  for (const RecordedStep& step : recording.steps) {
+    if (const double value = figure(step); std::isfinite(value) && value > 0) values.push_back(value);
+  }
+  return values.empty() ? std::nullopt : nearest_count(median_of(values), 0.05);
+}
+
+void guess_option(Recording& recording, const char* key, std::int64_t value, const char* evidence) {
+  recording.config.try_emplace(key, RecordedOption{std::to_string(value), evidence, true, true});
+}
+
+/// The rates that are logged give away the counts by which they were divided.
+void infer_slime_sizes(Recording& recording, double updates) {
+  const auto stated_groups = count_option(recording, "rollout_batch_size");
+  const auto stated_size = count_option(recording, "n_samples_per_prompt");
+  std::optional<std::int64_t> samples = usual_count(recording, [](const RecordedStep& step) {
+    return figure_of(step, "perf/actor_train_tok_per_s") * figure_of(step, "perf/actor_train_time") /
+           figure_of(step, "rollout/total_lengths");
+  });
+  if (stated_groups && stated_size) samples = *stated_groups * *stated_size;
+  if (samples) {
+    for (RecordedStep& step : recording.steps) step.samples = static_cast<double>(*samples);
+    const std::int64_t size = stated_size.value_or(stated_groups ? std::max<std::int64_t>(1, *samples / *stated_groups)
+                                                                 : std::gcd<std::int64_t>(*samples, 8));
+    guess_option(recording, "n_samples_per_prompt", size, "a usual size that divides the step's samples");
+    guess_option(recording, "rollout_batch_size", std::max<std::int64_t>(1, *samples / size), "the trained tokens");
+    const auto gpus = usual_count(recording, [&](const RecordedStep& step) {
+      return *step.samples * step.mean_completion_tokens.value_or(0) / figure_of(step, kRolloutTime) /
+             figure_of(step, "perf/tokens_per_gpu_per_sec");
+    });
+    if (gpus && !is_on(recording, "colocate"))
+      infer_option(recording, "rollout_num_gpus", *gpus, "the tokens a second of each GPU");
+    if (gpus && !recording.config.contains("actor_num_gpus_per_node") &&
+        !recording.config.contains("actor_num_nodes")) {
+      const std::int64_t per_node = std::gcd(*gpus, kUsualGpusPerNode);
+      guess_option(recording, "actor_num_gpus_per_node", per_node, "as many as generate");
+      guess_option(recording, "actor_num_nodes", *gpus / per_node, "as many as generate");
+    }
+  }
+  if (count_option(recording, "global_batch_size") || count_option(recording, "num_steps_per_rollout")) return;
+  const auto per_step = nearest_count(updates / static_cast<double>(recording.steps.size()), 0.2);
+  recording.config["num_steps_per_rollout"] = {std::to_string(per_step.value_or(1)), "the rows of updates", true,
+                                               !per_step};
+}
+
+/// A pass is made exactly where it is timed, whatever rule a release or a fork has for it.
+void infer_slime_passes(Recording& recording) {
+  if (!logs_metric(recording, "perf/actor_train_time")) return;
+  if (logs_metric(recording, "perf/ref_log_probs_time") && !recording.config.contains("kl_coef"))
+    infer_text(recording, "use_kl_loss", "true", "the reference's pass is timed");
+  const auto update_samples = static_cast<double>(count_option(recording, "global_batch_size").value_or(0));
+  const bool has_one_update =
+      count_option(recording, "num_steps_per_rollout") == 1 || recording.steps.back().samples == update_samples;
+  if (!logs_metric(recording, "perf/log_probs_time")) {
+    if (!has_one_update) infer_text(recording, "use_rollout_logprobs", "true", "no such pass is timed");
+  } else if (has_one_update) {
+    infer_text(recording, "skip_actor_forward_only", "false", "the pass is timed");
+  }
+}
+
+bool states_fully_async(const Recording& recording) {
+  const auto function = recording.config.find("rollout_function_path");
+  return (function != recording.config.end() && contains(function->second.text, "fully_async")) ||
+         is_on(recording, "fully_async");
+}
+
+/// No option names the script. A trainer that waits less than a rollout takes has been working meanwhile.
+void infer_slime_mode(Recording& recording) {
+  if (logs_prefix(recording, "rollout/fully_async/"))
+    infer_text(recording, "fully_async", "true", "miles logs its buffer");
+  std::vector<double> overlaps;
+  for (const RecordedStep& step : recording.steps) {
+    if (step.metrics.contains(kWait) && step.metrics.contains(kRolloutTime) && step.number > 1)
+      overlaps.push_back((figure_of(step, kRolloutTime) - figure_of(step, kWait)) / figure_of(step, kRolloutTime));
+  }
+  std::erase_if(overlaps, [](double share) { return !std::isfinite(share); });
+  if (states_fully_async(recording) || (!overlaps.empty() && median_of(overlaps) > kLeastOverlap)) {
+    recording.framework = "slime-async";
+  } else if (logs_metric(recording, "perf/wake_up_time")) {
+    infer_text(recording, "colocate", "true", "the trainer sleeps while the engines generate");
+  } else if (overlaps.empty() && recording.framework == "slime") {
+    recording.left_out.emplace_back(
+        "Whether train.py ran, as is assumed: for train_async.py, pass --framework slime-async.");
+  }
+}
+
+/// A row's wait holds the save and the evaluation that followed the step before it. No timer covers the evaluation, so
+/// it is what that wait has over the usual one.
+void book_slime_pauses(Recording& recording) {
+  const auto interval = count_option(recording, "eval_interval");
+  const auto evaluates = [&](const RecordedStep& step) {
+    // The one that is logged with the first step came before it.
+    return interval ? step.number % *interval == 0 : step.number > 1 && has_prefix(step.metrics, "eval_");
+  };
+  const bool overlaps = recording.framework == "slime-async";
+  const auto untimed_s = [&](const RecordedStep& step) {
+    return figure_of(step, kWait) - (overlaps ? 0 : figure_of(step, kRolloutTime));
+  };
+  std::vector<RecordedStep>& steps = recording.steps;
+  std::vector<double> usual_s;
+  for (std::size_t i = 1; i < steps.size(); ++i) {
+    if (!evaluates(steps[i - 1])) usual_s.push_back(untimed_s(steps[i]));
+  }
+  const double base_s = usual_s.empty() ? HUGE_VAL : median_of(usual_s);
+  for (std::size_t i = 1; i < steps.size(); ++i) {
+    RecordedStep& before = steps[i - 1];
+    RecordedStep& step = steps[i];
+    if (!step.metrics.contains(kWait) || !step.seconds || !before.seconds || step.number != before.number + 1) continue;
+    before.save_s = metric(step.metrics, kSaveTime);
+    if (evaluates(before) && !usual_s.empty()) before.eval_s = std::max(0.0, untimed_s(step) - base_s);
+    *before.seconds += before.save_s.value_or(0);
+    *step.seconds -= before.save_s.value_or(0) + before.eval_s.value_or(0);
+    step.metrics.find(kWait)->second -= before.eval_s.value_or(0);
+  }
+}
+
+/// The share of the finished groups whose rewards were all equal, whether or not a filter dropped them.
+void derive_equal_rewards(RecordedStep& step, double groups) {
+  double kept = 0;
+  double dropped = 0;
+  for (const auto& [key, value] : step.metrics) {
+    if (key.starts_with("rollout/zero_std/count_")) kept += value;
+    if (key.starts_with("rollout/dynamic_filter/drop_")) dropped += value;
+  }
+  step.metrics[kEqualRewards] = std::min(1.0, (kept + dropped) / (groups + dropped));
+}
+
 void read_slime(RawLog& log, Recording& recording) {
   const bool has_trainer = std::ranges::any_of(log.rows, is_slime_step, &Row::metrics);
+  const auto updates =
+      std::ranges::count_if(log.rows, [](const Row& row) { return row.metrics.contains("grad_norm"); });
   const bool one_process =
       assemble_steps(log, {has_trainer ? is_slime_step : is_slime_row, slime_completion_tokens}, recording);
   if (!has_trainer) {
     recording.left_out.push_back(
         fmt::format("The trainer's times: these are the rollout side's lines, at {:.0f} s a rollout. Add the lines "
                     "with perf/step_time.",
-                    mean_metric(recording, "perf/rollout_time").value_or(0)));
+                    mean_metric(recording, kRolloutTime).value_or(0)));
   }
   const auto groups = count_option(recording, "rollout_batch_size");
-  const auto group_size = count_option(recording, "n_samples_per_prompt");
+  const bool counts_ties = logs_prefix(recording, "rollout/zero_std/") || logs_prefix(recording, "rollout/dynamic_f");
   for (RecordedStep& step : recording.steps) {
     step.number = step.step + 1;
     const auto wait_s = metric(step.metrics, "perf/train_wait_time");
     const auto train_s = metric(step.metrics, "perf/train_time");
     if (wait_s && train_s) step.seconds = *wait_s + *train_s;
     if (const auto total_s = metric(step.metrics, "perf/step_time")) step.seconds = total_s;
-    step.save_s = metric(step.metrics, "perf/save_model_time");
+    if (wait_s) step.metrics[kWait] = *wait_s - figure_of(step, kSyncTime) - figure_of(step, kSaveTime);
     const auto sequence_tokens = metric(step.metrics, "rollout/total_lengths");
     const auto response_tokens = metric(step.metrics, "rollout/response_lengths");
     if (sequence_tokens && response_tokens) step.mean_prompt_tokens = *sequence_tokens - *response_tokens;
-    if (groups && group_size) step.samples = static_cast<double>(*groups * *group_size);
+    if (groups && counts_ties) derive_equal_rewards(step, static_cast<double>(*groups));
+  }
+  infer_slime_mode(recording);
+  infer_slime_sizes(recording, static_cast<double>(updates));
+  infer_slime_passes(recording);
+  book_slime_pauses(recording);
+  // With no GPUs to hand over, what a synchronous wait has over its rollout is the trainer's own work.
+  if (recording.framework == "slime" && !is_on(recording, "colocate")) {
+    for (RecordedStep& step : recording.steps) {
+      if (const auto rollout_s = metric(step.metrics, kRolloutTime)) step.metrics[kWait] = *rollout_s;
+    }
   }
   if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
   infer_length_cap(recording, "rollout_max_response_len", "rollout/response_len/max", "rollout/truncated_ratio");
+}
+
+logging::Logger slime_logger(const Scenario& /*scenario*/, const Plan& plan) {
+  using enum logging::Quantity;
+  const Policies& policies = plan.model.policies;
+  const double groups = 1 / static_cast<double>(plan.model.workload.group_size);
+  logging::Logger logger{.rules = {{"perf/actor_train_time", train_s},
+                                   {"perf/log_probs_time", extra_forward_s},
+                                   {"perf/ref_log_probs_time", extra_forward_s},
+                                   {kWait, wait_s},
+                                   {kSyncTime, sync_s},
+                                   {"rollout/response_len/max", taken_longest},
+                                   {"rollout/truncated_ratio", taken_clipped},
+                                   {"rollout/fully_async/avg_staleness", taken_staleness, 1, true},
+                                   {"rollout/fully_async/stale_groups_filtered", dropped, groups, true}},
+                         .rewards_hold_slots = true,
+                         .length_has_results = true,
+                         .times_saves_in_step = true,
+                         .stated_costs = {{Cost::zero_variance_fraction, kEqualRewards}},
+                         .timer_prefixes = {"perf/"},
+                         .other_timers = {"step_time", "train_time", "train_wait_time", "rollout_time", "sleep_time",
+                                          "wake_up_time", "save_model_time"},
+                         .timer_suffix = "_time"};
+  const bool overlaps = policies.sync.point == Sync::Point::after_fetch;
+  if (plan.deployment.colocated) logger.rules.push_back({kRolloutTime, generate_s});
+  // When fully async, a rollout's time is only that of collecting a batch.
+  if (overlaps && policies.credit && !policies.over_sampling &&
+      expected_samples_per_step(plan.model) <= static_cast<double>(*policies.slots.limit))
+    logger.rules.push_back({kRolloutTime, taken_slowest_s});
+  return logger;
 }
 
 /// Megatron's table of arguments: `  rollout_batch_size .............. 8`
@@ -74,7 +263,7 @@ class ArgumentTableSyntax : public ConsoleSyntax {
   bool in_table_ = false;
 };
 
-/// `perf 1: {...}` and `rollout 1: {...}`. Lines that start `step 1:` count optimizer updates and are left out.
+/// `perf 1: {...}`, `rollout 1:` and `eval 1:`. Lines that start `step 1:` count optimizer updates and are left out.
 class SlimeSyntax : public ConsoleSyntax {
  public:
   using ConsoleSyntax::ConsoleSyntax;
@@ -88,7 +277,8 @@ class SlimeSyntax : public ConsoleSyntax {
     const std::string_view kind = label.substr(0, space);
     std::string_view number = label.substr(space + 1);
     Row row{.step = take_count(number), .line = line.number};
-    if (!row.step || !number.empty() || !(kind.ends_with("perf") || kind.ends_with("rollout"))) return false;
+    const bool is_known = kind.ends_with("perf") || kind.ends_with("rollout") || kind.ends_with("eval");
+    if (!row.step || !number.empty() || !is_known) return false;
     if (read_dict(line.text.substr(brace), row)) log_.add_row(std::move(row));
     return true;
   }
@@ -97,9 +287,10 @@ class SlimeSyntax : public ConsoleSyntax {
 }  // namespace
 
 Dialect slime_dialect() {
-  return {.frameworks = {"slime"},
+  return {.frameworks = {"slime", "slime-async"},
           .recognises = is_slime_row,
           .read = read_slime,
+          .logger = slime_logger,
           .vocabulary = {.console = {make_syntax<ArgumentTableSyntax>, make_syntax<SlimeSyntax>},
                          .step_keys = {{"rollout/step"}}},
           .signature_options = kSlimeOptions,

@@ -30,6 +30,9 @@ void note_launch(const Launch& launch, Recording& recording) {
     recording.warnings.push_back(fmt::format("{} starts {}, and the log is of {}; check that they belong together",
                                              launch.name, launch.framework, recording.framework));
   }
+  // A log that shows no other scheduler is taken for the first of its family, and its script knows better.
+  if (recording.framework == family.front() && std::ranges::count(family, launch.framework) > 0)
+    recording.framework = launch.framework;
   const LaunchSummary summary = summarise_launch(launch);
   for (const std::string& unknown : summary.unknown)
     recording.warnings.push_back(unknown + "; the log alone must tell");

@@ -9,7 +9,7 @@
 
 #include "costs/cost_set.hpp"
 #include "costs/departures.hpp"
-#include "frameworks/config.hpp"
+#include "frameworks/launcher.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/costs.hpp"
 #include "grposim/scenarios/plan.hpp"
@@ -44,8 +44,11 @@ void keep_training_method(Scenario& scenario, const Departure& departure) {
   if (before.lora) put(scenario, key_of(Cost::lora), {.value = true, .where = "the move"});
   for (const Option& option : framework_named(scenario.framework).options) {
     if (option.role == Role::full_tuning && !before.lora) put_config(scenario, option.key, option.on);
-    if (option.role == Role::gradient_checkpointing && option.fallback != Value(before.gradient_checkpointing))
-      put_config(scenario, option.key, Value(before.gradient_checkpointing));
+    if (option.role != Role::gradient_checkpointing) continue;
+    const Value value = option.type == Option::Type::flag ? Value(before.gradient_checkpointing)
+                        : before.gradient_checkpointing   ? option.on
+                                                          : Value();
+    if (option.fallback != value) put_config(scenario, option.key, value);
   }
 }
 
@@ -125,6 +128,13 @@ void forget_run_length(Scenario& scenario) {
     scenario.settings.erase(option_key(plan->names.steps));
 }
 
+bool share_code(const Scenario& one, const Scenario& other) {
+  const Launcher* first = find_launcher(one.framework);
+  const Launcher* second = find_launcher(other.framework);
+  return one.framework == other.framework ||
+         (first != nullptr && second != nullptr && !first->code_base.empty() && first->code_base == second->code_base);
+}
+
 /// Frameworks that hand every process the same number of samples cannot take a batch that does not divide.
 bool divides_evenly(const Batching& batching) { return batching.samples % batching.rows == 0; }
 
@@ -142,7 +152,7 @@ void follow_change(const Scenario& before, Scenario& after) {
   if (!states_server_speed(before)) return;
   const std::optional<Plan> from = plan_if_it_runs(before);
   const std::optional<Plan> to = plan_if_it_runs(after);
-  if (from && to) follow_deployment(after, from->deployment, to->deployment, before.framework != after.framework);
+  if (from && to) follow_deployment(after, from->deployment, to->deployment, !share_code(before, after));
 }
 
 Departure leave_framework(Scenario& scenario, const Framework& next) {

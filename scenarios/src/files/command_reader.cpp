@@ -61,6 +61,17 @@ Words::iterator find_program(Words words) {
   return words.end();
 }
 
+/// `uv run train.py` names no interpreter.
+bool runs_a_script_by_uv(Words words) {
+  if (base_name(words[0].text) != "uv" || words[1].text != "run") return false;
+  const auto first = std::ranges::find_if(words, [](const shell::Word& word) {
+    const std::string name = base_name(word.text);
+    return name.ends_with(".py") || name.starts_with("python") || std::ranges::count(kRunners, name) > 0 ||
+           is_tool(name);
+  });
+  return first != words.end() && first->text.ends_with(".py");
+}
+
 /// Hydra's `${a.b}`. One that leads anywhere else stays in doubt.
 void follow_references(LaunchValues& options) {
   constexpr int kMostLinks = 8;
@@ -82,7 +93,7 @@ void read_named_files(Invocation& call, NamedFiles& files, std::vector<LaunchVal
   };
   if (const auto file = call.runner_options.find("config_file"); file != call.runner_options.end()) {
     const LaunchValue named = file->second;
-    const bool was_read = files.add_options(named.text, call.runner_options);
+    const bool was_read = files.add_options(named.text, call.runner_options).empty();
     if (!was_read)
       call.runner_options.try_emplace("num_processes",
                                       LaunchValue{"", named.where, "a launcher's file that was not found"});
@@ -96,7 +107,7 @@ void read_named_files(Invocation& call, NamedFiles& files, std::vector<LaunchVal
       plain.push_back(operand);
   }
   for (const LaunchValue& file : plain) {
-    if (!files.add_options(file.text, call.options)) miss(file, file.text);
+    for (const std::string& name : files.add_options(file.text, call.options)) miss(file, name);
   }
   for (const auto& [flag, name] : {std::pair{"cn", "config_name"}, {"cp", "config_path"}, {"cd", "config_dir"}}) {
     if (call.has(flag)) call.options[name] = call.options.at(flag);
@@ -165,7 +176,8 @@ std::optional<Invocation> take_apart(const shell::Command& command, NamedFiles& 
       continue;
     }
     // An interpreter may hide in a variable.
-    const bool is_python = name.starts_with("python") || (is_opaque(words[0]) && words[1].text == "-m");
+    const bool is_python =
+        name.starts_with("python") || runs_a_script_by_uv(words) || (is_opaque(words[0]) && words[1].text == "-m");
     const bool is_runner = is_python || std::ranges::count(kRunners, name) > 0;
     if (!is_runner && !is_tool(name)) continue;
     const auto program = is_runner ? find_program(words) : words.begin() + 1;

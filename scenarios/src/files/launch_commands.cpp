@@ -25,10 +25,12 @@ std::string hydra_text(const std::string& text) {
 Argument spelled(const Draft::Entry& entry, const Framework& framework, const Launcher& launcher) {
   const bool is_hydra = framework.syntax == Framework::Syntax::hydra;
   const auto* text = std::get_if<std::string>(&entry.value);
+  const bool has_switches = framework.syntax == Framework::Syntax::switches;
+  const std::string flag = "--" + (has_switches ? boost::replace_all_copy(entry.key, "_", "-") : entry.key);
+  if (has_switches && entry.value == Value(true)) return {flag, "", entry.key, entry.is_default};
   // `++` sets an option whether or not the user's file has it.
   const std::string prefix =
-      is_hydra ? fmt::format("{}{}=", launcher.overrides_a_file ? "++" : entry.hydra_prefix, entry.key)
-               : fmt::format("--{} ", entry.key);
+      is_hydra ? fmt::format("{}{}=", launcher.overrides_a_file ? "++" : entry.hydra_prefix, entry.key) : flag + " ";
   const std::string value = text == nullptr ? to_text(entry.value) : is_hydra ? hydra_text(*text) : *text;
   return {prefix, entry.blank.empty() ? shell_quoted(value) : entry.blank, entry.key, entry.is_default};
 }
@@ -73,6 +75,8 @@ LaunchCommands commands_of(const Scenario& scenario, const Plan& plan) {
   for (const Span& span : launcher->spans) {
     if (config.version() < span.since || config.version() >= span.until) draft.drop(span.key);
   }
+  if (framework.syntax == Framework::Syntax::switches)
+    std::erase_if(draft.entries, [](const Draft::Entry& entry) { return entry.value == Value(false); });
   // What the user brings comes before what the plan sets.
   std::ranges::stable_partition(draft.entries, [&](const Draft::Entry& entry) {
     return !entry.blank.empty() || std::ranges::count(launcher->model_options, entry.key) > 0;

@@ -164,8 +164,12 @@ void add_edits(const Scenario& scenario, const std::vector<Argument>& from, cons
   }
   for (const Argument& old : from) {
     const LaunchValue* typed = place_in(script, old.key);
-    if (typed != nullptr && !typed->spelling.empty() && std::ranges::count(to, old.key, &Argument::key) == 0)
+    if (old.key.empty() || std::ranges::count(to, old.key, &Argument::key) > 0) continue;
+    if (typed != nullptr && !typed->spelling.empty()) {
       edits.push_back({typed->spelling + typed->text, typed->where, typed->text, true});
+    } else if (old.value.empty()) {  // A switch is turned off by leaving it out.
+      edits.push_back({old.prefix, typed != nullptr ? typed->where : command, "", true});
+    }
   }
 }
 

@@ -74,10 +74,23 @@ std::optional<shell::Text> NamedFiles::script(const std::string& path) {
   return shell::Text{file->string(), std::move(content)};
 }
 
-bool NamedFiles::add_options(const std::string& path, LaunchValues& options) {
+std::vector<std::string> NamedFiles::add_options(const std::string& path, LaunchValues& options) {
   const std::optional<std::filesystem::path> file = locate(path, kMostLevelsUp);
-  if (file) add_entries(read_yaml_entries(*file), "", options);
-  return file.has_value();
+  if (!file)
+    return is_stock_config(std::filesystem::path(path).filename()) ? std::vector<std::string>() : std::vector{path};
+  const std::vector<YamlEntry> entries = read_yaml_entries(*file);
+  add_entries(entries, "", options);
+  std::vector<std::string> missing;
+  const auto defaults = std::ranges::find(entries, "defaults", &YamlEntry::key);
+  if (defaults == entries.end()) return missing;
+  // A file may inherit from others beside it, of which a later one outranks an earlier one.
+  const std::vector<std::string> parents = defaults->is_list ? defaults->items : std::vector{defaults->text};
+  for (const std::string& parent : boost::adaptors::reverse(parents)) {
+    if (!parent.ends_with(".yaml")) continue;
+    const std::string beside = (std::filesystem::absolute(*file).parent_path() / parent).lexically_normal();
+    for (const std::string& name : add_options(beside, options)) missing.push_back(name == beside ? parent : name);
+  }
+  return missing;
 }
 
 std::vector<std::string> NamedFiles::add_hydra_options(const std::vector<std::string>& folders, const std::string& name,

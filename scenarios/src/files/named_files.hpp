@@ -19,9 +19,10 @@ class NamedFiles {
   /// A path that starts with something unknown, such as the script's own folder, is looked for beside the script.
   std::optional<shell::Text> script(const std::string& path);
 
-  /// Adds a YAML or JSON file's options under those that are there. False where it is not found. It is also looked for
-  /// in the folders above the script, since scripts are run from a checkout's root.
-  bool add_options(const std::string& path, LaunchValues& options);
+  /// Adds a YAML or JSON file's options under those that are there, and then those of the files that it inherits
+  /// from. Returns the files that were not found. It is also looked for in the folders above the script, since scripts
+  /// are run from a checkout's root.
+  std::vector<std::string> add_options(const std::string& path, LaunchValues& options);
 
   /// The same for Hydra's file of this name in one of `folders`, and for those in its list of defaults. The names that
   /// are neither found nor a framework's own are returned.

@@ -27,6 +27,7 @@ std::span<const Launcher> launchers() {
                                             verl_launcher(),
                                             pipelinerl_launcher(),
                                             areal_launcher(),
+                                            nemo_rl_launcher(),
                                             slime_async_launcher(),
                                             slime_launcher(),
                                             ms_swift_launcher(),
@@ -44,7 +45,8 @@ const Launcher* find_launcher(std::string_view framework) {
 std::span<const Framework> frameworks() {
   static const std::vector<Framework> all = with_memory_options(
       {trl_async_framework(), trl_framework(), ms_swift_framework(), pipelinerl_framework(), verl_framework(),
-       verl_one_step_off_framework(), verl_fully_async_framework(), areal_framework(), custom_framework()});
+       verl_one_step_off_framework(), verl_fully_async_framework(), areal_framework(), slime_framework(),
+       slime_async_framework(), nemo_rl_framework(), custom_framework()});
   return all;
 }
 

@@ -161,7 +161,7 @@ void configure_turns(const Config& config, Plan& plan) {
 }
 
 void put_nodes(Scenario& scenario, Pool pool, std::int64_t gpus) {
-  const std::int64_t per_node = gpus <= kUsualGpusPerNode ? gpus : std::gcd(gpus, kUsualGpusPerNode);
+  const std::int64_t per_node = gpus_per_node(gpus);
   put_config(scenario, pool.nodes, gpus / per_node);
   put_config(scenario, pool.gpus_per_node, per_node);
 }

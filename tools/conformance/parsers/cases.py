@@ -12,7 +12,7 @@ from typing import Any
 Json = dict[str, Any]
 
 # Each of these prints its words in place of running.
-PROGRAMS = ("accelerate", "python", "python3", "swift", "trl", "vllm")
+PROGRAMS = ("accelerate", "python", "python3", "swift", "trl", "uv", "vllm")
 
 ACTOR, ROLLOUT = "actor_rollout_ref.actor.", "actor_rollout_ref.rollout."
 TRL = {"num_generations": 4, "per_device_train_batch_size": 4, "gradient_accumulation_steps": 3, "num_processes": 4}

@@ -140,7 +140,8 @@ Scenario starting_scenario(const Call& call) {
        fmt::format("{{mean: {}, prompt_sigma: 0.4, sigma: 0.4}}", kPlaceholderLengthTokens)}};
   // Every framework starts alike, with an engine that generates and with all the weights trained.
   for (const Option& option : framework_named(scenario.framework).options) {
-    if (option.role == Role::engine_switch || option.role == Role::full_tuning)
+    const bool saves_memory = option.role == Role::gradient_checkpointing && option.on.index() != 0;
+    if (option.role == Role::engine_switch || option.role == Role::full_tuning || saves_memory)
       first.push_back({option.key, to_text(option.on)});
   }
   // The user's changes come first too, since a release or a mode decides which options carry the shape.

@@ -1,0 +1,82 @@
+"""NeMo-RL: its rules as closed forms, its logs, and its commands."""
+
+import pytest
+from command_line import call, figure, predict, settings, simulate, start, step_s, write_scenario
+from test_frameworks import CONFIGS, COSTS, FORWARD_S, GENERATE_S, SYNC_S, TRAIN_S, near
+
+APART = {"cluster.gpus_per_node": 2, "colocated.enabled": False, "resources.gpus_per_node": 1}
+ASYNC = APART | {"async_grpo.enabled": True}
+POLL_S = 0.5
+
+
+@pytest.fixture
+def scenario(tmp_path):
+    return write_scenario(tmp_path, "nemo-rl", CONFIGS["nemo-rl"], **COSTS)
+
+
+@pytest.mark.parametrize(
+    ("changes", "extra_passes"),
+    [({}, 1), ({"reference_policy_kl_penalty": 0.01}, 2), ({"force_on_policy_ratio": True}, 0)],
+)
+def test_a_synchronous_step_takes_its_phases_in_turn(scenario, changes, extra_passes):
+    assert step_s(predict(scenario, changes)) == near(SYNC_S + GENERATE_S + extra_passes * FORWARD_S + TRAIN_S)
+
+
+def test_a_greater_age_helps_only_with_updates_in_flight(scenario):
+    slow = ASYNC | {"generation.iteration.base_s": 0.2, "max_trajectory_age_steps": 3, "max_num_steps": 160}
+    drained, in_flight = (predict(scenario, slow | {"in_flight_weight_updates": on}) for on in (False, True))
+    # Each sync waits for the one batch that the sync before it released.
+    assert step_s(drained) == near(20 + SYNC_S)
+    # Four batches are under way, from their release to the end of their step.
+    assert step_s(in_flight) == pytest.approx((20 + POLL_S / 2 + FORWARD_S + TRAIN_S) / 4 + SYNC_S, rel=0.03)
+    assert figure(in_flight, "mean_staleness") == near(3)
+
+
+def test_servers_take_a_part_of_one_node_or_whole_nodes(scenario):
+    several = APART | {"cluster.num_nodes": 3, "resources.num_nodes": 1}
+    gpus = predict(scenario, several | {"resources.gpus_per_node": 2})["gpus"]
+    assert (gpus["training"], gpus["generation"]) == (4, 2)
+    for changes, words in ((several, "must equal"), ({"async_grpo.enabled": True}, "colocated.enabled=false")):
+        done = start("run", scenario, *settings(changes))
+        assert done.returncode != 0
+        assert words in done.stdout + done.stderr
+
+
+def test_another_split_of_the_gpus_does_not_make_a_run_async(scenario):
+    best = simulate("tune", scenario, "--gpus", 4)["best"]
+    assert figure(best, "mean_staleness") == 0
+
+
+def test_an_async_log_books_the_drain_to_generation_and_not_to_the_sync(tmp_path):
+    block = """===== Step {}/12 =====
+  • Avg Trajectory Age: 1.00 steps
+  • Total step time: 80.00s
+  • exposed_generation: 44.00s (55.0%)
+  • policy_training: 22.00s (27.5%)
+  • policy_and_reference_logprobs: 12.00s (15.0%)
+  • weight_sync: 2.00s (2.5%)
+  • Mean Total Tokens per Sample: 300.00
+"""
+    log = tmp_path / "job.log"
+    log.write_text("".join(block.format(step) for step in range(1, 9)))
+    call("calibrate", log, "-o", tmp_path / "mine.yaml")
+    quiet = {"val_period": 0, "checkpointing.enabled": False}
+    assert step_s(predict(tmp_path / "mine.yaml", quiet, repeats=4)) == pytest.approx(80, rel=0.05)
+    free_sync = predict(tmp_path / "mine.yaml", quiet | {"weight_sync.seconds": 0}, repeats=4)
+    assert step_s(free_sync) == pytest.approx(78, rel=0.05)
+
+
+def test_a_recipe_inherits_from_its_parents(tmp_path):
+    (tmp_path / "recipes").mkdir()
+    (tmp_path / "base.yaml").write_text(
+        "defaults: grpo_math_1B.yaml\ngrpo: {num_prompts_per_step: 64}\ncluster: {gpus_per_node: 4}\n"
+    )
+    (tmp_path / "recipes/mine.yaml").write_text("defaults: ../base.yaml\ncluster: {gpus_per_node: 8}\n")
+    script = tmp_path / "run.sh"
+    script.write_text("uv run examples/run_grpo.py --config recipes/mine.yaml grpo.num_generations_per_prompt=8\n")
+    read = call("inspect", script)
+    assert (read["framework"], read["samples_per_step"], read["gpus"]["total"]) == ("nemo-rl", 512, 8)
+    (tmp_path / "base.yaml").unlink()
+    assert "base.yaml" in str(call("inspect", script)["unknown"])
+    (tmp_path / "base.yaml").write_text("defaults: recipes/mine.yaml\n")
+    assert "at most" in start("inspect", script).stderr

@@ -1,0 +1,128 @@
+"""slime and miles: their rules as closed forms, their logs, and their commands."""
+
+import pytest
+from command_line import call, figure, predict, samples_per_step, settings, simulate, start, step_s, write_scenario
+from program import output_of
+from test_frameworks import CONFIGS, COSTS, FAST_GENERATION, FORWARD_S, GENERATE_S, SYNC_S, TRAIN_S, near
+
+FULLY_ASYNC = {"rollout_function_path": "slime.rollout.fully_async_rollout.generate_rollout_fully_async"}
+SPREAD = {"workload.completion_tokens": "{mean: 100, sigma: 0.8}"}
+
+
+@pytest.fixture
+def sync(tmp_path):
+    return write_scenario(tmp_path, "slime", CONFIGS["slime"], **COSTS)
+
+
+@pytest.fixture
+def ahead(tmp_path):
+    return write_scenario(tmp_path, "slime-async", CONFIGS["slime-async"], **COSTS)
+
+
+@pytest.mark.parametrize(
+    ("changes", "updates", "extra_passes"),
+    [
+        ({}, 1, 0),
+        ({"use_kl_loss": True}, 1, 1),
+        ({"kl_coef": 0.1}, 1, 2),
+        ({"skip_actor_forward_only": False}, 1, 1),
+        ({"global_batch_size": 16}, 2, 1),
+        ({"global_batch_size": 16, "use_rollout_logprobs": True}, 2, 0),
+    ],
+)
+def test_the_old_policy_has_a_pass_of_its_own_only_where_the_update_cannot_serve(sync, changes, updates, extra_passes):
+    point = predict(sync, changes)
+    assert step_s(point) == near(SYNC_S + GENERATE_S + updates * (TRAIN_S + extra_passes * FORWARD_S))
+    assert figure(point, "mean_staleness") == 0
+
+
+def test_the_concurrency_counts_rollouts_for_each_engine(sync):
+    point = predict(sync, {"sglang_server_concurrency": 4, "rollout_num_gpus": 2})
+    assert step_s(point) == near(SYNC_S + 4 * GENERATE_S + TRAIN_S)
+
+
+@pytest.mark.parametrize(("interval", "staleness"), [(1, 1), (2, 1.5)])
+def test_one_step_ahead_waits_for_its_batch_before_each_sync(ahead, interval, staleness):
+    point = predict(ahead, {"update_weights_interval": interval})
+    assert step_s(point) == near(GENERATE_S + SYNC_S / interval)
+    assert figure(point, "mean_staleness_steps") == near(staleness)
+
+
+def test_over_sampling_throws_the_slowest_away_unless_they_resume(sync):
+    plain, aborted, resumed = (
+        predict(sync, SPREAD | changes)
+        for changes in ({}, {"over_sampling_batch_size": 16}, {"over_sampling_batch_size": 16, "partial_rollout": True})
+    )
+    assert step_s(aborted) < 0.7 * step_s(plain)
+    assert figure(aborted, "wasted_token_fraction") > 0.4
+    assert figure(resumed, "wasted_token_fraction") == 0 < figure(resumed, "mean_staleness")
+    assert [samples_per_step(aborted), samples_per_step(resumed)] == near([32, 32])
+
+
+def test_a_trainer_bound_pool_fills_the_queue_twice_over(ahead):
+    point = predict(ahead, FULLY_ASYNC | FAST_GENERATION | {"sglang_server_concurrency": 32})
+    assert step_s(point) == near(SYNC_S + TRAIN_S)
+    # From one to two pools of 32 groups wait, and a step takes 8.
+    assert 4 < figure(point, "mean_staleness") <= 9
+    assert figure(point, "stale_drop_fraction") == 0
+
+
+def test_miles_starts_whole_groups_and_drops_by_its_limit(ahead):
+    miles = {"fully_async": True, "pause_generation_mode": "in_place", "weight_sync.seconds": 0}
+    assert step_s(predict(ahead, miles | {"async_max_concurrent_samples": 19})) == near(2 * GENERATE_S)
+    bound = miles | FAST_GENERATION
+    assert step_s(predict(ahead, bound)) == near(FORWARD_S + TRAIN_S)
+    assert figure(predict(ahead, bound), "stale_drop_fraction") == 0
+    assert figure(predict(ahead, bound | {"max_weight_staleness": 1}), "stale_drop_fraction") > 0.3
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"colocate": True}, "cannot colocate"),
+        ({"num_steps_per_rollout": 2}, "global_batch_size must be 16"),
+        ({"over_sampling_batch_size": 4}, "at least rollout_batch_size"),
+        ({"actor_num_gpus_per_node": 3}, "data-parallel"),
+    ],
+)
+def test_what_slime_refuses_is_refused(ahead, changes, words):
+    done = start("run", ahead, *settings(changes))
+    assert done.returncode != 0
+    assert words in done.stdout + done.stderr
+
+
+def write_log(folder, wait_s, extra=None):
+    """Rollouts take 50 s on 2 GPUs, and training 30 s. A save of 40 s and an evaluation of 25 s follow every fourth."""
+    lines = []
+    for step in range(12):
+        rollout = {"rollout/response_len/mean": 1000, "perf/rollout_time": 50, "perf/tokens_per_gpu_per_sec": 640}
+        trainer = {"perf/update_weights_time": 2, "perf/actor_train_time": 30, "perf/actor_train_tok_per_s": 2560}
+        pause_s = 65 if step in (4, 8) else 0
+        trainer |= {"perf/train_wait_time": wait_s + pause_s, "perf/train_time": 30} | (extra or {})
+        trainer |= {"perf/save_model_time": 40} if pause_s else {}
+        lengths = {"rollout/response_lengths": 1000, "rollout/total_lengths": 1200}
+        lines += [f"perf {step}: {rollout}", f"rollout {step}: {lengths}", f"perf {step}: {trainer}"]
+        lines += [f"eval {step}: {{'eval/aime': 0.5}}"] * (step % 4 == 3)
+    (folder / "job.log").write_text("\n".join(lines) + "\n")
+    return folder / "job.log"
+
+
+@pytest.mark.parametrize(
+    ("wait_s", "extra", "framework", "gpus"),
+    [(52, {}, "slime", 4), (22, {}, "slime-async", 4), (60, {"perf/wake_up_time": 3}, "slime", 2)],
+)
+def test_a_bare_log_shows_its_mode_sizes_and_pauses(tmp_path, wait_s, extra, framework, gpus):
+    log = write_log(tmp_path, wait_s, extra)
+    read = call("inspect", log)
+    assert (read["framework"], read["samples_per_step"]) == (framework, 64)
+    run = simulate("run", log, repeats=4)
+    trainer = run["time_per_step"]["trainer"]
+    assert run["gpus"]["total"] == gpus
+    assert step_s(run) - trainer["save"] - trainer["evaluation"] == pytest.approx(wait_s + 30, rel=0.05)
+    assert trainer["save"] / trainer["evaluation"] == pytest.approx(40 / 25, rel=0.05)
+
+
+def test_a_command_has_dashes_bare_switches_and_none_of_the_flags_of_miles(ahead):
+    words = output_of("launch", ahead, "--set", "use_kl_loss=true").split()
+    assert {"train_async.py", "--use-kl-loss", "--rollout-batch-size"} <= set(words)
+    assert not {"true", "false", "--colocate", "--pause-generation-mode", "Warning:"} & set(words)
