@@ -1,4 +1,4 @@
-# Configure with clang and the flags in docs/logs.md, which instrument the libraries too.
+# Configure with clang and the flags in docs/architecture.md, which instrument the libraries too.
 grposim_require(Boost libboost-dev libboost-devel 1.74 CONFIG)
 
 foreach(name run_log tracker_records server_log scenario launch_script)

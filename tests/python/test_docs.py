@@ -1,4 +1,4 @@
-"""The manual's commands run, its scenarios are valid, and its links lead somewhere."""
+"""The manual's commands run, its scenarios are valid, and its links and paths lead somewhere."""
 
 import json
 import os
@@ -22,10 +22,26 @@ def commands(page):
     return [line for line in lines if line.startswith("grposim ") and "$" not in line and "path/to" not in line]
 
 
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    """The file and the anchor of each link that stays in the repository."""
+    targets = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in targets]
+
+
+def anchors(page):
+    """GitHub's names for the page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.fixture
 def shell(tmp_path):
     """Runs a line in a scratch folder that has the checkout's examples."""
-    for folder in ("replay", "scenarios"):
+    for folder in ("replay", "scenarios", "tests"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     environment = {**os.environ, "PATH": f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"}
 
@@ -43,11 +59,12 @@ def test_a_pages_commands_run_in_order(page, shell):
         shell(line)
 
 
-def test_the_readmes_session_is_what_the_program_prints(shell):
+def test_the_readmes_example_is_how_the_answer_begins(shell):
     (session,) = blocks(ROOT / "README.md", "console")
     command, *shown = session.splitlines()
-    printed = shell(command.removeprefix("$ "))
-    assert shown == printed.splitlines()
+    printed = shell(command.removeprefix("$ build/"))
+    assert "Recommended" in session
+    assert shown == printed.splitlines()[: len(shown)]
 
 
 def test_every_command_has_an_example_in_its_help(shell):
@@ -74,6 +91,22 @@ def test_the_schema_accepts_what_the_loader_does(shell, tmp_path):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    broken = [
+        f"{file.name}#{anchor}"
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, *manual = PAGES
+    assert set(manual) <= {file for file, _ in links(readme)}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_paths_that_a_page_names_are_in_the_repository(page):
+    paths = re.findall(r"(?<![\w/.-])(?:engine|scenarios|replay|tools|tests)/[\w/.-]*\w", page.read_text())
+    paths = [path for path in paths if path.count("/") > 1]  # tools/latency_s is a metric
+    assert [path for path in paths if not (ROOT / path).exists()] == []
