@@ -13,6 +13,7 @@ dependencies:
   - libboost-devel>=1.74
   - fmt>=8
   - yaml-cpp
+  - toml11
   - nlohmann_json
   - eigen>=3.4
   - libsqlite

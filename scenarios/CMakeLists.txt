@@ -1,5 +1,6 @@
 grposim_require(Boost libboost-dev libboost-devel 1.74 CONFIG)
 grposim_require(yaml-cpp libyaml-cpp-dev yaml-cpp)
+grposim_require(toml11 libtoml11-dev toml11)
 grposim_require(fmt libfmt-dev fmt)
 grposim_require(nlohmann_json nlohmann-json3-dev nlohmann_json)
 find_package(Threads REQUIRED)
@@ -11,7 +12,7 @@ target_link_libraries(
   grposim_scenarios
   PUBLIC grposim::engine
   PRIVATE $<BUILD_INTERFACE:Boost::headers> ${yaml_target} fmt::fmt Threads::Threads
-          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:toml11::toml11>)
 
 file(GLOB tables CONFIGURE_DEPENDS data/*.yaml)
 foreach(table ${tables})
@@ -19,3 +20,5 @@ foreach(table ${tables})
 endforeach()
 # A prediction spends its time in the engine, so optimising this layer further would only slow the build.
 target_compile_options(grposim_scenarios PRIVATE $<$<CONFIG:Release>:-O1>)
+# The parser is slow to compile, and its neighbours change more often.
+set_source_files_properties(src/support/toml_entries.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,4 +1,4 @@
-"""grposim against the committed recordings of verl's and AReaL's real schedulers. Nothing is installed."""
+"""grposim against the committed recordings of the real schedulers of verl, AReaL and SkyRL. Nothing is installed."""
 
 import json
 import subprocess
@@ -8,7 +8,9 @@ import pytest
 from command_line import PROGRAM, ROOT, call
 
 
-@pytest.mark.parametrize("scheduler", ["verl-colocate-async", "verl-separate-async", "verl-fully-async", "areal"])
+@pytest.mark.parametrize(
+    "scheduler", ["verl-colocate-async", "verl-separate-async", "verl-fully-async", "areal", "skyrl"]
+)
 def test_the_recordings_of_the_real_scheduler_conform(scheduler):
     recordings = f"tests/data/conformance_{scheduler.partition('-')[0]}"
     runs = f"{scheduler.replace('-', '_')}_*/*"

@@ -45,6 +45,7 @@ def test_each_example_shows_its_bottleneck(name, bottleneck):
         ("trainer_bound", {"num_processes": 2, "gradient_accumulation_steps": 4}),
         ("heavy_tail", {"max_inflight_tasks": 24}),
         ("slow_reward", {"framework": "areal"}),
+        ("skyrl", {"num_parallel_generation_workers": 64}),
         ("slow_sync", {"weight_sync_steps": 4}),
         ("tools", {"framework_version": "1.14.0"}),
     ],
@@ -95,7 +96,7 @@ def test_nemo_rl_is_never_staler_than_its_trajectory_age(age):
 
 
 def test_prime_rl_drops_only_under_a_tight_limit():
-    tight, default = sweep(EXAMPLES / "custom" / "prime-rl.yaml", "staleness.limit", [1, 8])
+    tight, default = sweep(EXAMPLES / "prime-rl.yaml", "max_off_policy_steps", [2, 8])
     assert figure(tight, "stale_drop_fraction") > 0.1
     assert figure(default, "stale_drop_fraction") < 0.01
 

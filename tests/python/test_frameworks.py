@@ -77,6 +77,24 @@ CONFIGS = {
         "policy.train_micro_batch_size": 32,
         "loss_fn.reference_policy_kl_penalty": 0,
     },
+    "prime-rl": {
+        "orchestrator.batch_size": 32,
+        "orchestrator.group_size": 4,
+        "orchestrator.seq_len": 16384,
+        "max_steps": 32,
+    },
+    "skyrl": {
+        "trainer.fully_async.enabled": True,
+        "trainer.fully_async.num_parallel_generation_workers": 16,
+        "trainer.placement.colocate_all": False,
+        "trainer.algorithm.policy_loss_type": "rollout_is",
+        "trainer.algorithm.use_kl_loss": False,
+        "trainer.train_batch_size": 8,
+        "trainer.policy_mini_batch_size": 8,
+        "trainer.micro_train_batch_size_per_gpu": 32,
+        "trainer.max_training_steps": 32,
+        "generator.n_samples_per_prompt": 4,
+    },
     "custom": {"batch.groups_per_update": 4, "credit.run_ahead": 1, "steps": 32},
 }
 

@@ -24,7 +24,14 @@ def test_a_move_keeps_the_samples_of_an_update_and_of_the_run(scenario, origin):
     assert sorted(point["framework"] for point in points) == sorted(FRAMEWORKS)
     for point in points:
         # verl's step has two updates, and these frameworks call each of them a step.
-        halved = origin.startswith("verl") and point["framework"] in ("trl-async", "trl", "ms-swift", "pipelinerl")
+        halved = origin.startswith("verl") and point["framework"] in (
+            "trl-async",
+            "trl",
+            "ms-swift",
+            "pipelinerl",
+            "prime-rl",
+            "skyrl",
+        )
         budgeted = point["framework_version"] == "1.20.0" and point["framework"] == "trl-async"
         tolerance = 0.15 if budgeted else 0.001
         assert samples_per_step(point) == pytest.approx(16 if halved else 32, rel=tolerance), point["name"]

@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
-from . import areal, trl_async, trl_sync, verl
+from . import areal, skyrl, trl_async, trl_sync, verl
 from .driver import Driver
 from .scenario import Json
 from .world import World
 
-DRIVERS = {driver.flag: driver for driver in (trl_async.DRIVER, trl_sync.DRIVER, verl.DRIVER, areal.DRIVER)}
+DRIVERS = {
+    driver.flag: driver for driver in (trl_async.DRIVER, trl_sync.DRIVER, verl.DRIVER, areal.DRIVER, skyrl.DRIVER)
+}
 
 
 def driver_of(scheduler: str) -> Driver:

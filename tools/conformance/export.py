@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ LOGS_PER_WORLD = 2
 LEARNING_KEYS = ("clip_ratio/", "sampling/", "rewards/", "reward_", "entropy", "grad_norm", "kl", "learning_rate")
 RELEASE_MARKERS = ("clip_ratio/region_mean", "sampling/masked_mean", "reward_kept")
 RECORDER_WORLDS = ("kv_recompute", "token_allowance")
+CONSOLE_WORLDS = ("skyrl_generation_bound",)
+STEP_MESSAGE = re.compile(r"\d{4}-\d\d-\d\d [^\n]* - Step \d+: \n\{[^}]*\}\n")
 
 
 def is_kept(key: str) -> bool:
@@ -51,6 +54,8 @@ def export_world(source: Path, target: Path) -> None:
         if run.name == "base" and source.name in RECORDER_WORLDS:
             lines = (run / "grposim_run.jsonl").read_text().splitlines()
             (copy / "grposim_run.jsonl").write_text("".join(map(minify, lines)))
+        if run.name == "base" and source.name in CONSOLE_WORLDS:
+            (copy / "console.log").write_text("".join(STEP_MESSAGE.findall((run / "console.log").read_text())))
 
 
 def main() -> None:

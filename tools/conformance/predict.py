@@ -25,8 +25,10 @@ def settings(values: Json) -> list[str]:
 def known_facts(scenario: Json) -> Json:
     """What a user reads off the server's command line: its limits, and none of its costs."""
     facts = {f"generation.{key}": value for key, value in scenario["generation"].items() if key != "iteration"}
-    facts["framework_version"] = scenario["framework_version"]
-    facts["weight_sync.kv_cache"] = scenario["weight_sync"]["kv_cache"]
+    if "framework_version" in scenario:
+        facts["framework_version"] = scenario["framework_version"]
+    if "kv_cache" in scenario["weight_sync"]:
+        facts["weight_sync.kv_cache"] = scenario["weight_sync"]["kv_cache"]
     return facts
 
 

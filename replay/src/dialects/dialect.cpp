@@ -42,9 +42,9 @@ void refuse_unstarted_run(const RawLog& log) {
 
 std::span<const Dialect> dialects() {
   // Most distinctive first: the async trainer and ms-swift also log the synchronous trainer's keys.
-  static const std::vector<Dialect> all = {verl_dialect(),     pipelinerl_dialect(), areal_dialect(),
-                                           slime_dialect(),    nemo_rl_dialect(),    trl_async_dialect(),
-                                           ms_swift_dialect(), trl_dialect(),        custom_dialect()};
+  static const std::vector<Dialect> all = {
+      verl_dialect(),  pipelinerl_dialect(), areal_dialect(),    slime_dialect(), nemo_rl_dialect(), prime_rl_dialect(),
+      skyrl_dialect(), trl_async_dialect(),  ms_swift_dialect(), trl_dialect(),   custom_dialect()};
   return all;
 }
 

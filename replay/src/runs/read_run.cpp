@@ -25,6 +25,7 @@ Recording interpret_rows(RawLog& log, const std::filesystem::path& source, const
   gather_config(log, dialect, options.config, recording);
   const Dialect& reader = options.framework.empty() ? unmask(dialect, recording.config) : dialect;
   recording.framework = options.framework.empty() ? reader.frameworks.front() : options.framework;
+  add_own_names(recording.framework, recording.config);
   reader.read(log, recording);
   if (!options.framework.empty()) recording.framework = options.framework;
   note_unmodelled(recording);

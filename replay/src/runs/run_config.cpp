@@ -18,9 +18,18 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Where frameworks and trackers save a run's options, best first.
-constexpr std::array<std::string_view, 10> kConfigFileNames = {
-    "resolved_config.json", "args.json",         "training_args.json", "config.json",     "config.yaml",
-    "config.yml",           "files/config.yaml", ".hydra/config.yaml", "exp_config.yaml", "conf/exp_config.yaml"};
+constexpr std::array<std::string_view, 12> kConfigFileNames = {"resolved_config.json",
+                                                               "args.json",
+                                                               "training_args.json",
+                                                               "config.json",
+                                                               "config.yaml",
+                                                               "config.yml",
+                                                               "files/config.yaml",
+                                                               ".hydra/config.yaml",
+                                                               "exp_config.yaml",
+                                                               "conf/exp_config.yaml",
+                                                               "configs/orchestrator.json",
+                                                               "configs/orchestrator.toml"};
 
 constexpr std::array<std::string_view, 4> kCommonModelOptions = {"model", "model_name_or_path", "_name_or_path",
                                                                  "model_path"};
@@ -114,7 +123,8 @@ std::vector<fs::path> config_folders(const fs::path& log_file) {
   fs::path inner = fs::absolute(log_file, error).lexically_normal().parent_path();
   for (; inner.has_relative_path(); inner = inner.parent_path()) {
     const std::string name = inner.filename().string();
-    const bool part_of_run = name.starts_with("checkpoint-") || name == "log" || name == "finetune";
+    const bool part_of_run = name.starts_with("checkpoint-") || name == "log" || name == "logs" || name == "latest" ||
+                             name.starts_with("attempt_") || name == "finetune";
     if (!part_of_run) break;
     folders.push_back(inner.parent_path());
   }

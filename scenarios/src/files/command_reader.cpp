@@ -61,15 +61,20 @@ Words::iterator find_program(Words words) {
   return words.end();
 }
 
-/// `uv run train.py` names no interpreter.
+/// In `uv run --extra vllm`, the last word is a package and no command.
+bool precedes_a_package(const shell::Word& word) {
+  return word.text == "--extra" || word.text == "--with" || word.text == "--group";
+}
+
+/// `uv run train.py` and `uv run -m train` name no interpreter.
 bool runs_a_script_by_uv(Words words) {
   if (base_name(words[0].text) != "uv" || words[1].text != "run") return false;
-  const auto first = std::ranges::find_if(words, [](const shell::Word& word) {
-    const std::string name = base_name(word.text);
-    return name.ends_with(".py") || name.starts_with("python") || std::ranges::count(kRunners, name) > 0 ||
-           is_tool(name);
-  });
-  return first != words.end() && first->text.ends_with(".py");
+  for (std::size_t at = 2; at < words.size(); at += precedes_a_package(words[at]) ? 2 : 1) {
+    const std::string name = base_name(words[at].text);
+    if (name.ends_with(".py") || name == "-m" || name == "--module") return true;
+    if (name.starts_with("python") || std::ranges::count(kRunners, name) > 0 || is_tool(name)) break;
+  }
+  return false;
 }
 
 /// Hydra's `${a.b}`. One that leads anywhere else stays in doubt.
@@ -127,6 +132,41 @@ void read_named_files(Invocation& call, NamedFiles& files, std::vector<LaunchVal
   follow_references(call.options);
 }
 
+bool takes_files_after_at(Words words) {
+  const auto has_it = [&](const Launcher& one) {
+    return std::ranges::count(one.file_programs, base_name(words[0].text)) > 0;
+  };
+  return std::ranges::any_of(launchers(), has_it) && std::ranges::count(words, "@", &shell::Word::text) > 0;
+}
+
+/// `rl @ base.toml --trainer @ trainer.toml --max-steps 3`: a later file outranks an earlier one, and flags all files.
+void read_with_files(Words words, Invocation& call, NamedFiles& files, std::vector<LaunchValue>& gaps) {
+  std::vector<shell::Word> flags;
+  LaunchValues in_files;
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    if (words[at].text != "@" || at + 1 == words.size()) {
+      flags.push_back(words[at]);
+      continue;
+    }
+    std::string section;
+    if (at > 0 && !flags.empty() && words[at - 1].text.starts_with("--") && flags.back().text == words[at - 1].text) {
+      section = flags.back().text.substr(2) + ".";
+      flags.pop_back();
+    }
+    const shell::Word& file = words[++at];
+    LaunchValues found;
+    files.add_options(file.text, found);
+    if (found.empty())
+      gaps.push_back({file.text, file.where, file.doubt.empty() ? "a file that was not found" : file.doubt});
+    for (auto& [key, value] : found) {
+      if (file.text.ends_with(".toml")) boost::replace_last(value.spelling, ": ", " = ");
+      in_files[section + key] = std::move(value);
+    }
+  }
+  read_arguments(flags, call, gaps);
+  call.options.merge(in_files);
+}
+
 }  // namespace
 
 void read_arguments(Words words, Invocation& call, std::vector<LaunchValue>& gaps) {
@@ -168,12 +208,18 @@ std::optional<Invocation> take_apart(const shell::Command& command, NamedFiles& 
   Invocation call;
   for (const auto& [name, word] : command.environment) call.environment[name] = value_in(word, 0, name + "=");
   Words words = command.words;
-  for (; words.size() > 1 && call.program.empty(); words = words.subspan(1)) {
+  for (; words.size() > 1 && call.program.empty(); words = words.subspan(precedes_a_package(words[0]) ? 2 : 1)) {
     const std::string name = base_name(words[0].text);
     if (const std::size_t length = override_key_length(words[0].text); length > 0) {
       call.environment[words[0].text.substr(0, length)] =
           value_in(words[0], length + 1, words[0].text.substr(0, length + 1));
       continue;
+    }
+    if (takes_files_after_at(words)) {
+      call.where = words[0].where;
+      call.program = name;
+      read_with_files(words.subspan(1), call, files, gaps);
+      return call;
     }
     // An interpreter may hide in a variable.
     const bool is_python =

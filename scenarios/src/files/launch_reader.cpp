@@ -66,6 +66,7 @@ Launch launch_of_trainer(const Launcher& launcher, const Invocation& call, std::
                 .options = call.options,
                 .environment = call.environment,
                 .gaps = std::move(gaps)};
+  add_own_names(launcher.framework, launch.options);
   for (const std::string& key : launcher.model_options) {
     if (call.has(key)) launch.costs.try_emplace(key_of(Cost::model), call.options.at(key));
   }
@@ -256,6 +257,23 @@ shell::Command command_of(std::span<const std::string> words) {
   return command;
 }
 
+/// A file that is all that its framework's program needs to be given.
+std::optional<Launch> launch_in_toml(const std::filesystem::path& file) {
+  for (const Launcher& launcher : launchers()) {
+    if (launcher.file_programs.empty()) continue;
+    NamedFiles files{std::filesystem::path()};
+    const std::array<std::string, 3> words = {launcher.file_programs[0], "@", file.string()};
+    std::optional<Launch> launch = find_launch({{command_of(words)}}, files, "");
+    if (!launch ||
+        std::ranges::none_of(launcher.batch_options, [&](const auto& key) { return launch->options.contains(key); }))
+      continue;
+    launch->name = file.string();
+    launch->format = "a configuration file";
+    return launch;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Launch> read_launch(const std::filesystem::path& file, const std::string& framework) {
@@ -275,6 +293,8 @@ std::optional<Launch> read_launch(const std::filesystem::path& file, const std::
     if (text.find('\0') != std::string::npos)
       throw InputError(name + ":1: a shell cannot read this file; save it as UTF-8");
     launch = required(launch_in_text({name, text}, files, framework, false), name);
+  } else if (extension == ".toml") {
+    return launch_in_toml(file);
   } else if (extension == ".yaml" || extension == ".yml") {
     launch = launch_in_overrides(text, name, framework);
   } else {

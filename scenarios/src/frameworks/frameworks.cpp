@@ -28,6 +28,8 @@ std::span<const Launcher> launchers() {
                                             pipelinerl_launcher(),
                                             areal_launcher(),
                                             nemo_rl_launcher(),
+                                            skyrl_launcher(),
+                                            prime_rl_launcher(),
                                             slime_async_launcher(),
                                             slime_launcher(),
                                             ms_swift_launcher(),
@@ -46,7 +48,7 @@ std::span<const Framework> frameworks() {
   static const std::vector<Framework> all = with_memory_options(
       {trl_async_framework(), trl_framework(), ms_swift_framework(), pipelinerl_framework(), verl_framework(),
        verl_one_step_off_framework(), verl_fully_async_framework(), areal_framework(), slime_framework(),
-       slime_async_framework(), nemo_rl_framework(), custom_framework()});
+       slime_async_framework(), nemo_rl_framework(), prime_rl_framework(), skyrl_framework(), custom_framework()});
   return all;
 }
 

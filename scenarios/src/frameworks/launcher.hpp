@@ -81,6 +81,7 @@ struct Launcher {
   std::string package;             ///< On PyPI, where its releases are told apart.
   std::vector<std::string> tools;  ///< Its programs that take a subcommand.
   std::vector<std::string> servers;
+  std::vector<std::string> file_programs;  ///< Its programs that take their configuration files after an @.
   bool (*recognises)(const Invocation&) = nullptr;
   /// Adds what the command says in other ways than by an option's own name. May be null.
   void (*complete)(const Invocation&, Launch&) = nullptr;

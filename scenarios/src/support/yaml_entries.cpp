@@ -5,6 +5,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <charconv>
 #include <cmath>
@@ -15,6 +16,7 @@
 
 #include "grposim/engine/errors.hpp"
 #include "support/thousands.hpp"
+#include "support/toml_entries.hpp"
 
 namespace grposim {
 namespace {
@@ -158,7 +160,8 @@ std::vector<YamlEntry> read_yaml_entries(const std::filesystem::path& file) {
   std::string text(kMaxYamlBytes + 1, '\0');
   stream.read(text.data(), static_cast<std::streamsize>(text.size()));
   text.resize(static_cast<std::size_t>(stream.gcount()));
-  return parse_yaml_entries(text, file.string());
+  return boost::iequals(file.extension().string(), ".toml") ? parse_toml_entries(text, file.string())
+                                                            : parse_yaml_entries(text, file.string());
 }
 
 std::optional<double> parse_number(std::string_view text) {

@@ -61,8 +61,8 @@ class Hardware:
         """A pass without gradients over a mini-batch, of which each GPU has a row."""
         self._spend("forward", self._forward_s(rows))
 
-    def update(self, rows: list[list[Sample]]) -> None:
-        for sample in (sample for row in rows for sample in row):
+    def update(self, *micro_batches: list[list[Sample]]) -> None:
+        for sample in (sample for rows in micro_batches for row in rows for sample in row):
             record(
                 "trained",
                 tokens=len(sample.token_ids),
@@ -70,8 +70,9 @@ class Hardware:
                 from_group_start=self.version - self.fleet.first_versions[vocab.prompt_index(sample.token_ids)],
                 by_token=self.version - version_of(sample.mean_log_prob),
             )
-        self.infer(rows)
-        self._spend("backward", self._forward_s(rows) * self.world.train.backward_over_forward)
+        for rows in micro_batches:
+            self.infer(rows)
+            self._spend("backward", self._forward_s(rows) * self.world.train.backward_over_forward)
         self._spend("optimizer", self.world.train.optimizer_s)
 
     def send_weights(self, replicas: list[Replica], version: int) -> None:

@@ -1,4 +1,4 @@
-"""Replicas that a sync interrupts: each returns the tokens so far, and holds new requests back until it resumes."""
+"""Replicas that a sync interrupts: each returns the tokens so far or keeps its requests, and holds new ones back."""
 
 import asyncio
 import string
@@ -99,5 +99,15 @@ class Replica:
         self.is_open.clear()
         self.engine.abort()
 
+    async def freeze(self) -> None:
+        """A pause through which the running requests stay, with their KV cache."""
+        self.is_open.clear()
+        self.engine.pause(clear_cache=False)
+
+    async def forget(self) -> None:
+        """The running requests are prefilled again."""
+        self.engine.cache_is_lost = True
+
     async def resume(self) -> None:
+        self.engine.resume()
         self.is_open.set()

@@ -86,6 +86,12 @@ class Misconfigured : public WouldFail {
 
 class Config;
 
+/// What another release, or another of the framework's files, calls an option.
+struct OtherName {
+  std::string name;
+  std::string key;
+};
+
 /// One framework's options and scheduler.
 struct Framework {
   /// `switches` are flags with dashes, of which those that turn something on take no value.
@@ -109,9 +115,21 @@ struct Framework {
   /// False for policies that no program implements as such, which are never offered as an alternative.
   bool is_launchable = true;
   std::vector<std::string> faster_releases;  ///< Those in which the scheduling got faster, oldest first.
+  std::vector<OtherName> other_names;        ///< Read in logs and scripts. Of two for one option, the first counts.
 };
 
 std::span<const Framework> frameworks();
+
+/// Files what a map of options states under other names under the framework's own keys too.
+template <typename Options>
+void add_own_names(std::string_view framework, Options& options) {
+  for (const Framework& known : frameworks()) {
+    if (known.name != framework) continue;
+    for (const auto& [name, key] : known.other_names) {
+      if (const auto stated = options.find(name); stated != options.end()) options.try_emplace(key, stated->second);
+    }
+  }
+}
 
 /// The framework's options that play this role, with keys as in `Framework::options`.
 std::vector<const Option*> options_with(const Framework& framework, Role role);
