@@ -17,12 +17,13 @@ def text(value):
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def start(*words):
-    return subprocess.run([PROGRAM, *map(str, words), "--json"], capture_output=True, text=True, check=False)
+def start(*words, piped=None):
+    command = [PROGRAM, *map(str, words), "--json"]
+    return subprocess.run(command, input=piped, capture_output=True, text=True, check=False)
 
 
-def call(*words):
-    done = start(*words)
+def call(*words, piped=None):
+    done = start(*words, piped=piped)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 

@@ -2,13 +2,15 @@
 
 import json
 import struct
-import zlib
+import tarfile
 
 import pytest
 from command_line import ROOT, call, start
 
 SCENARIO = ROOT / "scenarios" / "examples" / "heavy_tail.yaml"
+TRACKERS = ROOT / "tests" / "data" / "logs" / "trackers"
 BLOCK_BYTES, HEADER_BYTES = 32768, 7
+EVENT_HEADER_BYTES = 12
 
 
 def inspect(tmp_path, name, text):
@@ -42,41 +44,80 @@ def test_a_date_that_is_ambiguous_or_unreadable_names_its_column(tmp_path):
     assert "'timestamp'" in inspect(tmp_path, "log.csv", table(["5 Dec 18h", "6 Dec 6h"]))["warnings"][0]
 
 
-def field(number, data):
-    def varint(value):
-        return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
-
-    return varint(number << 3 | 2) + varint(len(data)) + data
-
-
-def append_record(file, data):
-    """LevelDB's log format, which W&B writes."""
-    first = True
-    while first or data:
-        if (room := BLOCK_BYTES - len(file) % BLOCK_BYTES) < HEADER_BYTES:
-            file += bytes(room)
-            continue
-        part, data = data[: room - HEADER_BYTES], data[room - HEADER_BYTES :]
-        kind = bytes([(2 if data else 1) if first else (3 if data else 4)])
-        file += struct.pack("<IH", zlib.crc32(kind + part), len(part)) + kind + part
-        first = False
+def test_a_row_of_wandbs_own_writer_is_read_wherever_a_block_ends_in_it(tmp_path):
+    with tarfile.open(TRACKERS / "wandb_block_ends.tar.xz") as archive:
+        files = [archive.extractfile(entry).read() for entry in archive]
+    # With just a header's worth of the block left, the row starts with a fragment that is empty.
+    assert files[HEADER_BYTES][BLOCK_BYTES - 3 : BLOCK_BYTES] == b"\0\0\2"
+    assert len(files) > 100
+    for left_bytes, file in enumerate(files):
+        (tmp_path / "run-a.wandb").write_bytes(file)
+        document = call("inspect", tmp_path / "run-a.wandb")
+        assert (document["steps_logged"], document["warnings"]) == (3, []), left_bytes
+        assert document["mean_completion_tokens"] == pytest.approx(320 / 3)
 
 
-def test_a_wandb_record_is_read_wherever_a_block_ends_in_it(tmp_path):
-    file = bytearray(b":W&B\xe1\xbe\0")
-    steps = 100
-    for step in range(1, steps + 1):
-        # A record of another kind, which leaves `step - 1` bytes of the block. The next is shorter than `steps`.
-        filler_bytes = BLOCK_BYTES - len(file) % BLOCK_BYTES - HEADER_BYTES - (step - 1)
-        append_record(file, field(4, bytes(filler_bytes - 4)))
-        metrics = {"train/global_step": step, "train/completion_length": 100}
-        items = [field(1, key.encode()) + field(16, str(value).encode()) for key, value in metrics.items()]
-        append_record(file, field(2, b"".join(field(1, item) for item in items)))
-        if (left := BLOCK_BYTES - len(file) % BLOCK_BYTES) < steps:
-            append_record(file, field(4, bytes(left)))
-    (tmp_path / "run-a.wandb").write_bytes(file)
-    document = call("inspect", tmp_path / "run-a.wandb")
-    assert (document["steps_logged"], document["warnings"]) == (steps, [])
+def write_events(folder, opened, steps):
+    """The fixture's opening records and those of some steps, as a writer that was opened for those leaves them."""
+    rest, kept = (TRACKERS / "events.out.tfevents.0.host").read_bytes(), b""
+    while rest:
+        size = EVENT_HEADER_BYTES + struct.unpack_from("<Q", rest)[0] + 4
+        record, rest = rest[:size], rest[size:]
+        # An event's step follows its time, and is left out where it is 0.
+        tag, step = record[EVENT_HEADER_BYTES + 9 :][:2]
+        kept += record if tag != 0x10 or step in steps else b""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"events.out.tfevents.{opened}.host").write_bytes(kept)
+
+
+@pytest.mark.parametrize("folders", [("Oct30", "Oct30"), ("Oct30", "Nov01")])
+@pytest.mark.parametrize("resumed_at", [3, 5])
+def test_the_event_files_of_a_resumed_run_are_one_run(tmp_path, folders, resumed_at):
+    write_events(tmp_path / "runs" / folders[0], 1000, range(1, 5))
+    write_events(tmp_path / "runs" / folders[1], 2000, range(resumed_at, 7))
+    whole, joined = (call("inspect", path) for path in (TRACKERS / "events.out.tfevents.0.host", tmp_path))
+    for figure in ("steps_logged", "mean_completion_tokens", "seconds_per_step"):
+        # Steps that were made twice count twice in the mean length.
+        assert joined[figure] == pytest.approx(whole[figure], rel=1e-3)
+    assert any("2 folders" in warning for warning in joined["warnings"]) == (folders[0] != folders[1])
+
+
+def test_event_files_that_each_start_at_the_first_step_are_runs_of_their_own(tmp_path):
+    write_events(tmp_path / "a", 1000, range(1, 5))
+    write_events(tmp_path / "b", 2000, range(1, 7))
+    assert "several runs (a, b)" in start("inspect", tmp_path).stderr
+
+
+def test_a_start_that_failed_before_its_first_step_is_passed_over(tmp_path):
+    write_events(tmp_path / "a", 1000, [])
+    write_events(tmp_path / "b", 2000, range(1, 7))
+    assert call("inspect", tmp_path)["steps_logged"] == 6
+
+
+def test_a_scenario_on_standard_input_runs_as_its_file_does():
+    words = ("--repeats", 1, "--set", "max_steps=4")
+    assert call("run", "-", *words, piped=SCENARIO.read_text())["summary"] == call("run", SCENARIO, *words)["summary"]
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "named"),
+    [
+        ("run", "version: 1\nframework: trl\nworkload: {prompt_tokenz: 1}\n", "standard input:3"),
+        ("run", "version: 1\nframework: trl\nworkload: {prompt_tokens: 1\n", "standard input:"),
+        ("replay", "version: 1\nframework: trl\nworkload: {prompt_tokens: 1}\n", "is a scenario"),
+    ],
+)
+def test_a_piped_scenario_is_refused_as_a_scenario(command, text, named):
+    done = start(command, "-", piped=text)
+    assert done.returncode == 2
+    assert named in done.stderr
+    assert "metrics" not in done.stderr
+
+
+def test_a_piped_log_that_is_longer_than_any_scenario_is_read_to_its_end():
+    steps = 5000
+    rows = (json.dumps({"step": step, "loss": 0, "note": "x" * 1000}) + "\n" for step in range(1, steps + 1))
+    assert call("inspect", "-", piped="".join(rows))["steps_logged"] == steps
 
 
 @pytest.mark.parametrize(

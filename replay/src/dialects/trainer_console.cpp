@@ -254,7 +254,8 @@ Vocabulary trainer_vocabulary() {
   return {.console = {make_syntax<BannerSyntax>, make_syntax<TrainerSyntax>},
           .step_keys = {{"global_step", StepKey::Rank::over_syntax, false}},
           .clock_keys = {{"recorder/elapsed_s", true}},
-          .prefixes = {{"eval/", "eval_"}, {"train/", ""}},
+          // The last is the title of the loss in a notebook's table.
+          .prefixes = {{"eval/", "eval_"}, {"train/", ""}, {"training_loss", "loss"}},
           .row_keys = {"loss", "train_runtime", "eval_runtime"},
           .summary_keys = {"train_runtime", "train_samples_per_second"},
           .rounding_keys = {"loss"}};

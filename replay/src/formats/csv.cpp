@@ -129,7 +129,6 @@ class CsvReader {
     }
     const std::string lower = lower_case(title);
     if (lower == "run" || lower == "run_name") return {.names_run = true};
-    if (lower == "training loss") return {"loss"};
     // Spreadsheets capitalise, and a notebook puts spaces around the slashes. A unit in brackets keeps its capitals.
     std::string key;
     for (std::string_view rest = contains(title, "GiB") || contains(title, "GPU") || contains(title, ":") ? title

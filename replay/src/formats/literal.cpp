@@ -160,7 +160,7 @@ std::string unescaped(std::string_view text) {
       plain += boost::locale::conv::utf_to_utf<char>(std::u32string(1, point));
       text.remove_prefix(4);
     } else {
-      plain += contains("nrt", {&escape, 1}) ? ' ' : escape;
+      plain += escape == 'n' ? '\n' : escape == 'r' ? '\r' : escape == 't' ? '\t' : escape;
     }
     plain += take_until(text, "\\");
   }

@@ -39,7 +39,7 @@ std::string table_as_lines(std::string_view html) {
     const std::string_view name = tag.substr(0, tag.find(' '));
     if (name == "td" || name == "th") in_cell = true;
     if (name == "/td" || name == "/th") {
-      lines += std::exchange(cell, "") + '\t';
+      lines += printable(std::exchange(cell, "")) + '\t';
       in_cell = false;
     }
     if (name == "/tr" && !lines.empty()) lines.back() = '\n';

@@ -23,6 +23,7 @@ constexpr std::size_t kEventChecksumBytes = 4;
 // Field numbers and wire types from tensorboard/compat/proto/{event,summary,tensor}.proto.
 constexpr auto kEventWallTime = tag_and_type(1U, pbf_wire_type::fixed64);
 constexpr auto kEventStep = tag_and_type(2U, pbf_wire_type::varint);
+constexpr auto kEventFileVersion = tag_and_type(3U, pbf_wire_type::length_delimited);
 constexpr auto kEventSummary = tag_and_type(5U, pbf_wire_type::length_delimited);
 constexpr auto kValueTag = tag_and_type(1U, pbf_wire_type::length_delimited);
 constexpr auto kValueSimple = tag_and_type(2U, pbf_wire_type::fixed32);
@@ -100,7 +101,7 @@ SummaryValue read_summary_value(pbf_reader message) {
 /// Each scalar is an event of its own. Those that follow one another under one step make a row.
 class EventCollector {
  public:
-  explicit EventCollector(RawLog& log) : log_(log), process_(log.rows.empty() ? 0 : log.rows.back().process + 1) {}
+  explicit EventCollector(RawLog& log) : log_(log) {}
 
   void read_event(pbf_reader event) {
     double wall_time_s = 0;
@@ -115,6 +116,7 @@ class EventCollector {
       } else if (field == kEventSummary) {
         summary = event.get_message();
       } else {
+        if (field == kEventFileVersion) start_file();
         event.skip();
       }
     }
@@ -130,6 +132,12 @@ class EventCollector {
   void drop_row() { row_ = {}; }
 
  private:
+  /// Each writer's file opens with its version, which tells them apart where they were joined into one stream.
+  void start_file() {
+    end_row();
+    ++process_;
+  }
+
   void add_value(const SummaryValue& value, std::int64_t step, double wall_time_s) {
     if (value.tag == "args/text_summary") log_.add_options(parse_literal(value.text).value, "", 0);  // transformers
     if (!value.number) return;
@@ -142,7 +150,7 @@ class EventCollector {
   }
 
   RawLog& log_;
-  std::size_t process_;
+  std::size_t process_ = 0;
   Row row_;
 };
 

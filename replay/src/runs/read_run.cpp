@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <sstream>
 #include <tuple>
@@ -17,6 +18,9 @@
 namespace grposim {
 namespace reading {
 namespace {
+
+/// Under a token budget, the samples of a step follow the lengths.
+constexpr double kSameStepSize = 0.25;
 
 Recording interpret_rows(RawLog& log, const std::filesystem::path& source, const ReadOptions& options) {
   find_steps_and_clock(log);
@@ -35,21 +39,53 @@ Recording interpret_rows(RawLog& log, const std::filesystem::path& source, const
   return recording;
 }
 
-Recording read_log_stream(std::istream& stream, const std::string& name, const ReadOptions& options) {
-  RawLog log(printable(name), all_vocabulary());
-  read_rows(stream, {}, options.format, log);
-  return interpret_rows(log, {}, options);
-}
-
 Recording read_log_files(const LogFiles& files, const ReadOptions& options) {
   RawLog log(printable(files.back().string()), all_vocabulary());
   for (const std::filesystem::path& file : files) {
     std::ifstream stream = open_log(file);
     // A writer that died at once leaves an empty event file beside the others.
     if (files.size() > 1 && stream.peek() == std::ifstream::traits_type::eof()) continue;
+    const std::size_t earlier_rows = log.rows.size();
+    const std::size_t first_process = log.rows.empty() ? 0 : log.rows.back().process + 1;
     read_rows(stream, file, options.format, log);
+    for (std::size_t i = earlier_rows; i < log.rows.size(); ++i) log.rows[i].process += first_process;
   }
   return interpret_rows(log, files.back(), options);
+}
+
+/// A resumed run starts after the first one's first step, and takes steps of the same size.
+bool resumes(const Recording& first, const Recording& later) {
+  const RecordedStep& start = later.steps.front();
+  const double size_ratio =
+      first.samples_per_step && later.samples_per_step ? *later.samples_per_step / *first.samples_per_step : 1;
+  return later.framework == first.framework && start.number - start.span >= first.steps.front().number &&
+         std::abs(size_ratio - 1) < kSameStepSize;
+}
+
+/// Nothing where the parts are runs of their own.
+std::optional<Recording> read_log_parts(const LogParts& parts, const ReadOptions& options) {
+  if (parts.size() == 1) return read_log_files(parts.front(), options);
+  std::optional<Recording> first;
+  LogFiles joined;
+  std::size_t starts = 0;
+  for (const LogFiles& files : parts) {
+    try {
+      Recording part = read_log_files(files, options);
+      if (first && !resumes(*first, part)) return std::nullopt;
+      if (!first) first = std::move(part);
+      joined.insert(joined.end(), files.begin(), files.end());
+      ++starts;
+    } catch (const InputError&) {
+      // A start that failed before its first step leaves a folder too.
+      if (!first && &files == &parts.back()) throw;
+    }
+  }
+  if (starts == 1) return first;
+  Recording whole = read_log_files(joined, options);
+  whole.warnings.push_back(
+      fmt::format("{}: took the logs of {} folders for one run that was resumed; name a folder to read it alone",
+                  whole.name, starts));
+  return whole;
 }
 
 /// More steps come first, then a time for each, then more of the configuration.
@@ -63,15 +99,19 @@ Recording read_run_folder(const std::filesystem::path& folder, const ReadOptions
   std::optional<Recording> best;
   std::optional<InputError> first_error;
   std::size_t readable = 0;
-  for (const LogFiles& files : find_logs(folder)) {
+  for (const LogParts& parts : find_logs(folder)) {
+    std::optional<Recording> recording;
     try {
-      Recording recording = read_log_files(files, options);
-      ++readable;
-      if (!best || source_merit(recording) > source_merit(*best)) best = std::move(recording);
-      if (best->source.filename() == "grposim_run.jsonl") break;
+      recording = read_log_parts(parts, options);
     } catch (const InputError& error) {
       if (!first_error) first_error = error;
+      continue;
     }
+    if (!recording && !best) refuse_several_runs(folder, parts);
+    if (!recording) continue;
+    ++readable;
+    if (!best || source_merit(*recording) > source_merit(*best)) best = std::move(recording);
+    if (best->source.filename() == "grposim_run.jsonl") break;
   }
   if (!best) throw InputError(first_error->what());
   if (readable > 1) {
@@ -86,7 +126,7 @@ Recording read_run_folder(const std::filesystem::path& folder, const ReadOptions
 }  // namespace reading
 
 Recording read_run(const std::filesystem::path& run, const ReadOptions& options) {
-  if (run == "-") return reading::read_log_stream(std::cin, "standard input", options);
+  if (run == "-") return read_run_stream(std::cin, "standard input", options);
   std::error_code error;
   if (std::filesystem::is_directory(run, error)) return reading::read_run_folder(run, options);
   return reading::read_log_files({run}, options);
@@ -94,7 +134,13 @@ Recording read_run(const std::filesystem::path& run, const ReadOptions& options)
 
 Recording read_run_text(const std::string& text, const std::string& name, const ReadOptions& options) {
   std::istringstream stream(text);
-  return reading::read_log_stream(stream, name, options);
+  return read_run_stream(stream, name, options);
+}
+
+Recording read_run_stream(std::istream& stream, const std::string& name, const ReadOptions& options) {
+  reading::RawLog log(reading::printable(name), reading::all_vocabulary());
+  reading::read_rows(stream, {}, options.format, log);
+  return reading::interpret_rows(log, {}, options);
 }
 
 }  // namespace grposim

@@ -30,6 +30,7 @@ enum class LogKind {
 
 constexpr int kDeepestFolder = 3;
 constexpr std::size_t kMostLogsOfAKind = 4;
+constexpr std::size_t kMostParts = 64;
 
 std::optional<LogKind> log_kind(const std::string& name) {
   if (name == "grposim_run.jsonl") return LogKind::kRecorder;
@@ -89,29 +90,44 @@ void keep_last_checkpoints(FilesByFolder& folders) {
   });
 }
 
+/// An event file's name starts with the time at which it was opened, and so does the name of W&B's folder.
+LogParts oldest_first(LogKind kind, const FilesByFolder& folders) {
+  LogParts parts;
+  for (const auto& [folder, files] : folders) std::ranges::sort(parts.emplace_back(files));
+  if (kind == LogKind::kEvents)
+    std::ranges::stable_sort(parts, {}, [](const LogFiles& files) { return files.front().filename(); });
+  return parts;
+}
+
 }  // namespace
 
-std::vector<LogFiles> find_logs(const std::filesystem::path& folder) {
-  std::vector<LogFiles> found;
+void refuse_several_runs(const std::filesystem::path& folder, std::span<const LogFiles> runs) {
+  const auto name = [&](const LogFiles& files) {
+    return printable(files.front().parent_path().lexically_relative(folder).string());
+  };
+  throw InputError(fmt::format("{}: holds several runs ({}, {}{}); pass one of them", printable(folder.string()),
+                               name(runs[0]), name(runs[1]), runs.size() > 2 ? ", ..." : ""));
+}
+
+std::vector<LogParts> find_logs(const std::filesystem::path& folder) {
+  std::vector<LogParts> found;
   for (auto& [kind, folders] : list_logs(folder)) {
     keep_last_checkpoints(folders);
-    const auto own = folders.find(".");
-    if (own == folders.end() && folders.size() > 1) {
+    if (folders.contains(".")) std::erase_if(folders, [](const auto& entry) { return entry.first != "."; });
+    LogParts parts = oldest_first(kind, folders);
+    const bool may_be_resumed = (kind == LogKind::kEvents || kind == LogKind::kWandb) && parts.size() <= kMostParts;
+    if (parts.size() > 1 && !may_be_resumed) {
       if (!found.empty() || kind >= LogKind::kConsole) continue;
-      throw InputError(fmt::format("{}: holds several runs ({}, {}{}); pass one of them", printable(folder.string()),
-                                   printable(folders.begin()->first.string()),
-                                   printable(std::next(folders.begin())->first.string()),
-                                   folders.size() > 2 ? ", ..." : ""));
+      refuse_several_runs(folder, parts);
     }
-    LogFiles& files = (own == folders.end() ? folders.begin() : own)->second;
-    std::ranges::sort(files);
-    if (kind == LogKind::kEvents) {
-      found.push_back(std::move(files));
+    if (kind == LogKind::kEvents || parts.size() > 1) {
+      found.push_back(std::move(parts));
       continue;
     }
     // Names with a job number or a date sort the latest last.
+    const LogFiles& files = parts.front();
     for (std::size_t i = 0; i < std::min(files.size(), kMostLogsOfAKind); ++i)
-      found.push_back({files[files.size() - 1 - i]});
+      found.push_back({LogFiles{files[files.size() - 1 - i]}});
   }
   if (found.empty()) {
     throw InputError(

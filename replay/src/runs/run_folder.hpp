@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <vector>
 
 namespace grposim::reading {
@@ -9,7 +10,13 @@ namespace grposim::reading {
 /// One file, or the event files that one run left in a folder, oldest first.
 using LogFiles = std::vector<std::filesystem::path>;
 
+/// A tracker starts a new folder when a run is resumed, so its files may lie in several, oldest first. Only their
+/// steps can show whether those belong to one run.
+using LogParts = std::vector<LogFiles>;
+
 /// The logs in a run's folder, the most promising kinds first. Throws InputError for a folder of several runs, or none.
-std::vector<LogFiles> find_logs(const std::filesystem::path& folder);
+std::vector<LogParts> find_logs(const std::filesystem::path& folder);
+
+[[noreturn]] void refuse_several_runs(const std::filesystem::path& folder, std::span<const LogFiles> runs);
 
 }  // namespace grposim::reading

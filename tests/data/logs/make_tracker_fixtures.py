@@ -6,10 +6,14 @@
 The run is made up. Each writer is called the way transformers' callback for it does.
 """
 
+import io
 import json
 import os
+import random
 import shutil
 import sqlite3
+import struct
+import tarfile
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -24,6 +28,9 @@ STEP_S = 10.0
 EVAL_STEP, EVAL_S = 3, 4.0
 START_TIME_S = 1_760_000_000.0
 TOTALS = {"train_runtime": 64.0, "train_samples_per_second": 0.75}
+# W&B writes LevelDB's log format.
+BLOCK_BYTES, HEADER_BYTES = 32768, 7
+WHOLE_FRAGMENT, LAST_FRAGMENT = 1, 4
 
 
 def history() -> list[Row]:
@@ -58,13 +65,18 @@ def write_tensorboard(scratch: Path) -> None:
     shutil.copy(next((scratch / "events").iterdir()), OUT / "events.out.tfevents.0.host")
 
 
-def write_wandb(scratch: Path) -> None:
+def offline_run(folder: Path) -> Any:
     import wandb
 
     # Nothing about the machine that wrote it may end up in the file.
     settings = wandb.Settings(host="host", console="off", disable_git=True, x_disable_meta=True, x_disable_stats=True)
     settings.x_save_requirements = False
-    with wandb.init(mode="offline", dir=scratch, project="fixture", id="fixture", settings=settings) as run:
+    settings.silent = True
+    return wandb.init(mode="offline", dir=folder, project="fixture", id="fixture", settings=settings)
+
+
+def write_wandb(scratch: Path) -> None:
+    with offline_run(scratch) as run:
         run.config.update(CONFIG)
         for row in history():
             run.log({"profiling/Time taken: GRPOTrainer.compute_loss": 0.5})
@@ -73,6 +85,51 @@ def write_wandb(scratch: Path) -> None:
         for key, value in TOTALS.items():
             run.summary[key] = value
     shutil.copy(next(scratch.glob("wandb/offline-run-*/*.wandb")), OUT / "run.wandb")
+
+
+def padded_run(scratch: Path, pad_bytes: int) -> bytes:
+    """Three steps, after an option whose length places them."""
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        with offline_run(Path(folder)) as run:
+            run.config.update({"notes": "x" * pad_bytes})
+            for step, length in enumerate(LENGTHS[:3], start=1):
+                run.log({"train/global_step": step, "train/completion_length": length})
+        return next(Path(folder).glob("wandb/offline-run-*/*.wandb")).read_bytes()
+
+
+def first_row(file: bytes) -> tuple[int, int]:
+    """Where the record before the first row ends, and how long the row is with its header."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    at = start = HEADER_BYTES
+    data = b""
+    while True:
+        if (left := -at % BLOCK_BYTES) < HEADER_BYTES:
+            at += left
+        size, kind = struct.unpack_from("<HB", file, at + 4)
+        at += HEADER_BYTES + size
+        data += file[at - size : at]
+        if kind in (WHOLE_FRAGMENT, LAST_FRAGMENT):
+            if Record.FromString(data).HasField("history"):
+                return start, HEADER_BYTES + len(data)
+            start, data = at, b""
+
+
+def write_wandb_block_ends(scratch: Path) -> None:
+    """A file for each place in a row at which a block can end, named by the bytes that the block had left."""
+    trial_bytes = BLOCK_BYTES // 2 + 1000
+    start, row_bytes = first_row(padded_run(scratch, trial_bytes))
+    files: dict[int, bytes] = {}
+    for wanted in range(row_bytes + HEADER_BYTES):
+        # The clock's digits move a row by a byte or two from one try to the next.
+        while wanted not in files:
+            file = padded_run(scratch, trial_bytes + BLOCK_BYTES - start - wanted + random.randint(-1, 1))
+            files[BLOCK_BYTES - first_row(file)[0]] = file
+    with tarfile.open(OUT / "wandb_block_ends.tar.xz", "w:xz") as archive:
+        for left in range(row_bytes + HEADER_BYTES):
+            entry = tarfile.TarInfo(f"{left}.wandb")
+            entry.size = len(files[left])
+            archive.addfile(entry, io.BytesIO(files[left]))
 
 
 def write_trackio(scratch: Path) -> None:
@@ -100,7 +157,7 @@ def main() -> None:
     OUT.mkdir(exist_ok=True)
     write_trainer_state()
     with tempfile.TemporaryDirectory() as scratch:
-        for write in (write_tensorboard, write_wandb, write_trackio):
+        for write in (write_tensorboard, write_wandb, write_wandb_block_ends, write_trackio):
             write(Path(scratch))
 
 

@@ -150,7 +150,8 @@ std::string program_help() {
   for (const Command& command : commands()) text += fmt::format("  {:10} {}\n", command.name, command.summary);
   return text +
          "\nExample:\n  grposim tune path/to/run\n\n"
-         "A RUN is a log file, a run's folder, or - for standard input. grposim COMMAND --help says more.\n"
+         "A RUN is a log file or a run's folder. grposim COMMAND --help says more.\n"
+         "Write - to read a RUN or a SCENARIO from standard input.\n"
          "A launch script, or -- and a launch command, may stand for a SCENARIO or for --config.\n"
          "Exit status: 0 done; 2 bad input or usage; 3 the configuration would hang or crash the real run.\n";
 }

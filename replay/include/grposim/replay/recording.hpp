@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <iosfwd>
 #include <map>
 #include <optional>
 #include <string>
@@ -87,5 +88,8 @@ Recording read_run(const std::filesystem::path& run, const ReadOptions& options 
 
 /// The same for a log held in memory; `name` stands for its path in messages.
 Recording read_run_text(const std::string& text, const std::string& name, const ReadOptions& options = {});
+
+/// The same for a stream, which is read once to its end.
+Recording read_run_stream(std::istream& stream, const std::string& name, const ReadOptions& options = {});
 
 }  // namespace grposim

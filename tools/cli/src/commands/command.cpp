@@ -93,6 +93,22 @@ Effort Call::effort() const {
           .progress = context_.progress};
 }
 
+PipedInput* Call::pipe(const std::string& operand) {
+  if (context_.texts.contains(operand) || !PipedInput::is_pipe(operand)) return nullptr;
+  return &pipes_.try_emplace(operand, operand).first->second;
+}
+
+const std::string* Call::held_text(const std::string& operand) {
+  if (const PipedInput* piped = pipe(operand)) return piped->text();
+  const auto held = context_.texts.find(operand);
+  return held != context_.texts.end() ? &held->second : nullptr;
+}
+
+std::string Call::shown_name(const std::string& operand) {
+  const PipedInput* piped = pipe(operand);
+  return piped != nullptr ? piped->name() : operand;
+}
+
 std::string Call::repeatable_words() const {
   std::string line;
   const auto add = [&](const std::string& word) { line += " " + shell_quoted(word); };

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "commands/piped_input.hpp"
 #include "grposim/engine/model.hpp"
 #include "grposim/scenarios/effort.hpp"
 #include "grposim/tools/program.hpp"
@@ -43,6 +44,13 @@ class Call {
   std::optional<std::int64_t> integer(const std::string& flag, double min, double max) const;
   Effort effort() const;
 
+  /// The pipe that an operand names, opened at its first use. Null for any other operand.
+  PipedInput* pipe(const std::string& operand);
+  /// The text of an operand that is held in memory, or has come whole through a pipe. Otherwise null.
+  const std::string* held_text(const std::string& operand);
+  /// What messages call an operand.
+  std::string shown_name(const std::string& operand);
+
   /// Remembers a file that was read, so that no output replaces it.
   void protect(const std::filesystem::path& input) { inputs_.push_back(input); }
   /// Throws InputError if the file is an input, or cannot be where it is meant to go.
@@ -64,6 +72,7 @@ class Call {
   std::vector<std::string> operands_;
   const Context& context_;
   std::vector<std::filesystem::path> inputs_;
+  std::map<std::string, PipedInput> pipes_;
 };
 
 struct Command {

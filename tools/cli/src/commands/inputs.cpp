@@ -4,7 +4,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <cmath>
+#include <istream>
 #include <utility>
 
 #include "grposim/engine/errors.hpp"
@@ -19,20 +21,32 @@ namespace {
 
 constexpr std::size_t kMaxRuns = 32;
 
-bool is_scenario(const Call& call, const std::string& name) {
-  std::string extension = std::filesystem::path(name).extension().string();
-  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  if (extension == ".yaml" || extension == ".yml") return true;
+/// Whether a line starts with this key, as it would in a scenario that is not valid YAML.
+bool has_top_key(const std::string& text, const std::string& key) {
+  return text.starts_with(key + ":") || text.find("\n" + key + ":") != std::string::npos;
+}
+
+bool holds_scenario(Call& call, const std::string& name) {
+  const std::string* text = call.held_text(name);
   std::error_code missing;
-  if (call.context().texts.contains(name) || !std::filesystem::is_regular_file(name, missing)) return false;
+  if (text == nullptr && !std::filesystem::is_regular_file(name, missing)) return false;
   try {
-    return std::ranges::any_of(read_yaml_entries(name), [](const YamlEntry& entry) {
-      const std::optional<CostKey> key = cost_key(entry.key);
-      return key && row_of(key->cost).kind == CostRow::Kind::workload;
-    });
+    const std::vector<YamlEntry> entries = text != nullptr ? parse_yaml_entries(*text, name) : read_yaml_entries(name);
+    const auto has = [&](const char* key) { return std::ranges::count(entries, key, &YamlEntry::key) > 0; };
+    return (has("version") && has("framework")) || std::ranges::any_of(entries, [](const YamlEntry& entry) {
+             const std::optional<CostKey> key = cost_key(entry.key);
+             return key && row_of(key->cost).kind == CostRow::Kind::workload;
+           });
   } catch (const InputError&) {
-    return false;  // Most logs are not YAML.
+    // Most logs are not YAML.
+    return text != nullptr && has_top_key(*text, "framework") && has_top_key(*text, "workload");
   }
+}
+
+bool is_scenario(Call& call, const std::string& name) {
+  const std::string extension = boost::to_lower_copy(std::filesystem::path(name).extension().string());
+  if (extension == ".yaml" || extension == ".yml") return true;
+  return !call.context().texts.contains(name) && holds_scenario(call, name);
 }
 
 std::int64_t step_bound(const std::string& text, std::int64_t fallback) {
@@ -65,12 +79,13 @@ std::optional<Launch> launch_for_config(Call& call) {
 void load_scenario_file(Call& call, const std::string& name, std::span<const Assignment> changes, Loaded& loaded) {
   const bool replaces_options = call.operands().size() == 1 && (call.has("config") || call.has(kCommandMark));
   if (call.has("framework") && !replaces_options && call.operands().size() == 1)
-    throw InputError(name + " is a scenario; to move it to another framework, use --set framework=NAME");
+    throw InputError(call.shown_name(name) +
+                     " is a scenario; to move it to another framework, use --set framework=NAME");
   if (replaces_options) changes = {};
   call.protect(name);
-  const auto held = call.context().texts.find(name);
+  const std::string* text = call.held_text(name);
   loaded.scenario =
-      held != call.context().texts.end() ? parse_scenario(held->second, name, changes) : read_scenario(name, changes);
+      text != nullptr ? parse_scenario(*text, call.shown_name(name), changes) : read_scenario(name, changes);
   if (!replaces_options) return;
   loaded.launch = launch_for_config(call);
   if (!loaded.launch)
@@ -97,11 +112,25 @@ void apply_script(const Call& call, std::span<const Assignment> changes, Loaded&
   }
 }
 
+/// A command that takes only runs may be given a scenario, which no reader of logs can make sense of.
+Recording read_log(Call& call, const std::string& name, const ReadOptions& options) {
+  try {
+    if (const std::string* text = call.held_text(name)) return read_run_text(*text, call.shown_name(name), options);
+    PipedInput* pipe = call.pipe(name);
+    if (pipe == nullptr) return read_run(name, options);
+    std::istream stream(pipe);
+    return read_run_stream(stream, pipe->name(), options);
+  } catch (const InputError&) {
+    if (!holds_scenario(call, name)) throw;
+    throw InputError(call.shown_name(name) +
+                     " is a scenario, and this command reads the log of a recorded run; "
+                     "to simulate a scenario, use grposim run");
+  }
+}
+
 /// Where the log has no configuration of its own, the command that `set -x` printed in it serves.
-Recording read_one_run(const Call& call, const std::string& name, ReadOptions options, bool is_configured) {
-  const auto held = call.context().texts.find(name);
-  if (held != call.context().texts.end()) return read_run_text(held->second, name, options);
-  Recording recording = read_run(name, options);
+Recording read_one_run(Call& call, const std::string& name, ReadOptions options, bool is_configured) {
+  Recording recording = read_log(call, name, options);
   if (is_configured || std::ranges::any_of(recording.config, [](const auto& entry) { return !entry.second.inferred; }))
     return recording;
   const std::optional<Launch> traced = read_launch(recording.source, options.framework);
@@ -121,6 +150,10 @@ std::vector<Flag> script_flags() {
 
 std::optional<Launch> launch_operand(Call& call, const std::string& name) {
   if (name == kCommandMark && call.has(kCommandMark)) return launch_for_config(call);
+  if (const PipedInput* pipe = call.pipe(name)) {
+    if (pipe->text() == nullptr || !pipe->text()->starts_with("#!")) return std::nullopt;
+    return parse_launch(*pipe->text(), pipe->name(), call.text("framework"));
+  }
   if (call.context().texts.contains(name)) return std::nullopt;
   std::optional<Launch> launch = read_launch(name, call.text("framework"));
   try {
@@ -218,7 +251,7 @@ Loaded load(Call& call, std::span<const std::string> names) {
     std::ranges::move(hardware_flags(call), std::back_inserter(request.given));
     std::vector<Recording> recordings = read_runs(call, names);
     Calibration calibration = calibrate(recordings, request, call.effort());
-    if (!calibration.timed) throw InputError(names[0] + ": " + kNoClock);
+    if (!calibration.timed) throw InputError(call.shown_name(names[0]) + ": " + kNoClock);
     loaded = {calibration.scenario, std::move(calibration.findings), std::move(recordings), launch_for_config(call),
               calibration.scenario};
     apply_changes(loaded.scenario, changes);
@@ -229,14 +262,15 @@ Loaded load(Call& call, std::span<const std::string> names) {
     throw InputError("give one scenario, or one or more runs; to see several side by side, use compare");
   for (const char* flag : {"given", "steps", "format"}) {
     if (call.has(flag) && call.operands().size() == 1) {
-      throw InputError(
-          fmt::format("--{} is for recorded runs, and {} is not one; use --set to change it", flag, names[0]));
+      throw InputError(fmt::format("--{} is for recorded runs, and {} is not one; use --set to change it", flag,
+                                   call.shown_name(names[0])));
     }
   }
   std::vector<Assignment> all = hardware_flags(call);
   all.insert(all.end(), changes.begin(), changes.end());
   if (loaded.launch) {
-    if (call.has("config")) throw InputError(names[0] + " holds the options already, so --config has no use here");
+    if (call.has("config"))
+      throw InputError(call.shown_name(names[0]) + " holds the options already, so --config has no use here");
   } else {
     load_scenario_file(call, names[0], call.has("server-log") ? hardware_flags(call) : all, loaded);
   }
