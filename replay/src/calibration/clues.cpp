@@ -34,12 +34,6 @@ bool Clues::is_unknown(Cost cost) const {
   return !is_measured(cost) && !is_measured({cost, Part::mean}) && !states(run.scenario, cost);
 }
 
-double Clues::rollouts_in(double slots) const {
-  const Slots& limit = policies().slots;
-  return slots * static_cast<double>((limit.unit == Slots::Unit::group ? model().workload.group_size : 1) *
-                                     (limit.scope == Slots::Scope::per_server ? model().generation.replicas : 1));
-}
-
 double Clues::fetches_per_step() const {
   const Consumption& plan = policies().consumption;
   return static_cast<double>(plan.updates_per_step * plan.micro_batches_per_update) /

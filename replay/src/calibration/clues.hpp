@@ -51,8 +51,6 @@ struct Clues {
   double length_tokens() const { return logged(run.logger.length).value_or(1); }
   std::optional<double> tokens_per_s() const { return logged(Quantity::carried_rate, Quantity::generated_rate); }
   std::optional<double> rollout_s() const { return logged(Quantity::taken_rollout_s, Quantity::generated_rollout_s); }
-  /// Rollouts that hold a slot, where the options allow `slots` of their own unit.
-  double rollouts_in(double slots) const;
   /// Of one micro-batch.
   std::optional<double> forward_s() const;
   /// Forward and backward, in a step.

@@ -87,8 +87,8 @@ double length_lag_steps(const Evidence& run) {
   const auto group = static_cast<double>(run.plan.model.workload.group_size);
   const double sync_steps =
       static_cast<double>(policies.sync.every_updates) / static_cast<double>(policies.consumption.updates_per_step);
-  double steps = static_cast<double>(policies.slots.limit.value_or(0)) *
-                 (policies.slots.unit == Slots::Unit::group ? group : 1) / run.samples_per_step;
+  double steps =
+      static_cast<double>(policies.slots.limit.value_or(0)) * rollouts_per_slot(run.plan.model) / run.samples_per_step;
   if (policies.credit) steps = policies.credit->run_ahead * policies.credit->groups * group / run.samples_per_step;
   if (policies.staleness.rule != Staleness::Rule::keep)
     steps = std::min(steps, static_cast<double>(policies.staleness.limit) * sync_steps);

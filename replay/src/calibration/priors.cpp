@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "grposim/scenarios/plan.hpp"
+
 #include "calibration/course.hpp"
 #include "grposim/scenarios/statistics.hpp"
 
@@ -83,7 +85,8 @@ Centre longest_less_completion(const Clues& clues) {
 /// Nobody runs with less in flight than half a step's samples for long, and the defaults give up to four steps' worth.
 Centre usual_slots(const Clues& clues) {
   if (clues.run.open.slots.empty()) return {};
-  return clues.run.peak(Quantity::in_flight).value_or(2 * clues.run.samples_per_step) / clues.rollouts_in(1);
+  return clues.run.peak(Quantity::in_flight).value_or(2 * clues.run.samples_per_step) /
+         rollouts_per_slot(clues.model());
 }
 
 Centre default_staleness_limit(const Clues& clues) {

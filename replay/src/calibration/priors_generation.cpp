@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "calibration/priors.hpp"
+#include "grposim/scenarios/plan.hpp"
 
 namespace grposim::fitting {
 namespace {
@@ -44,10 +45,9 @@ double slot_s(const Clues& clues) {
                    : clues.step_s();
     return (policies.credit->run_ahead + 1) * running_s / 2;
   }
-  return between_rollouts_s(clues) *
-         clues.rollouts_in(prior_of(Unknown::slots, clues)
-                               .value_or(Prior{static_cast<double>(clues.policies().slots.limit.value_or(1))})
-                               .centre);
+  const Prior stated{static_cast<double>(clues.policies().slots.limit.value_or(1))};
+  return between_rollouts_s(clues) * prior_of(Unknown::slots, clues).value_or(stated).centre *
+         rollouts_per_slot(clues.model());
 }
 
 /// All of one rollout's calls. Blocking ones cannot take more than all of the worker's time.

@@ -22,6 +22,14 @@ bool has_few_decimals(const LoggedMean& mean) {
   return std::abs(scaled - std::round(scaled)) <= 1e-14 * scaled;
 }
 
+/// Whether every mean could be over `count` items a step.
+bool fits_count(std::span<const LoggedMean> means, std::int64_t count) {
+  return std::ranges::all_of(means, [&](const LoggedMean& mean) {
+    const double items = mean.steps * static_cast<double>(count);
+    return std::abs(mean.value * items - std::round(mean.value * items)) <= mean.error * items;
+  });
+}
+
 }  // namespace
 
 std::vector<LoggedMean> float32_means(std::span<const RecordedStep> steps, std::string_view key) {
@@ -37,13 +45,6 @@ std::vector<LoggedMean> float32_means(std::span<const RecordedStep> steps, std::
     means.push_back({value, error, static_cast<double>(step.span)});
   }
   return means;
-}
-
-bool fits_count(std::span<const LoggedMean> means, std::int64_t count) {
-  return std::ranges::all_of(means, [&](const LoggedMean& mean) {
-    const double items = mean.steps * static_cast<double>(count);
-    return std::abs(mean.value * items - std::round(mean.value * items)) <= mean.error * items;
-  });
 }
 
 std::optional<std::int64_t> least_count(std::span<const LoggedMean> means, std::int64_t unit) {

@@ -22,9 +22,6 @@ struct LoggedMean {
 /// The values of one metric that was computed in single precision.
 std::vector<LoggedMean> float32_means(std::span<const RecordedStep> steps, std::string_view key);
 
-/// Whether every mean could be over `count` items a step.
-bool fits_count(std::span<const LoggedMean> means, std::int64_t count);
-
 /// The least multiple of `unit` that fits every mean, unless it could well have fitted by chance.
 std::optional<std::int64_t> least_count(std::span<const LoggedMean> means, std::int64_t unit = 1);
 

@@ -10,7 +10,6 @@
 #include "costs/cost_set.hpp"
 #include "costs/departures.hpp"
 #include "frameworks/launcher.hpp"
-#include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/costs.hpp"
 #include "grposim/scenarios/plan.hpp"
 
@@ -140,19 +139,17 @@ bool divides_evenly(const Batching& batching) { return batching.samples % batchi
 
 }  // namespace
 
-std::optional<Plan> plan_if_it_runs(const Scenario& scenario) {
-  try {
-    return make_plan(scenario);
-  } catch (const WouldFail&) {
-    return std::nullopt;
-  }
-}
-
 void follow_change(const Scenario& before, Scenario& after) {
-  if (!states_server_speed(before)) return;
+  const Value& steps = cost_value(before, Cost::course_steps);
+  const bool keeps_course =
+      std::holds_alternative<std::vector<double>>(steps) && steps == cost_value(after, Cost::course_steps);
+  if (!states_server_speed(before) && !keeps_course) return;
   const std::optional<Plan> from = plan_if_it_runs(before);
   const std::optional<Plan> to = plan_if_it_runs(after);
-  if (from && to) follow_deployment(after, from->deployment, to->deployment, !share_code(before, after));
+  if (!from || !to) return;
+  if (states_server_speed(before))
+    follow_deployment(after, from->deployment, to->deployment, !share_code(before, after));
+  if (keeps_course) recount_course(after, from->model, to->model);
 }
 
 Departure leave_framework(Scenario& scenario, const Framework& next) {

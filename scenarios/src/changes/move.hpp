@@ -3,14 +3,12 @@
 
 #include <functional>
 
-#include "grposim/scenarios/framework.hpp"
+#include "grposim/scenarios/plan.hpp"
 
 namespace grposim {
 
-/// Nothing for a run that would fail; its prediction will say why.
-std::optional<Plan> plan_if_it_runs(const Scenario& scenario);
-
-/// Moves the costs of `after` by how its deployment differs from that of `before`.
+/// Moves the costs of `after` by how its deployment differs from that of `before`, and its course by the size of a
+/// step.
 void follow_change(const Scenario& before, Scenario& after);
 
 /// What a run takes with it from its old framework.

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/math/tools/roots.hpp>
 #include <cmath>
 
 #include "grposim/engine/errors.hpp"
@@ -27,12 +28,8 @@ double stretch_for(const Workload& workload, double mean_tokens) {
   // At the cap itself any stretch would do, and the largest would spoil the knots on either side.
   mean_tokens = std::min(mean_tokens, 0.99 * mean_turn_tokens(workload, std::exp(kWidestLogStretch)));
   if (excess(-kWidestLogStretch) >= 0) return 1;
-  double low = -kWidestLogStretch;
-  for (int halvings = 0; halvings < 20; ++halvings) {
-    const double width = std::ldexp(kWidestLogStretch, -halvings);
-    if (excess(low + width) < 0) low += width;
-  }
-  return std::exp(low);
+  const auto is_narrow = [](double low, double high) { return high - low < 2e-5; };
+  return std::exp(boost::math::tools::bisect(excess, -kWidestLogStretch, kWidestLogStretch, is_narrow).first);
 }
 
 /// Adds knots after the last, so that the course goes on at a share of the slope of its last third and is flat in the

@@ -5,7 +5,6 @@
 #include <cctype>
 #include <sstream>
 
-#include "changes/move.hpp"
 #include "files/launch_commands.hpp"
 #include "grposim/scenarios/memory.hpp"
 #include "grposim/scenarios/plan.hpp"

@@ -158,6 +158,9 @@ void complete_transformers(const Invocation& call, Launch& launch);
 void lay_out_transformers(const Config& config, const Plan& plan, hw::TrainerLayout& layout);
 /// Writes what the release would work out by itself, and takes out what belongs to the launcher.
 void settle_transformers(const Config& config, const Plan& plan, Draft& draft);
+/// Says how a synchronous trainer generates its rounds. Both sets of keys are kept only for a colocated engine.
+void settle_rounds(const Config& config, const Plan& plan, std::span<const EngineKey> engine_keys,
+                   std::initializer_list<const char*> colocated_keys, Draft& draft);
 /// The nodes that hold the training processes evenly.
 std::int64_t training_nodes(const Plan& plan);
 

@@ -64,16 +64,7 @@ void write_swift(const Config& config, const Plan& plan, Draft& draft) {
   const std::int64_t stage = config.optional_integer("zero_stage").value_or(deployment.training_gpus > 1 ? 3 : 0);
   const bool offloads = stage > 1 && config.text("offload_optimizer_device") != "none";
   if (stage > 0) draft.set("deepspeed", "zero" + std::to_string(stage) + (offloads ? "_offload" : ""));
-  if (config.is_set("steps_per_generation")) draft.drop("generation_batch_size");
-  draft.set("use_vllm", deployment.has_engine());
-  draft.drop("vllm_mode");
-  if (deployment.has_engine()) draft.set("vllm_mode", deployment.colocated ? "colocate" : "server");
-  if (deployment.has_engine() && deployment.colocated) {
-    set_engine_options(plan, kSwiftEngineKeys, draft);
-  } else {
-    for (const EngineKey& engine : kSwiftEngineKeys) draft.drop(engine.key);
-    for (const char* key : {"sleep_level", "offload_model", "offload_optimizer"}) draft.drop(key);
-  }
+  settle_rounds(config, plan, kSwiftEngineKeys, {"sleep_level", "offload_model", "offload_optimizer"}, draft);
   if (!deployment.colocated) write_swift_server(config, plan, draft);
   assign_gpus(plan, draft);
 }

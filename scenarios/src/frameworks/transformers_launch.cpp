@@ -100,6 +100,21 @@ void settle_transformers(const Config& config, const Plan& plan, Draft& draft) {
   draft.fill_in("output_dir", "OUTPUT_DIR", "the folder for checkpoints");
 }
 
+void settle_rounds(const Config& config, const Plan& plan, std::span<const EngineKey> engine_keys,
+                   std::initializer_list<const char*> colocated_keys, Draft& draft) {
+  const Deployment& deployment = plan.deployment;
+  if (config.is_set("steps_per_generation")) draft.drop("generation_batch_size");
+  draft.set("use_vllm", deployment.has_engine());
+  draft.drop("vllm_mode");
+  if (deployment.has_engine()) draft.set("vllm_mode", deployment.colocated ? "colocate" : "server");
+  if (deployment.has_engine() && deployment.colocated) {
+    set_engine_options(plan, engine_keys, draft);
+  } else {
+    for (const EngineKey& engine : engine_keys) draft.drop(engine.key);
+    for (const char* key : colocated_keys) draft.drop(key);
+  }
+}
+
 std::int64_t training_nodes(const Plan& plan) {
   const std::int64_t gpus = plan.deployment.training_gpus;
   std::int64_t nodes = plan.deployment.training_nodes;

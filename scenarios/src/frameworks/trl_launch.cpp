@@ -104,16 +104,7 @@ void write_trl(const Config& config, const Plan& plan, Draft& draft) {
   draft.set_model("model_name_or_path");
   draft.fill_in("dataset_name", "DATASET", "the name or the path of the prompts");
   if (deployment.lora) draft.set("use_peft", true);
-  if (config.is_set("steps_per_generation")) draft.drop("generation_batch_size");
-  draft.set("use_vllm", deployment.has_engine());
-  draft.drop("vllm_mode");
-  if (deployment.has_engine()) draft.set("vllm_mode", deployment.colocated ? "colocate" : "server");
-  if (deployment.has_engine() && deployment.colocated) {
-    set_engine_options(plan, kTrlEngineKeys, draft);
-  } else {
-    for (const EngineKey& engine : kTrlEngineKeys) draft.drop(engine.key);
-    draft.drop("vllm_enable_sleep_mode");
-  }
+  settle_rounds(config, plan, kTrlEngineKeys, {"vllm_enable_sleep_mode"}, draft);
   if (!deployment.colocated && config.version() >= Version{1, 20}) {
     write_trl_server(plan, draft);
   } else if (!deployment.colocated) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "grposim/scenarios/plan.hpp"
 #include "prediction/horizon.hpp"
 
 namespace grposim {
@@ -13,7 +14,7 @@ double pipeline_steps(const Model& model) {
   const Policies& policies = model.policies;
   const auto group = static_cast<double>(model.workload.group_size);
   double samples =
-      static_cast<double>(policies.slots.limit.value_or(0)) * (policies.slots.unit == Slots::Unit::group ? group : 1) +
+      static_cast<double>(policies.slots.limit.value_or(0)) * rollouts_per_slot(model) +
       static_cast<double>(policies.queue.capacity_samples.value_or(0) + policies.queue.committed_samples.value_or(0));
   if (policies.credit) samples = (policies.credit->run_ahead + 1) * policies.credit->groups * group;
   return samples / expected_samples_per_step(model);

@@ -8,6 +8,7 @@
 #include "costs/data_sets.hpp"
 #include "costs/length_course.hpp"
 #include "frameworks/config.hpp"
+#include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/hardware.hpp"
 
 namespace grposim {
@@ -68,10 +69,9 @@ void keep_slots_within_pool(Plan& plan) {
   const Slots& slots = model.policies.slots;
   const auto lever = std::ranges::find(plan.levers, plan.names.slots, &Lever::key);
   if (!model.workload.environments || !slots.limit || lever == plan.levers.end() || lever->current <= 0) return;
-  const std::int64_t rollouts = *slots.limit * (slots.unit == Slots::Unit::group ? model.workload.group_size : 1) *
-                                (slots.scope == Slots::Scope::per_server ? model.generation.replicas : 1);
-  const double most = std::max(1.0, std::floor(static_cast<double>(*model.workload.environments) * lever->current /
-                                               static_cast<double>(rollouts)));
+  const double rollouts = static_cast<double>(*slots.limit) * rollouts_per_slot(model);
+  const double most =
+      std::max(1.0, std::floor(static_cast<double>(*model.workload.environments) * lever->current / rollouts));
   if (std::erase_if(lever->values, [&](double value) { return value >= most; }) > 0) lever->values.push_back(most);
   if (lever->automatic > most) lever->automatic.reset();
 }
@@ -100,6 +100,12 @@ void settle_workload(const Scenario& scenario, const CostSet& costs, Plan& plan)
 
 }  // namespace
 
+double rollouts_per_slot(const Model& model) {
+  const Slots& slots = model.policies.slots;
+  return static_cast<double>(slots.unit == Slots::Unit::group ? model.workload.group_size : 1) *
+         static_cast<double>(slots.scope == Slots::Scope::per_server ? model.generation.replicas : 1);
+}
+
 Plan make_plan(const Scenario& scenario, std::optional<std::size_t> cost_set) {
   const CostSet costs(scenario, cost_set);
   const Framework& framework = framework_named(scenario.framework);
@@ -119,6 +125,14 @@ Plan make_plan(const Scenario& scenario, std::optional<std::size_t> cost_set) {
   settle_servers(scenario, costs, plan);
   settle_workload(scenario, costs, plan);
   return plan;
+}
+
+std::optional<Plan> plan_if_it_runs(const Scenario& scenario) {
+  try {
+    return make_plan(scenario);
+  } catch (const WouldFail&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace grposim

@@ -19,11 +19,8 @@ Hardware hardware_of(const Scenario& scenario, const Plan& plan) {
   const Model& model = plan.model;
   const Slots& slots = model.policies.slots;
   const auto replicas = static_cast<double>(model.generation.replicas);
-  double in_flight = expected_samples_per_step(model);
-  if (slots.limit) {
-    in_flight = static_cast<double>(*slots.limit) * (slots.scope == Slots::Scope::per_server ? replicas : 1) *
-                static_cast<double>(slots.unit == Slots::Unit::group ? model.workload.group_size : 1);
-  }
+  const double in_flight =
+      slots.limit ? static_cast<double>(*slots.limit) * rollouts_per_slot(model) : expected_samples_per_step(model);
   return {
       .gpu = std::get<std::string>(cost_value(scenario, Cost::gpu)),
       .model = std::get<std::string>(cost_value(scenario, Cost::model)),

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <cctype>
 #include <cmath>
 #include <optional>
@@ -15,10 +16,7 @@
 namespace grposim {
 namespace {
 
-std::string folded(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text;
-}
+std::string folded(const std::string& text) { return boost::to_lower_copy(text, std::locale::classic()); }
 
 bool is_any_of(const std::string& word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();

@@ -16,7 +16,13 @@ Scenario resolve(Scenario scenario);
 /// The plan for a resolved scenario: with one of its cost sets, or else with the central costs.
 Plan make_plan(const Scenario& scenario, std::optional<std::size_t> cost_set = std::nullopt);
 
+/// Nothing for a run that would fail; its prediction will say why.
+std::optional<Plan> plan_if_it_runs(const Scenario& scenario);
+
 BatchShape shape_of(const Plan& plan);
+
+/// The rollouts that each unit of the limit on slots lets run: the limit may count groups, and may be for each server.
+double rollouts_per_slot(const Model& model);
 
 /// The scenario on another split of GPUs with the same samples per step, or nothing if the batch cannot be split so.
 /// With no generation GPUs, the engines share the trainer's.

@@ -110,6 +110,27 @@ Json series_json(const std::vector<Totals>& all, double pace) {
   return series;
 }
 
+/// What a change saves over the whole run, in time, GPU-hours and money.
+Json saving_json(const Prediction& base, double wall_time_s, std::int64_t gpus, const Call& call) {
+  const double base_s = base["wall_time_s"].value;
+  const double gpu_hours =
+      (base_s * static_cast<double>(base.plan.deployment.gpus()) - wall_time_s * static_cast<double>(gpus)) / 3600;
+  Json saving = {{"wall_time_s", base_s - wall_time_s}, {"gpu_hours", gpu_hours}};
+  if (const std::optional<double> price = call.number(kPriceFlag.name, 0, 1e6)) saving["price"] = gpu_hours * *price;
+  return saving;
+}
+
+/// Those that hold at every point; the others stay with their points.
+void add_shared_warnings(Json& document, std::span<const Prediction> points) {
+  if (points.empty()) return;
+  for (const std::string& warning : points.front().warnings) {
+    const auto has_it = [&](const Prediction& point) {
+      return !point.failure.empty() || std::ranges::count(point.warnings, warning) > 0;
+    };
+    if (std::ranges::all_of(points, has_it)) add_warnings(document, {&warning, 1});
+  }
+}
+
 }  // namespace
 
 Json json_of(const Interval& interval) {
@@ -208,15 +229,6 @@ void add_details(Json& document, const Prediction& prediction, Call& call) {
   document["series"] = series_json(steps_of_one_run(*call.traced, call.effort()), pace);
   add_workload_details(document, prediction, call);
   document["costs"] = costs_json(prediction.scenario);
-}
-
-Json saving_json(const Prediction& base, double wall_time_s, std::int64_t gpus, const Call& call) {
-  const double base_s = base["wall_time_s"].value;
-  const double gpu_hours =
-      (base_s * static_cast<double>(base.plan.deployment.gpus()) - wall_time_s * static_cast<double>(gpus)) / 3600;
-  Json saving = {{"wall_time_s", base_s - wall_time_s}, {"gpu_hours", gpu_hours}};
-  if (const std::optional<double> price = call.number(kPriceFlag.name, 0, 1e6)) saving["price"] = gpu_hours * *price;
-  return saving;
 }
 
 void add_advice(Json& document, const Prediction& prediction, const Call& call, std::span<const std::string> settled) {
@@ -332,16 +344,6 @@ void add_warnings(Json& document, std::span<const std::string> warnings) {
   Json& listed = document["warnings"];
   for (const std::string& warning : warnings) {
     if (std::find(listed.begin(), listed.end(), warning) == listed.end()) listed.push_back(warning);
-  }
-}
-
-void add_shared_warnings(Json& document, std::span<const Prediction> points) {
-  if (points.empty()) return;
-  for (const std::string& warning : points.front().warnings) {
-    const auto has_it = [&](const Prediction& point) {
-      return !point.failure.empty() || std::ranges::count(point.warnings, warning) > 0;
-    };
-    if (std::ranges::all_of(points, has_it)) add_warnings(document, {&warning, 1});
   }
 }
 

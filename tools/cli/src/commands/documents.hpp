@@ -35,9 +35,6 @@ void add_details(Json& document, const Prediction& prediction, Call& call);
 void add_advice(Json& document, const Prediction& prediction, const Call& call,
                 std::span<const std::string> settled = {});
 
-/// What a change saves over the whole run, in time, GPU-hours and money.
-Json saving_json(const Prediction& base, double wall_time_s, std::int64_t gpus, const Call& call);
-
 /// Adds `axes`, and to each of `points` its `index` in the whole sweep and its value on every axis.
 void add_points(Json& document, std::span<const Prediction> points, std::span<const std::size_t> indices,
                 std::span<const Axis> axes, const Prediction& base, const Call& call);
@@ -49,7 +46,5 @@ Json metrics_json(std::span<const MetricComparison> metrics);
 
 /// Each warning stands once.
 void add_warnings(Json& document, std::span<const std::string> warnings);
-/// Those that hold at every point; the others stay with their points.
-void add_shared_warnings(Json& document, std::span<const Prediction> points);
 
 }  // namespace grposim

@@ -32,15 +32,6 @@ Scenario shaped(Scenario scenario, const BatchShape& shape, std::span<const Assi
   return scenario;
 }
 
-/// Nothing where the framework would not start.
-std::optional<Plan> tried_plan(const Scenario& scenario) {
-  try {
-    return make_plan(scenario);
-  } catch (const WouldFail&) {
-    return std::nullopt;
-  }
-}
-
 /// A small run of a common shape, but for what the user states of it.
 BatchShape wanted_shape(const Call& call, Scenario& scenario, std::span<const Assignment> changes) {
   const std::int64_t tensor_parallel = call.integer("tensor-parallel", 1, 1024).value_or(1);
@@ -54,7 +45,7 @@ BatchShape wanted_shape(const Call& call, Scenario& scenario, std::span<const As
                    .sample_tokens = 256 + kPlaceholderLengthTokens};
   BatchShape probe = shape;
   probe.samples_per_update = 128;
-  if (const std::optional<Plan> plan = tried_plan(shaped(scenario, probe, changes))) {
+  if (const std::optional<Plan> plan = plan_if_it_runs(shaped(scenario, probe, changes))) {
     const BatchShape stated = shape_of(*plan);
     shape.group_size = stated.group_size;
     shape.length_cap = stated.length_cap;
@@ -94,7 +85,7 @@ Scenario on_gpus(const Scenario& scenario, BatchShape shape, std::int64_t gpus, 
     if (generating % shape.tensor_parallel != 0 || shape.samples_per_update % training != 0) continue;
     shape.replicas = generating / shape.tensor_parallel;
     Scenario split = shaped(scenario, shape, changes);
-    const std::optional<Plan> plan = tried_plan(split);
+    const std::optional<Plan> plan = plan_if_it_runs(split);
     if (!plan || plan->deployment.gpus() != gpus || plan->deployment.training_gpus != training) continue;
     const Fit fit = check_memory(split, *plan).value_or(MemoryCheck()).fit;
     const std::tuple rank(!plan->deployment.has_engine(), fit, std::abs(2 * training - gpus));
@@ -121,7 +112,7 @@ void yield_to_stated(Scenario& scenario, const std::vector<std::string>& stated)
     for (const auto& [other, setting] : whole.settings) {
       if (!is_option_key(other) || std::ranges::count(stated, other) > 0) continue;
       const Scenario freed = without(scenario, other);
-      if (tried_plan(freed) && tried_plan(without(freed, key)) && !runs_alike(freed, without(freed, key)))
+      if (plan_if_it_runs(freed) && plan_if_it_runs(without(freed, key)) && !runs_alike(freed, without(freed, key)))
         scenario = freed;
     }
   }

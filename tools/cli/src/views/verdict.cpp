@@ -68,7 +68,7 @@ std::string advice_words(const Node& advice) {
 /// The measurement that would say most about a stage.
 std::string remedy_words(std::optional<Stage> stage) {
   if (stage == Stage::generation)
-    return "pass the server's log with --server-log, or a second run at another concurrency";
+    return "pass --server-log with the server's log or a file from grposim probe, or add a run at another concurrency";
   if (stage == Stage::scoring)
     return fmt::format("time the reward on one sample, and pass --given {}=SECONDS", key_of(Cost::score_per_sample_s));
   if (stage == Stage::tools || stage == Stage::resets) {
