@@ -41,6 +41,22 @@ def test_past_its_end_a_course_goes_on_up_to_the_cap(tmp_path, share, tokens):
     assert step_s(predict(path)) == pytest.approx(tokens / 100, rel=0.001)
 
 
+def test_a_course_keeps_its_place_in_the_training_when_a_step_holds_more_fetches(tmp_path):
+    config = {"rollout.total_rollout_steps": 64, "async_training.trigger_parameter_sync_step": 1}
+    config |= {"actor_rollout_ref.actor.ppo_mini_batch_size": 1, "data.max_response_length": 4000}
+    config |= {"actor_rollout_ref.rollout.n": 8}
+    workload = {"completion_tokens": FIXED, "course": {"tokens": [1000, 2000], "steps": [1, 64]}}
+    path = write_scenario(tmp_path, "verl-fully-async", config, workload=workload, generation=SERVER, training=TRAINER)
+    rarer = {"trigger_parameter_sync_step": 4}
+    last = simulate("run", path, changes=rarer)["course"]["points"][-1]
+    assert (last["step"], last["mean_tokens"]) == (16, pytest.approx(2000, rel=0.01))
+    # Steps that come with the change are meant in its own steps.
+    last = simulate("run", path, changes=rarer | {"workload.course.steps": "[1, 31]"})["course"]["points"][-1]
+    assert last["mean_tokens"] == pytest.approx(1500, rel=0.01)
+    (point,) = simulate("sweep", path, "--vary", "trigger_parameter_sync_step=4")["points"]
+    assert [change["key"] for change in point["changes"]] == ["async_training.trigger_parameter_sync_step"]
+
+
 def test_a_course_that_is_set_replaces_the_level(tmp_path):
     path = rounds(tmp_path, completion_tokens={"median": 100, "sigma": 0})
     assert step_s(predict(path, {"workload.course.tokens": "[700]"})) == pytest.approx(7, rel=0.001)

@@ -108,13 +108,16 @@ void move_reward_to_scorer(Scenario& scenario, const Model& before, const Model&
   put(scenario, key_of(Cost::rollout_reward_s), {.value = 0.0, .origin = Origin::assumed, .where = "the move"});
 }
 
-/// Lengths follow the updates, of which a step has more in some frameworks than in others.
+/// Lengths follow the training, and what counts as a step may change: in fully async verl it is all the fetches between
+/// two syncs. Whether it is the updates or the samples that count is not known, so the course moves as far as both say.
 void recount_course(Scenario& scenario, const Model& before, const Model& after) {
-  const auto found = scenario.settings.find(key_of(Cost::course_steps));
-  auto* steps = found != scenario.settings.end() ? std::get_if<std::vector<double>>(&found->second.value) : nullptr;
-  if (steps == nullptr) return;
-  const auto batches = [](const Model& model) { return expected_samples_per_step(model) / samples_per_update(model); };
-  for (double& step : *steps) step *= batches(before) / batches(after);
+  const auto updates = [](const Model& model) {
+    return static_cast<double>(model.policies.consumption.updates_per_step);
+  };
+  const auto [least, most] = std::minmax(
+      {updates(before) / updates(after), expected_samples_per_step(before) / expected_samples_per_step(after)});
+  for (double& step : std::get<std::vector<double>>(scenario.settings.at(key_of(Cost::course_steps)).value))
+    step *= std::clamp(1.0, least, most);
 }
 
 bool states_run_length(const Scenario& scenario, const Plan& plan) {
@@ -198,7 +201,6 @@ void finish_move(Scenario& scenario, const Departure& departure, const std::func
   if (const std::optional<Plan> plan = plan_if_it_runs(scenario)) {
     warn_of_other_batch(scenario, before, plan->model);
     move_reward_to_scorer(scenario, before, plan->model);
-    recount_course(scenario, before, plan->model);
   }
 }
 

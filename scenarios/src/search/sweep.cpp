@@ -79,7 +79,8 @@ std::vector<std::pair<std::string, Value>> differences(const Scenario& from, con
   if (from.framework == to.framework && from.framework_version != to.framework_version)
     changed.emplace_back("framework_version", to.framework_version);
   for (const auto& [key, setting] : to.settings) {
-    const bool follows_others = setting.origin == Origin::assumed && !is_option_key(key);
+    const bool follows_others =
+        (setting.origin == Origin::assumed && !is_option_key(key)) || key == key_of(Cost::course_steps);
     const bool is_new = find_option(from, key) == nullptr;
     if (!follows_others && (is_new || value_of(from, key) != setting.value)) changed.emplace_back(key, setting.value);
   }
