@@ -25,6 +25,34 @@ def test_verls_turns_become_calls_with_their_seconds_and_results(tmp_path):
     assert response_tokens == pytest.approx(RESPONSE_TOKENS, rel=0.1)
 
 
+def test_verls_counts_of_evicted_groups_are_zero_in_the_steps_that_lack_them(tmp_path):
+    log = verl_log(tmp_path, metrics={"training/off_policy/trajectory_spans/mean": 1})
+    counts = " - training/off_policy/evicted_samples:6 - training/filter_groups/evicted_samples:32"
+    lines = log.read_text().splitlines()
+    log.write_text("".join(line + counts * (step % 2) + "\n" for step, line in enumerate(lines)))
+    options = {"data.train_batch_size": 32, "actor_rollout_ref.rollout.n": 8, "algorithm.filter_groups.enable": True}
+    (tmp_path / "run.yaml").write_text(json.dumps(options))
+    document = call("replay", log, "--config", tmp_path / "run.yaml", "--repeats", 1)
+    assert document["metrics"]["training/off_policy/evicted_samples"]["recorded"] == [0, 6] * 8
+    # Every other step filters as many groups as it keeps.
+    assert calibrated(log, "--config", tmp_path / "run.yaml")["workload.zero_variance_fraction"] == pytest.approx(
+        1 / 3, abs=0.02
+    )
+
+
+def test_areals_longest_sequence_counts_as_unfinished_and_is_no_cut_response(tmp_path):
+    def spread(unfinished):
+        row = {"timeperf/rollout": 20, "timeperf/train_step": 10, "ppo_actor/n_seqs": 64}
+        row |= {"ppo_actor/seq_len/avg": 500, "ppo_actor/prompt_len/avg": 100}
+        row |= {"ppo_actor/no_eos_ratios/avg": unfinished / 64}
+        (tmp_path / "log.jsonl").write_text("".join(json.dumps(row | {"step": step}) + "\n" for step in range(1, 9)))
+        given = ("gconfig.n_samples=8", "train_dataset.batch_size=8", "gconfig.max_new_tokens=1024")
+        costs = calibrated(tmp_path / "log.jsonl", *(word for fact in given for word in ("--given", fact)))
+        return costs["workload.completion_tokens.sigma"]
+
+    assert spread(0) == spread(1) < spread(16)
+
+
 def test_trl_asyncs_parallel_calls_are_one_turn(tmp_path):
     row = {
         "perf/step_s": 10,

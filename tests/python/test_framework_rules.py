@@ -1,8 +1,8 @@
 """Rules read from each framework's source, as closed forms. The costs are those of test_frameworks.py."""
 
 import pytest
-from command_line import figure, predict, simulate, step_s, write_scenario
-from test_frameworks import CONFIGS, COSTS, FAST_GENERATION, FORWARD_S, GENERATE_S, SYNC_S, TRAIN_S, near
+from command_line import call, figure, predict, settings, simulate, step_s, write_scenario
+from test_frameworks import CONFIGS, COSTS, FAST_GENERATION, FORWARD_S, FREE_TRAINER, GENERATE_S, SYNC_S, TRAIN_S, near
 
 VERL_STEP_S = GENERATE_S + 2 * (FORWARD_S + TRAIN_S) + SYNC_S
 ROUND_S = SYNC_S + GENERATE_S + 4 * TRAIN_S
@@ -55,6 +55,7 @@ def generated_tokens(path, changes):
         ("ms-swift", {"max_turns": 2}, 200),
         ("areal", {"gconfig.max_tokens": 100, "workload.tools.calls": 0}, 80),
         ("pipelinerl", {"max_model_len": 100, "workload.tools.calls": 0}, 80),
+        ("pipelinerl", {"max_tokens": 16000, "workload.completion_tokens": 15000, "workload.tools.calls": 0}, 9980),
     ],
 )
 def test_each_framework_caps_what_its_source_caps(scenario, framework, changes, tokens):
@@ -127,6 +128,51 @@ def test_what_is_trained_changes_the_estimate(estimated, framework, default, sam
     assert first == second != third
 
 
+@pytest.mark.parametrize(
+    ("framework", "changes", "share"),
+    [
+        ("trl-async", {}, 1),
+        ("trl", {"vllm_mode": "server", "framework_version": "1.20.0"}, 1),
+        ("trl", {"vllm_mode": "server", "framework_version": "1.17.1"}, 0.9),
+        ("trl", {"vllm_mode": "colocate"}, 0.3),
+        ("ms-swift", {"vllm_mode": "server"}, 0.9),
+        ("ms-swift", {"vllm_mode": "colocate"}, 0.9),
+        ("verl", {}, 0.5),
+        ("areal", {}, 0.9),
+        ("pipelinerl", {}, 0.9),
+    ],
+)
+def test_each_framework_gives_its_servers_its_own_share_of_the_memory(estimated, framework, changes, share):
+    def cache_tokens(more):
+        return call("launch", estimated(framework), *settings(changes | more))["memory"]["kv_cache_tokens"]
+
+    stated, less = (cache_tokens({"hardware.gpu_memory_utilization": value}) for value in (share, share - 0.08))
+    assert cache_tokens({}) == stated > less
+
+
+def test_trl_async_sends_an_adapter_alone_only_to_a_single_replica(estimated):
+    path = estimated("trl-async", max_steps=4, token_budget=4096, max_staleness=3)
+    adapter = {"hardware.lora": True, "framework_version": "1.20.0"}
+
+    def sync_s(changes):
+        return run(path, adapter | changes)["time_per_step"]["trainer"]["weight_sync"]
+
+    merged_s = sync_s({"generation.replicas": 2})
+    assert sync_s({}) == sync_s({"hardware.model": "Qwen3-0.6B"}) < 0.6 * merged_s
+    assert sync_s({"framework_version": "1.17.1"}) == pytest.approx(merged_s, rel=0.05)
+    for replicas in (1, 2):
+        script = call("launch", path, *settings(adapter | {"generation.replicas": replicas}))["script"]
+        assert ("--enable-lora --max-loras 5" in script) == (replicas == 1)
+
+
+def test_ms_swifts_colocated_engine_takes_the_stated_number_of_sequences(scenario):
+    colocated = {"vllm_mode": "colocate"}
+    whole, quarter = (
+        step_s(predict(scenario("ms-swift"), colocated | more)) for more in ({}, {"vllm_max_num_seqs": 8})
+    )
+    assert quarter - whole == near(3 * GENERATE_S)
+
+
 def test_a_move_to_ms_swift_still_trains_all_weights(estimated):
     document = run(estimated("trl"), {"framework": "ms-swift"})
     assert document["config"]["tuner_type"] == "full"
@@ -163,6 +209,36 @@ def test_fully_async_counts_its_slots_by_server(scenario, size):
     changes |= {"rollout.n_gpus_per_node": 2, "partial_rollout": False, "training.forward.base_s": 1e-4}
     one, two = (step_s(predict(scenario("verl-fully-async", "0.7"), changes | {size: count})) for count in (1, 2))
     assert two == pytest.approx(2 * one, rel=0.25)
+
+
+def test_verl_sends_a_request_to_the_server_with_the_fewest(scenario):
+    """Each server runs one request at a time. Dealt in turn, a request would wait while another server is idle."""
+    changes = FREE_TRAINER | {"rollout.n_gpus_per_node": 4, "rollout.n": 1, "max_num_seqs": 1}
+    changes |= {"concurrent_samples_per_replica": 1, "staleness_threshold": 1, "trigger_parameter_sync_step": 64}
+    changes |= {"workload.completion_tokens": "[10, 190]", "total_rollout_steps": 4096}
+    point = predict(scenario("verl-fully-async"), changes)
+    assert figure(point, "samples_per_second") == pytest.approx(4 / GENERATE_S, rel=0.07)
+
+
+@pytest.mark.parametrize(
+    ("framework", "changes", "copies"),
+    [
+        # The first fetch saves its weights. Each later one saves its own, restores the first, and restores its own.
+        ("verl", SEPARATE, 1 + 3),
+        ("verl-fully-async", {"bypass_mode": False, "trigger_parameter_sync_step": 4}, 1 + 3 * 3),
+        ("verl-fully-async", {"bypass_mode": False, "trigger_parameter_sync_step": 1}, 1),
+        ("verl-fully-async", {}, 0),
+        ("verl-one-step-off", {"bypass_mode": False}, 0),
+        ("verl", {}, 0),
+    ],
+)
+def test_verls_separate_modes_copy_the_weights_for_the_old_policy(scenario, framework, changes, copies):
+    def extra_s(offload_s):
+        document = run(scenario(framework), changes | {"training.offload_s": offload_s})
+        return document["time_per_step"]["trainer"]["extra_forward"]
+
+    # The weights are a quarter of the state.
+    assert extra_s(4) - extra_s(0) == near(copies)
 
 
 def test_a_short_name_means_the_least_nested_option_of_its_block(scenario):

@@ -177,3 +177,25 @@ def test_a_reward_inside_rollouts_is_not_awaited_one_by_one_after_a_move_to_trl(
     moved = replay(log, "--set", "framework=trl-async")["what_if"]
     # Its scorer takes 32 groups a step, where 256 rollouts would take as many seconds.
     assert 30 < moved["seconds_per_step"]["value"] < 100
+
+
+@pytest.mark.parametrize(
+    ("timer", "mode", "option"),
+    [
+        ("switch_wait", "training/off_policy/trajectory_spans/mean", "enable_switch"),
+        ("wait_for_enough_samples", "fully_async/count/total_generated_samples", "use_dynamic_resource_scheduling"),
+    ],
+)
+def test_a_wait_on_lent_gpus_is_a_wait_for_samples(timer, mode, option, tmp_path):
+    document = replay(verl_log(tmp_path, {timer: 60, "gen": 1, "update_actor": 20}, metrics={mode: 1}))
+    assert trainer_s(document, "waiting") > 30
+    assert trainer_s(document, "other") < 3
+    assert findings(document, "timer") == []
+    assert any(f"{option}=true" in warning for warning in document["warnings"])
+
+
+def test_handing_the_trainers_gpus_over_is_named(tmp_path):
+    log = verl_log(tmp_path, PHASES_S | {"switch_to_rollout": 6, "switch_to_trainer": 4})
+    document = replay(log)
+    assert trainer_s(document, "other") == pytest.approx(10, rel=0.05)
+    assert ["lends" in one["text"] for one in findings(document, "timer")] == [True, False]

@@ -31,9 +31,9 @@ hw::Model model_in_config(const std::string& json) {
 
 /// The bytes that a cached token takes on one GPU, from how many tokens a further tenth of its memory holds.
 double cache_bytes_per_token(Hardware hardware) {
-  hardware.gpu_memory_utilization = 0.9;
+  hardware.gpu_memory_utilization = 0.8;
   const double fewer = estimate_server(hardware).kv_cache_tokens.value;
-  hardware.gpu_memory_utilization = 1.0;
+  hardware.gpu_memory_utilization = 0.9;
   const double more = estimate_server(hardware).kv_cache_tokens.value;
   return 0.1 * hw::find_gpu(hardware.gpu).memory_bytes / (more - fewer);
 }
@@ -90,6 +90,19 @@ TEST_CASE("a cached token takes a key and a value in each layer") {
     hardware.mean_prompt_tokens = 1280;
     CHECK(cache_bytes_per_token(hardware) == Approx((12 + 12 * 0.1) * 8 * (64 + 64) * 2).epsilon(1e-3));
   }
+}
+
+TEST_CASE("left to itself, vLLM takes all the memory but a margin") {
+  Hardware hardware = on_h100("Qwen3-8B");
+  const double unset_tokens = estimate_server(hardware).kv_cache_tokens.value;
+  const double token_bytes = cache_bytes_per_token(hardware);
+  hardware.gpu_memory_utilization = 0.9;
+  const double gained_bytes = (unset_tokens - estimate_server(hardware).kv_cache_tokens.value) * token_bytes;
+  // Three quarters of the sampler's peak: 32 bytes for each logit of 1,024 sequences.
+  const double margin_bytes = 0.75 * 32 * 151936 * 1024;
+  CHECK(gained_bytes == Approx(0.1 * hw::find_gpu("H100").memory_bytes - margin_bytes).epsilon(1e-3));
+  hardware.gpu_memory_utilization = 1;
+  CHECK(estimate_server(hardware).kv_cache_tokens.value == unset_tokens);
 }
 
 TEST_CASE("GPUs are found as people spell them") {
@@ -273,7 +286,7 @@ TEST_CASE("a server that could not start is reported as that") {
   CHECK_THROWS_AS(estimate_serving(hardware, {1, 5e6, 100}), WouldFail);
 
   Hardware tight{.gpu = "H200", .model = "Llama-3.1-70B"};
-  CHECK_THAT(estimate_server(tight).warnings.at(0), Mentions("only just fits"));
+  CHECK_THAT(estimate_server(tight).warnings.at(0), Mentions("the weights leave only"));
   tight.gpu_memory_utilization = 0.9;
   CHECK_THROWS_WITH(estimate_server(tight), Mentions("gpu_memory_utilization"));
 }

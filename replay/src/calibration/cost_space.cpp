@@ -152,7 +152,7 @@ void CostSpace::take_priors(Unknown last) {
     if (const std::optional<Prior> prior = prior_of(unknown, clues_)) priors_[unknown] = *prior;
   }
   envelopes_ = envelopes_of(clues_, priors_);
-  if (clues_.pilot) foreign_s_ = ledger_of(clues_).foreign_s;
+  if (clues_.pilot) ledger_ = ledger_of(clues_);
 }
 
 Model CostSpace::central_model() const { return make_plan(with_point(clues_.run.scenario, point())).model; }
@@ -183,7 +183,7 @@ std::map<Unknown, double> CostSpace::values_at(const Vector& unknowns) const {
     values[unknown] = is_free ? prior.centre * std::exp(prior.sigma * unknowns[next++]) : prior.centre;
   }
   for (const Envelope& envelope : envelopes_) fill(envelope, priors_, values);
-  if (foreign_s_ > 0) values[Unknown::other_s] += foreign_s_;
+  if (ledger_.foreign_s > 0) values[Unknown::other_s] += ledger_.foreign_s;
   return values;
 }
 

@@ -26,7 +26,7 @@ class CostSpace {
   Vector least_steps() const;
   /// With no unknowns, at the priors' centres.
   Point point(const Vector& unknowns = {}) const;
-  std::vector<Finding> findings() const { return ledger_findings(clues_, envelopes_); }
+  std::vector<Finding> findings() const { return ledger_findings(clues_, ledger_, envelopes_); }
   const Clues& clues() const { return clues_; }
 
  private:
@@ -38,7 +38,7 @@ class CostSpace {
   Clues clues_;
   std::map<Unknown, Prior> priors_;
   std::vector<Envelope> envelopes_;
-  double foreign_s_ = 0;
+  Ledger ledger_;
 };
 
 Scenario with_point(Scenario scenario, const Point& point);

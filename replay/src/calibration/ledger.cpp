@@ -84,8 +84,10 @@ std::vector<Suspect> remainder_suspects(const Clues& clues) {
   if (clues.alternates() && !clues.logged(Quantity::wait_s)) suspects = generation_suspects(clues);
   if (!times_training(clues)) {
     suspects.push_back({Unknown::forward_s, "training", trained_passes(clues) + extra_passes(clues)});
+    const Deployment& deployment = clues.run.plan.deployment;
+    const double offloads = deployment.offloads ? 1 + policies.consumption.extra_forwards : 0;
     suspects.push_back(
-        {Unknown::offload_s, "offloading", clues.fetches_per_step() * (1 + policies.consumption.extra_forwards)});
+        {Unknown::offload_s, "offloading", clues.fetches_per_step() * (offloads + deployment.copied_states())});
   }
   // A rare save shows in the steps that follow it, and is fitted from those.
   const std::int64_t save_steps = clues.model().schedule.save_every_steps;
@@ -158,20 +160,20 @@ void fill(const Envelope& envelope, const std::map<Unknown, Prior>& priors, std:
   }
 }
 
-std::vector<Finding> ledger_findings(const Clues& clues, std::span<const Envelope> envelopes) {
-  const Ledger ledger = ledger_of(clues);
+std::vector<Finding> ledger_findings(const Clues& clues, const Ledger& ledger, std::span<const Envelope> envelopes) {
   const std::string& run = clues.run.recording->name;
   std::vector<Finding> findings;
   findings.reserve(ledger.foreign.size() + 1);
   for (const auto& [name, seconds] : ledger.foreign) {
+    const auto known = clues.run.logger.fixed_timers.find(name);
     findings.push_back(
         {.kind = "timer",
          .run = run,
-         .text = fmt::format("{} takes {:.3g} s, {:.0f}% of a step, and is no timer that grposim knows. It is {}", name,
-                             seconds, 100 * seconds / clues.step_s(),
-                             ledger.foreign_s > 0
-                                 ? "taken to stay the same in a what-if"
-                                 : "shared out with the untimed costs, of which generation is the likeliest"),
+         .text = fmt::format(
+             "{} takes {:.3g} s, {:.0f}% of a step, and {}. It is {}", name, seconds, 100 * seconds / clues.step_s(),
+             known != clues.run.logger.fixed_timers.end() ? known->second : "is no timer that grposim knows",
+             ledger.foreign_s > 0 ? "taken to stay the same in a what-if"
+                                  : "shared out with the untimed costs, of which generation is the likeliest"),
          .seconds = seconds});
   }
   double unexplained_s = ledger.remainder_s.value_or(0);

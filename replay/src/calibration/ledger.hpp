@@ -8,7 +8,7 @@
 
 namespace grposim::fitting {
 
-/// A timer that no rule knows, such as a fork's own.
+/// A timer that no rule places: a fork's own, or one of work that is not simulated.
 struct ForeignTimer {
   std::string name;
   double seconds = 0;  ///< A step.
@@ -44,6 +44,6 @@ std::vector<Envelope> envelopes_of(const Clues& clues, const std::map<Unknown, P
 void fill(const Envelope& envelope, const std::map<Unknown, Prior>& priors, std::map<Unknown, double>& values);
 
 /// The foreign timers, and a remainder that is large, with its suspects and how to tell them apart.
-std::vector<Finding> ledger_findings(const Clues& clues, std::span<const Envelope> envelopes);
+std::vector<Finding> ledger_findings(const Clues& clues, const Ledger& ledger, std::span<const Envelope> envelopes);
 
 }  // namespace grposim::fitting

@@ -79,7 +79,7 @@ Centre generation_timer_s(const Clues& clues) {
 Centre backward_from_extra_passes(const Clues& clues) {
   const Consumption& plan = clues.policies().consumption;
   const std::optional<double> extra_s = clues.logged(Quantity::extra_forward_s);
-  if (!extra_s || !clues.compute_s() || plan.extra_forwards == 0 || clues.run.plan.deployment.offloads) return {};
+  if (!extra_s || !clues.compute_s() || plan.extra_forwards == 0 || clues.run.plan.deployment.moves_state()) return {};
   return std::clamp(*clues.compute_s() / static_cast<double>(plan.passes) / (*extra_s / plan.extra_forwards) - 1, 0.1,
                     20.0);
 }
@@ -90,7 +90,7 @@ bool hides_sync(const Clues& clues) {
 }
 bool hides_switch(const Clues& clues) { return pays_unknown(clues, Cost::switch_s, clues.run.plan.deployment.sleeps); }
 bool hides_offload(const Clues& clues) {
-  return pays_unknown(clues, Cost::offload_s, clues.run.plan.deployment.offloads);
+  return pays_unknown(clues, Cost::offload_s, clues.run.plan.deployment.moves_state());
 }
 
 bool hides_a_save(const Clues& clues) {

@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, 4> kVerlOptions = {"actor_rollout_ref.rol
 
 constexpr const char* kEvictedGroups = "training/off_policy/evicted_samples";
 constexpr const char* kFilteredGroups = "training/filter_groups/evicted_samples";
-/// Worked out here: of the groups that were generated in a step.
+/// Worked out here: of the groups that a mean step generates, so that its mean is the share of the whole run.
 constexpr const char* kFilteredShare = "derived/filtered_fraction";
 
 bool is_verl_step(const Metrics& metrics) {
@@ -45,6 +45,9 @@ constexpr auto kVerlPhases = std::to_array<VerlTimer>({
     {"gen", logging::Quantity::wait_s},
     {"gen_max", logging::Quantity::wait_s},
     {"wait_prev_gen", logging::Quantity::wait_s},
+    // Waits for samples while the trainer's GPUs are lent to generation. `gen` starts after them.
+    {"switch_wait", logging::Quantity::wait_s},
+    {"wait_for_enough_samples", logging::Quantity::wait_s},
     {"reward", logging::Quantity::trainer_scoring_s},
     {"adv", logging::Quantity::trainer_scoring_s},
     {"old_log_prob", logging::Quantity::extra_forward_s},
@@ -59,8 +62,15 @@ constexpr auto kVerlPhases = std::to_array<VerlTimer>({
     {"sync_rollout_weights", logging::Quantity::sync_s},
 });
 
+/// The separate modes lend the trainer's GPUs to generation: at the start, for a validation, and on request.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 2> kVerlSwitches = {{
+    {"switch_to_rollout", "lends the trainer's GPUs to generation"},
+    {"switch_to_trainer", "takes the trainer's GPUs back from generation"},
+}};
+
 double verl_serial_phases_s(const Metrics& metrics) {
   double seconds = 0;
+  for (const auto& [name, purpose] : kVerlSwitches) seconds += verl_phase_s(metrics, name).value_or(0);
   for (const VerlTimer& phase : kVerlPhases) seconds += verl_phase_s(metrics, phase.name).value_or(0);
   return seconds;
 }
@@ -171,6 +181,15 @@ void infer_passes(Recording& recording) {
   if (times({"update_critic"})) recording.unmodelled.emplace_back("a critic, whose time is booked with the actor's");
 }
 
+/// Each of these waits is timed only under its option, and the GPUs that it lends are not simulated.
+void infer_lending(Recording& recording) {
+  for (const auto& [timer, option] :
+       {std::pair{"timing_s/switch_wait", "trainer.v1.separate_async.hybrid_rollout.enable_switch"},
+        {"timing_s/wait_for_enough_samples", "async_training.use_dynamic_resource_scheduling"}}) {
+    if (logs_metric(recording, timer)) infer_text(recording, option, "true", fmt::format("{} is logged", timer));
+  }
+}
+
 /// Only the V1 trainer has these options and metrics, so a log with none of them is from an older one.
 bool is_v1_trainer(const Recording& recording) {
   const auto stated = recording.config.find("trainer.use_v1");
@@ -181,6 +200,7 @@ bool is_v1_trainer(const Recording& recording) {
 void infer_verl_options(Recording& recording) {
   infer_colocated_gpus(recording);
   infer_passes(recording);
+  infer_lending(recording);
   if (const auto turns = recording.config.find("actor_rollout_ref.rollout.multi_turn.enable");
       turns != recording.config.end() && turns->second.text == "true" && !logs_metric(recording, "num_turns/mean") &&
       !logs_metric(recording, "training/num_turns/mean")) {
@@ -206,14 +226,15 @@ void infer_verl_options(Recording& recording) {
 
 /// The V1 trainer logs these counts of groups only in the steps that have some.
 void fill_evictions(Recording& recording) {
-  const bool evicts = logs_metric(recording, kEvictedGroups);
-  const std::optional<std::int64_t> kept = count_option(recording, "data.train_batch_size");
-  const bool filters = kept && logs_metric(recording, kFilteredGroups);
-  for (RecordedStep& step : recording.steps) {
-    if (evicts) step.metrics.try_emplace(kEvictedGroups, 0);
-    const double filtered = std::max(0.0, metric(step.metrics, kFilteredGroups).value_or(0));
-    if (filters) step.metrics[kFilteredShare] = filtered / (filtered + static_cast<double>(*kept));
+  for (const char* key : {kEvictedGroups, kFilteredGroups}) {
+    if (!logs_metric(recording, key)) continue;
+    for (RecordedStep& step : recording.steps) step.metrics.try_emplace(key, 0);
   }
+  const std::optional<std::int64_t> kept = count_option(recording, "data.train_batch_size");
+  const std::optional<double> mean_filtered = mean_metric(recording, kFilteredGroups);
+  if (!kept || !(mean_filtered >= 0.0)) return;
+  for (RecordedStep& step : recording.steps)
+    step.metrics[kFilteredShare] = step.metrics[kFilteredGroups] / (*mean_filtered + static_cast<double>(*kept));
 }
 
 void read_verl(RawLog& log, Recording& recording) {
@@ -277,15 +298,10 @@ logging::Logger verl_logger(const Scenario& /*scenario*/, const Plan& plan) {
       {Cost::rollout_reward_s, "timing_s/agent_loop/compute_score/mean", "timing_s/agent_loop/compute_score/max"}};
   logger.rewards_hold_slots = logger.times_saves_in_step = logger.sums_tool_times = logger.length_has_results = true;
   logger.timer_prefixes = {"timing_s/", "timing/"};
-  logger.other_timers = {"step",
-                         "testing",
-                         "validation",
-                         "save_checkpoint",
-                         "reshard",
-                         "generate_sequences",
-                         "reward",
-                         "adv",
-                         "wait_for_enough_samples"};
+  logger.other_timers = {"step",   "testing", "validation", "save_checkpoint", "reshard", "generate_sequences",
+                         "reward", "adv"};
+  for (const auto& [name, purpose] : kVerlSwitches)
+    logger.fixed_timers.emplace(fmt::format("timing_s/{}", name), purpose);
   const bool scores_in_trainer = plan.model.policies.scoring.place == Scoring::Place::trainer;
   for (const std::string& prefix : logger.timer_prefixes) {
     for (const auto& [name, quantity] : kVerlPhases) {

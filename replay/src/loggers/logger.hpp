@@ -1,6 +1,7 @@
 // The link between a framework's metrics and a simulation.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -61,6 +62,8 @@ struct Logger {
   std::string timer_suffix;  ///< Where other figures share the timers' prefix.
   /// A sync's wait for the running rollouts is timed with the wait for samples, and not with the sync.
   bool times_drain_as_wait = false;
+  /// Timers of work that is not simulated, and so stays the same in a what-if. Each has words for what it does.
+  std::map<std::string, std::string> fixed_timers;
 };
 
 /// The value that a rule's name has in a row of a real log.

@@ -89,6 +89,7 @@ void scale_stage(Model& model, Stage stage, double factor) {
     if (auto* place = place_in<Distribution>(model, row)) place->scale(factor);
   }
   if (stage == Stage::generation) model.generation.iteration.curve.scale(factor);
+  if (stage == Stage::training) model.training.copy_s *= factor;
   if (stage == Stage::tools) model.workload.tool_timeout_s *= factor;
   for (DataSet& set : model.workload.data_sets) {
     if (stage == Stage::tools) set.tool_s.scale(factor);

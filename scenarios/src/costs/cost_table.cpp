@@ -48,7 +48,7 @@ std::optional<Estimate> switch_if_engines_sleep(const HardwareEstimate& all) {
 }
 
 std::optional<Estimate> offload_if_on(const HardwareEstimate& all) {
-  return all.deployment.offloads ? std::optional(all.trainer.offload_s) : std::nullopt;
+  return all.deployment.moves_state() ? std::optional(all.trainer.offload_s) : std::nullopt;
 }
 
 }  // namespace
@@ -200,7 +200,8 @@ std::span<const CostRow> cost_table() {
        "the time of a save", IN_MODEL(training.checkpoint_s), Stage::overhead, ESTIMATED(trainer.checkpoint_s)},
       {Cost::evaluation_s, distribution("training.evaluation_s", 0.0, "seconds", "One evaluation"), Kind::time,
        "the time of an evaluation", IN_MODEL(training.evaluation_s), Stage::overhead},
-      {Cost::other_s, distribution("training.other_s", 0.0, "seconds", "Per step, after the sync, and in no metric"),
+      {Cost::other_s,
+       distribution("training.other_s", 0.0, "seconds", "Per step, after the sync: time that no timer covers"),
        Kind::time, "the time that the log does not explain", IN_MODEL(training.other_s), Stage::overhead},
       {Cost::switch_s, number("training.switch_s", 0.0, "seconds", "Handing shared GPUs to the trainer and back"),
        Kind::time, "the time to wake the engines and put them to sleep", IN_MODEL(training.switch_s),
@@ -234,7 +235,8 @@ std::span<const CostRow> cost_table() {
        integer("hardware.tensor_parallel", kNull, 1, "GPUs", "Per replica. Default: the framework's, or 1"),
        Kind::setup, "the GPUs of one server", kSettled},
       {Cost::gpu_memory_utilization,
-       number("hardware.gpu_memory_utilization", kNull, "", "Default: the framework's, or the server's", 1),
+       number("hardware.gpu_memory_utilization", kNull, "",
+              "Default: the framework's, or else vLLM's: all that is free", 1),
        Kind::setup, "a server's share of the GPU's memory", kSettled},
       {Cost::lora, flag("hardware.lora", kNull, "Train and sync an adapter. Default: the framework's options say"),
        Kind::setup, "whether an adapter is trained", kSettled},

@@ -127,9 +127,7 @@ std::span<const DepartureRow> departures() {
       {"the format of the served weights", [](const Change& c) { return c.before.dtype != c.after.dtype ? 1.0 : 0; },
        decode, 0, 0.3, unestimated},
       {"the servers' share of the memory",
-       [](const Change& c) {
-         return std::log(c.after.gpu_memory_utilization.value_or(0.9) / c.before.gpu_memory_utilization.value_or(0.9));
-       },
+       [](const Change& c) { return std::log(c.after.memory_share() / c.before.memory_share()); },
        {kv_cache_tokens},
        1.4,
        0.3,
@@ -188,7 +186,7 @@ void assume_new_costs(Scenario& scenario, const Change& change) {
                                                          (change.before.colocated && !change.after.colocated));
   for (const auto& [cost, is_new] : {std::pair(Cost::sync_s, syncs_apart),
                                      {Cost::switch_s, change.flip(&Deployment::sleeps) > 0},
-                                     {Cost::offload_s, change.flip(&Deployment::offloads) > 0}}) {
+                                     {Cost::offload_s, change.flip(&Deployment::moves_state) > 0}}) {
     const Setting* known = find_cost(scenario, cost);
     if (!is_new || (known == nullptr ? states(scenario, cost)
                                      : known->origin == Origin::given || known->origin == Origin::measured))

@@ -48,6 +48,10 @@ bool Config::is_from_log() const {
 
 bool Config::states(Cost cost) const { return cost_value(scenario_, cost).index() != 0; }
 
+double Config::stated_replicas() const {
+  return states(Cost::replicas) ? std::get<double>(cost_value(scenario_, Cost::replicas)) : 1;
+}
+
 std::optional<double> Config::optional_number(std::string_view key) const {
   const auto* number = std::get_if<double>(&value(key));
   return number != nullptr ? std::optional(*number) : std::nullopt;

@@ -35,6 +35,8 @@ class Config {
   bool is_from_log() const;
   /// Whether the scenario states this key outside `config`, which then wins over the framework's defaults.
   bool states(Cost cost) const;
+  /// For a framework whose own options do not count its servers.
+  double stated_replicas() const;
   double number(std::string_view key) const { return std::get<double>(value(key)); }
   std::int64_t integer(std::string_view key) const { return static_cast<std::int64_t>(number(key)); }
   std::optional<double> optional_number(std::string_view key) const;

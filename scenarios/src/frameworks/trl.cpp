@@ -190,6 +190,8 @@ void configure_trl(const Config& config, Plan& plan) {
   configure_trl_turns(config, plan, default_cap);
   Deployment& deployment = plan.deployment;
   if (deployment.colocated && !deployment.gpu_memory_utilization) deployment.gpu_memory_utilization = 0.3;
+  // Before 1.20 the server is TRL's own wrapper, which passes a share; from then on it is plain `vllm serve`.
+  if (!deployment.colocated && version < Version{1, 20}) deployment.gpu_memory_utilization = 0.9;
 }
 
 bool swift_trains_adapter(const Config& config) {
@@ -204,9 +206,9 @@ void configure_swift_engines(const Config& config, Plan& plan) {
     warn_of_start_up(config, plan, "with use_vllm, ms-swift needs vllm_mode=colocate or server");
   if (const auto turns = config.optional_integer("max_turns")) limit_tool_calls(plan, *turns - 1);
   Deployment& deployment = plan.deployment;
+  if (!deployment.gpu_memory_utilization) deployment.gpu_memory_utilization = 0.9;
   if (!deployment.colocated) return;
   deployment.offloads = config.flag("offload_model") || config.flag("offload_optimizer");
-  if (!deployment.gpu_memory_utilization) deployment.gpu_memory_utilization = 0.9;
   if (config.is_set("vllm_max_num_seqs")) deployment.max_num_seqs = config.integer("vllm_max_num_seqs");
   if (config.text("completion_length_limit_scope") == "total")
     cap_whole_responses(plan, config.optional_integer("max_completion_length").value_or(kSwiftLengthCap));

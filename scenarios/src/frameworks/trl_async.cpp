@@ -183,8 +183,13 @@ void configure_trl_async(const Config& config, Plan& plan) {
   policies.sync.running = version >= Version{1, 17} ? Sync::Running::keep : Sync::Running::recompute;
   policies.sync.salt_prefix_cache = version >= Version{1, 20};
   // An adapter would reach only one of a server's replicas, so several get the merged weights.
-  const bool syncs_adapter = plan.deployment.lora && plan.model.generation.replicas == 1;
-  policies.sync.announce_first = version >= Version{1, 20} && !syncs_adapter;
+  Deployment& deployment = plan.deployment;
+  deployment.syncs_adapter = version >= Version{1, 20} && deployment.lora && config.stated_replicas() == 1;
+  policies.sync.announce_first = version >= Version{1, 20} && !deployment.syncs_adapter;
+  if (deployment.syncs_adapter && !config.is_from_log()) {
+    plan.warnings.add(WarningKind::assumed_option,
+                      "the server is taken to run with --enable-lora, so that a sync sends only the adapter");
+  }
   plan.names.staleness = "max_staleness";
   plan.names.token_budget = "token_budget";
   add_async_levers(config, plan, nominal_samples);

@@ -67,6 +67,20 @@ void write_trl_server(const Plan& plan, Draft& draft) {
   write_vllm_server(plan, draft);
   draft.server.insert(draft.server.end(),
                       {{"--logprobs-mode processed_logprobs"}, {R"(--weight-transfer-config '{"backend":"nccl"}')"}});
+  if (!plan.deployment.gpu_memory_utilization && !plan.deployment.syncs_adapter) {
+    draft.notes.emplace_back(
+        "The plan has vLLM take all the free memory, as 0.35 does. If the server runs out of it in a weight sync, "
+        "add --gpu-memory-utilization 0.9.");
+  }
+}
+
+/// A request may still name the adapter of any version within the staleness limit, and one more is being loaded.
+void serve_adapters(const Config& config, Draft& draft) {
+  draft.server.insert(draft.server.begin(), {"VLLM_ALLOW_RUNTIME_LORA_UPDATING=1"});
+  draft.server.insert(
+      draft.server.end(),
+      {{"--enable-lora --max-loras ", to_text(config.number("max_staleness") + 2)},
+       {"--max-lora-rank ", draft.blank("LORA_RANK", "the rank of the adapter, rounded up to 8, 16, 32, 64 or 128")}});
 }
 
 void reach_server(const Plan& plan, Draft& draft) {
@@ -77,6 +91,7 @@ void reach_server(const Plan& plan, Draft& draft) {
 
 void write_trl_async(const Config& config, const Plan& plan, Draft& draft) {
   write_trl_server(plan, draft);
+  if (plan.deployment.syncs_adapter) serve_adapters(config, draft);
   write_accelerate(config, plan, draft);
   draft.trainer.push_back({"", draft.blank("TRAIN_SCRIPT", "your Python script, with its data and rewards")});
   draft.notes.emplace_back(

@@ -70,6 +70,12 @@ std::vector<Option> fully_async_options() {
                 separate_options());
 }
 
+/// The old log-probabilities of a whole step come from its first weights, which the first fetch copies to the host.
+/// Each later one copies its own weights out, the first ones in, and its own back.
+void keep_first_weights(const Config& config, Plan& plan, std::int64_t fetches) {
+  if (!config.flag(kBypassMode)) plan.deployment.weight_copies = 3 - 2 / static_cast<double>(fetches);
+}
+
 void spread_step_over_fetches(Policies& policies, std::int64_t fetches) {
   policies.consumption.updates_per_step = policies.sync.every_updates = product({policies.sync.every_updates, fetches});
 }
@@ -113,6 +119,7 @@ void configure_v1_async(const Config& config, Plan& plan, bool colocated) {
   const auto batch = static_cast<double>(groups);
   Policies& policies = plan.model.policies;
   spread_step_over_fetches(policies, fetches);
+  if (!colocated) keep_first_weights(config, plan, fetches);
   policies.credit = Credit{.groups = batch,
                            .run_ahead = std::floor(config.number(warmup) * batch) / batch,
                            .release = Credit::Release::fetch_start,
@@ -180,6 +187,7 @@ void configure_fully_async(const Config& config, Plan& plan) {
   configure_fetch(config, plan, fetch_groups, kRolloutPool, fully_async_steps(config, plan, step_groups));
   Policies& policies = plan.model.policies;
   spread_step_over_fetches(policies, config.integer(kSyncFetches));
+  keep_first_weights(config, plan, config.integer(kSyncFetches));
   policies.credit = Credit{.groups = static_cast<double>(step_groups), .run_ahead = config.number(kThreshold)};
   const std::int64_t servers = plan.model.generation.replicas / replicas_per_server(config);
   policies.slots = {.limit = product({config.integer(kPerReplica), servers}), .unit = Slots::Unit::group};

@@ -9,6 +9,7 @@ inline constexpr const char* kBatch = "data.train_batch_size";
 inline constexpr const char* kMiniBatch = "actor_rollout_ref.actor.ppo_mini_batch_size";
 inline constexpr const char* kMaxNumSeqs = "actor_rollout_ref.rollout.max_num_seqs";
 inline constexpr const char* kFilterGroups = "algorithm.filter_groups.enable";
+inline constexpr const char* kBypassMode = "algorithm.rollout_correction.bypass_mode";
 inline constexpr const char* kSteps = "trainer.total_training_steps";
 
 /// The options that count some GPUs.

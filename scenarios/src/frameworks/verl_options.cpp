@@ -179,7 +179,7 @@ std::vector<Option> shared_options(bool bypass_mode) {
       joined(joined(data, actor_options()), rollout_options()),
       {
           as(Role::reference_pass, flag("algorithm.use_kl_in_reward", false, "Adds a reference pass"), true),
-          flag("algorithm.rollout_correction.bypass_mode", bypass_mode, "Skips the pass for the old log-probabilities"),
+          flag(kBypassMode, bypass_mode, "Skips the pass for the old log-probabilities"),
           as(Role::unmodelled,
              text("algorithm.adv_estimator", kNull, "verl's own default, gae, trains a critic, which is not simulated"),
              std::string("gae")),
@@ -234,7 +234,7 @@ void configure_fetch(const Config& config, Plan& plan, std::int64_t groups, std:
       product({consumption.micro_batches_per_fetch, consumption.passes});
   const bool reference =
       config.flag("actor_rollout_ref.actor.use_kl_loss") || config.flag("algorithm.use_kl_in_reward");
-  consumption.extra_forwards = (reference ? 1 : 0) + (config.flag("algorithm.rollout_correction.bypass_mode") ? 0 : 1);
+  consumption.extra_forwards = (reference ? 1 : 0) + (config.flag(kBypassMode) ? 0 : 1);
 }
 
 std::int64_t adopt_fetch(const BatchShape& shape, Scenario& scenario, std::optional<Pool> servers) {

@@ -38,12 +38,13 @@ constexpr double kEagerEngineShare = 0.5;
 constexpr double kGenerateCachePasses = 3;
 constexpr double kGenerateRowsPerRunning = 2;
 
-// vLLM's memory: its default share, and what it sets aside before it sizes the cache.
-constexpr double kDefaultMemoryUtilization = 0.92;
-constexpr double kHighestMemoryUtilization = 0.99;
-constexpr double kLeastSpareBytes = 2 * kGib;
+// What vLLM 0.35 sets aside before it sizes the cache. The margin stays free of the whole GPU, whatever the share.
+constexpr double kLeastMarginBytes = kGib;
+constexpr double kMarginOverPeak = 0.75;
 constexpr double kRuntimeBytes = 0.7 * kGib;
 constexpr double kSamplerPeakBytesPerLogit = 32;
+// Of what the weights leave. With less for the cache, a user lowers the batch limits.
+constexpr double kLeastCacheShare = 0.25;
 
 WeightFormat served_format(const Hardware& hardware, const Model& model) {
   const auto words = name_words(hardware.dtype);
@@ -114,6 +115,7 @@ class ReplicaRoofline {
     return model_.dense_parameters * (format_.experts_only && model_.expert_layers > 0 ? 2 : format_.bytes) / gpus_;
   }
   double expert_bytes() const { return model_.expert_parameters * format_.bytes / gpus_; }
+  double weight_bytes() const { return dense_bytes() + expert_bytes() + 2 * model_.embedding_parameters() / gpus_; }
   double state_bytes() const { return 2 * model_.state_values / gpus_; }
 
   double cache_bytes_per_token() const {
@@ -151,36 +153,33 @@ class ReplicaRoofline {
     server.max_num_batched_tokens = gpu_.memory_bytes >= 160 * kGib ? 16384 : large ? 8192 : 2048;
   }
 
-  /// What the weights and the runtime leave of the server's share of a GPU.
-  double spare_bytes(std::vector<std::string>& warnings) const {
-    const double weights = dense_bytes() + expert_bytes() + 2 * model_.embedding_parameters() / gpus_;
-    const auto spare_at = [&](double share) { return share * gpu_.memory_bytes - weights - kRuntimeBytes; };
-    const double share = hardware_.gpu_memory_utilization.value_or(kHighestMemoryUtilization);
-    if (spare_at(share) <= 0) {
-      throw WouldFail(fmt::format(
-          "{} does not fit: each GPU needs {:.1f} GiB for weights and {:.1f} GiB for the runtime, and the server has "
-          "{:.1f} GiB ({} of {:.1f}). Raise tensor_parallel{}, or use a smaller dtype",
-          describe(), weights / kGib, kRuntimeBytes / kGib, share * gpu_.memory_bytes / kGib, share,
-          gpu_.memory_bytes / kGib, spare_at(kHighestMemoryUtilization) > 0 ? " or gpu_memory_utilization" : ""));
-    }
-    if (hardware_.gpu_memory_utilization) return spare_at(share);
-    if (spare_at(kDefaultMemoryUtilization) >= kLeastSpareBytes) return spare_at(kDefaultMemoryUtilization);
-    warnings.push_back(
-        fmt::format("{} only just fits; set gpu_memory_utilization above {}", describe(), kDefaultMemoryUtilization));
-    return std::min(kLeastSpareBytes, spare_at(share));
+  /// What the weights and the runtime leave of this share of a GPU.
+  double spare_bytes(double share) const { return share * gpu_.memory_bytes - weight_bytes() - kRuntimeBytes; }
+
+  void check_fit(double share) const {
+    if (spare_bytes(share) > 0) return;
+    throw WouldFail(fmt::format(
+        "{} does not fit: each GPU needs {:.1f} GiB for weights and {:.1f} GiB for the runtime, and the server has "
+        "{:.1f} GiB ({} of {:.1f}). Raise tensor_parallel{}, or use a smaller dtype",
+        describe(), weight_bytes() / kGib, kRuntimeBytes / kGib, share * gpu_.memory_bytes / kGib, share,
+        gpu_.memory_bytes / kGib, spare_bytes(1) > 0 ? " or gpu_memory_utilization" : ""));
   }
 
   Estimate cache_tokens(ServerEstimate& server) const {
-    const double spare = spare_bytes(server.warnings);
+    const double share = hardware_.gpu_memory_utilization.value_or(1);
+    check_fit(share);
     const double sampler = kSamplerPeakBytesPerLogit * model_.vocabulary * static_cast<double>(server.max_num_seqs);
     const double activations =
         activation_bytes_per_token() / model_.layers * static_cast<double>(server.max_num_batched_tokens);
     const double working = std::max(sampler, activations);
-    if (working > 0.75 * spare) {
+    const double spare = spare_bytes(share);
+    const double margin = std::max(kLeastMarginBytes, kMarginOverPeak * working);
+    const double left = std::min(spare, spare_bytes(1) - margin) - working;
+    if (left < kLeastCacheShare * spare) {
       server.warnings.push_back(fmt::format(
           "the weights leave only {:.1f} GiB a GPU; the server may need a lower max_num_seqs to start", spare / kGib));
     }
-    const double cache = std::max(spare - working, 0.25 * spare);
+    const double cache = std::max(left, kLeastCacheShare * spare);
     const double tokens = cache / std::max(1.0, cache_bytes_per_token() + state_bytes() / context_tokens_);
     // Not every server gives back what windows and states do not need.
     const double layout_sigma = model_.full_layers < model_.layers ? 0.4 : 0.03;

@@ -77,6 +77,7 @@ double token_backward_s(const Hardware& hardware, const TokenForward& forward) {
 double speedup_over_nodes(int gpus) { return std::sqrt(std::ceil(static_cast<double>(gpus) / hw::kGpusPerNode)); }
 
 double weight_sync_s(const Hardware& hardware, const hw::Model& model) {
+  if (hardware.syncs_adapter) return kSyncLatencyS + kAdapterSyncS;
   const double speedup = speedup_over_nodes(std::min(hardware.training_gpus, hardware.generation_gpus));
   return kSyncLatencyS + 2 * model.parameters() / (kSyncBytesPerS * speedup) + (hardware.lora ? kAdapterSyncS : 0);
 }

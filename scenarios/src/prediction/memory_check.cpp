@@ -26,7 +26,7 @@ hw::TrainerLayout layout_of(const Launcher& launcher, const Scenario& scenario, 
       .gradient_checkpointing = deployment.gradient_checkpointing,
       .row_tokens = budget_tokens > 0 ? budget_tokens : row_samples * longest_sample_tokens(plan),
       .least_row_tokens = budget_tokens > 0 ? std::max(sample_tokens, budget_tokens / 2) : row_samples * sample_tokens,
-      .engine_share = shares_gpus ? deployment.gpu_memory_utilization.value_or(0.9) : 0,
+      .engine_share = shares_gpus ? deployment.memory_share() : 0,
       .engine_sleeps = deployment.sleeps};
   launcher.lay_out(Config(scenario), plan, layout);
   return layout;

@@ -57,6 +57,7 @@ void settle_trainer(Plan& plan) {
     deployment.padding_factor = std::max(1.0, width_tokens / std::max(1.0, expected_sample_tokens(model.workload)));
   }
   model.training.forward_base_s *= deployment.passes_per_micro_batch;
+  model.training.copy_s = deployment.copied_states() * model.training.offload_s;
   if (!deployment.offloads) model.training.offload_s = 0;
   if (deployment.has_engine()) return;
   model.weight_sync.seconds = {};

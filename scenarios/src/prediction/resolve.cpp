@@ -37,7 +37,8 @@ Hardware hardware_of(const Scenario& scenario, const Plan& plan) {
       .mean_prompt_tokens = std::max(1.0, model.workload.prompt_tokens.mean()),
       .typical_concurrency = std::clamp(in_flight / replicas, 1.0, static_cast<double>(model.generation.max_num_seqs)),
       .kv_cache_dtype = deployment.kv_cache_dtype,
-      .decoding = deployment.decoding};
+      .decoding = deployment.decoding,
+      .syncs_adapter = deployment.syncs_adapter};
 }
 
 void estimate_costs(Scenario& scenario) {

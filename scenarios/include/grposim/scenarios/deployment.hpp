@@ -41,8 +41,15 @@ struct Deployment {
   std::optional<std::int64_t> model_context_tokens;
   /// Passes that the trainer really makes for each simulated micro-batch, each of which pays the fixed cost.
   double passes_per_micro_batch = 1;
+  double weight_copies = 0;    ///< Between the GPUs and the host, one way each, around a mean fetch's extra passes.
+  bool syncs_adapter = false;  ///< A sync sends only the LoRA adapter, and not the merged weights.
 
   bool has_engine() const { return decoding != Decoding::trainer; }
+  /// Left to itself, vLLM takes all the memory that is free.
+  double memory_share() const { return gpu_memory_utilization.value_or(1); }
+  bool moves_state() const { return offloads || weight_copies > 0; }
+  /// Those copies, in moves of the whole training state. The weights are a quarter of it, or under LoRA all of it.
+  double copied_states() const { return weight_copies * (lora ? 1 : 0.25); }
   std::int64_t gpus() const { return colocated ? training_gpus : training_gpus + generation_gpus; }
 };
 

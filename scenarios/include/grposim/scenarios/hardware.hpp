@@ -16,7 +16,7 @@ struct Hardware {
   std::string model;           ///< A known name, or the path of a config.json or of its folder.
   std::string dtype = "bf16";  ///< Of the served weights. A quantised checkpoint keeps its own format under 16 bits.
   int tensor_parallel = 1;
-  std::optional<double> gpu_memory_utilization;  ///< Unset: the server's default.
+  std::optional<double> gpu_memory_utilization;  ///< Unset: all that is free, as in vLLM.
   int training_gpus = 1;
   int training_rows = 1;  ///< Data-parallel rows; training_gpus / training_rows GPUs share one.
   int generation_gpus = 1;
@@ -29,6 +29,7 @@ struct Hardware {
   std::optional<double> typical_concurrency;
   std::string kv_cache_dtype = "auto";  ///< Or `bf16` or `fp8`. `auto` is whatever the checkpoint declares.
   Decoding decoding = Decoding::graphs;
+  bool syncs_adapter = false;  ///< A sync sends only the LoRA adapter.
 };
 
 struct Estimate {
