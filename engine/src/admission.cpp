@@ -24,7 +24,7 @@ Admission::Admission(World& world)
   if (policies_.allowance) {
     allowance_tokens_ = policies_.allowance->steps *
                         static_cast<double>(policies_.consumption.micro_batches_per_update) *
-                        static_cast<double>(policies_.batching.rows * policies_.batching.token_budget);
+                        static_cast<double>(policies_.batching.rows * policies_.batching.token_budget) / world.scale;
   }
 }
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <queue>
 #include <span>
 
 namespace grposim::detail {
@@ -23,14 +22,7 @@ Batcher::Batcher(const Policies& policies, Random random)
       rows_(static_cast<std::size_t>(policy_.rows)) {}
 
 void Batcher::add(const Sample& sample) {
-  if (policy_.token_budget > 0) {
-    Row* row = row_with_room(sample);
-    if (row == nullptr) {
-      close(false);
-      row = rows_.data();
-    }
-    place(*row, sample);
-  }
+  if (policy_.token_budget > 0) add_within_budget(sample);
   open_.push_back(sample);
   if (++quota_filled_ == quota_samples_) {
     quota_filled_ = 0;
@@ -45,38 +37,32 @@ std::int64_t Batcher::shared_tokens(const Row& row, const Sample& sample) const 
   return policy_.share_prompts && row.last_group == sample.group ? sample.prompt_tokens - 1 : 0;
 }
 
-Batcher::Row* Batcher::row_with_room(const Sample& sample) {
-  if (policy_.share_prompts) return row_for_shared_prompt(sample);
-  const std::int64_t most_tokens = policy_.token_budget - sample.total_tokens;
-  Row* lightest = nullptr;
-  double least_load = HUGE_VAL;
-  for (Row& row : rows_) {
-    const double load = row.tokens <= most_tokens ? row.load : HUGE_VAL;
-    lightest = load < least_load ? &row : lightest;
-    least_load = std::min(least_load, load);
+void Batcher::add_within_budget(const Sample& sample) {
+  Row* row = policy_.share_prompts ? row_for_shared_prompt(sample)
+                                   : rows_.lightest_within(policy_.token_budget - sample.total_tokens);
+  if (row == nullptr) {
+    close(false);
+    row = &rows_.lightest();
   }
-  return lightest;
+  if (policy_.share_prompts && sample.prompt_tokens > 1 && row->last_group != sample.group)
+    rows_with_prompt_.push_back(row);
+  place(*row, sample);
+  rows_.rank(*row);
+  heaviest_load_ = std::max(heaviest_load_, row->load);
 }
 
-Batcher::Row* Batcher::row_for_shared_prompt(const Sample& sample) {
-  Row* lightest = nullptr;
+Row* Batcher::row_for_shared_prompt(const Sample& sample) {
+  if (!open_.empty() && open_.back().group != sample.group) rows_with_prompt_.clear();
   Row* with_prompt = nullptr;
-  bool prompt_placed = false;
-  bool any_empty = false;
-  double heaviest_load = 0;
-  for (Row& row : rows_) {
-    const std::int64_t shared = shared_tokens(row, sample);
-    prompt_placed |= shared > 0;
-    any_empty |= row.tokens == 0;
-    heaviest_load = std::max(heaviest_load, row.load);
-    if (row.tokens + sample.total_tokens - shared > policy_.token_budget) continue;
-    Row*& best = shared > 0 ? with_prompt : lightest;
-    if (best == nullptr || row.load < best->load) best = &row;
+  for (Row* row : rows_with_prompt_) {
+    if (row->tokens + sample.total_tokens - shared_tokens(*row, sample) > policy_.token_budget) continue;
+    if (with_prompt == nullptr || std::pair(row->load, row) < std::pair(with_prompt->load, with_prompt)) with_prompt = row;
   }
   if (with_prompt != nullptr) return with_prompt;
+  Row* lightest = rows_.lightest_within(policy_.token_budget - sample.total_tokens);
   // Repeating a prompt in another row is worth it only if that row does not become the slowest.
-  const bool repeats = lightest != nullptr && prompt_placed && !any_empty;
-  return repeats && lightest->load + attention_load(sample.total_tokens, 0) > heaviest_load ? nullptr : lightest;
+  const bool repeats = lightest != nullptr && !rows_with_prompt_.empty() && rows_.lightest().tokens > 0;
+  return repeats && lightest->load + attention_load(sample.total_tokens, 0) > heaviest_load_ ? nullptr : lightest;
 }
 
 void Batcher::place(Row& row, const Sample& sample) const {
@@ -89,7 +75,7 @@ void Batcher::place(Row& row, const Sample& sample) const {
 
 void Batcher::balance_rows() {
   if (rows_.size() == 1) {
-    for (const Sample& sample : open_) place(rows_[0], sample);
+    for (const Sample& sample : open_) place(rows_.lightest(), sample);
     return;
   }
   // Pieces that share a prompt stay together, unless there are too few to give every row one.
@@ -115,19 +101,18 @@ void Batcher::balance_rows() {
       std::ranges::push_heap(pieces, {}, by_size);
     }
   }
-  std::ranges::sort(pieces, {}, [this](Piece piece) {
+  std::vector<std::pair<double, Piece>> by_load;
+  by_load.reserve(pieces.size());
+  for (const Piece piece : pieces) {
     Row alone;
     for (const Sample& sample : piece) place(alone, sample);
-    return std::pair(-alone.load, piece.data());
-  });
-  using Candidate = std::pair<double, std::size_t>;
-  std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> lightest;
-  for (std::size_t row = 0; row < rows_.size(); ++row) lightest.emplace(0, row);
-  for (const Piece piece : pieces) {
-    const std::size_t row = lightest.top().second;
-    lightest.pop();
-    for (const Sample& sample : piece) place(rows_[row], sample);
-    lightest.emplace(rows_[row].load, row);
+    by_load.emplace_back(alone.load, piece);
+  }
+  std::ranges::sort(by_load, {}, [](const auto& entry) { return std::pair(-entry.first, entry.second.data()); });
+  for (const auto& [load, piece] : by_load) {
+    Row& row = rows_.lightest();
+    for (const Sample& sample : piece) place(row, sample);
+    rows_.rank(row);
   }
 }
 
@@ -146,15 +131,18 @@ void Batcher::close(bool completes_quota) {
   open_ = std::move(spare_);
   open_.clear();
   spare_ = {};
-  batch.longest_tokens = rows_[0].longest_tokens;
-  for (Row& row : rows_) {
+  batch.longest_tokens = rows_.all().front().longest_tokens;
+  for (const Row& row : rows_.all()) {
     batch.slowest_row_tokens = std::max(batch.slowest_row_tokens, row.tokens);
     batch.forwarded_tokens += row.tokens;
-    row = {};
   }
+  rows_.clear();
+  rows_with_prompt_.clear();
+  heaviest_load_ = 0;
   batch.extra_pass_row_tokens = batch.slowest_row_tokens;
   if (!packed) pad(batch, std::ranges::max(batch.samples, {}, &Sample::total_tokens).total_tokens);
   open_.reserve(batch.samples.size());
+  std::erase_if(batch.samples, [](const Sample& sample) { return sample.placeholder; });
 }
 
 void Batcher::sort_fetch(std::size_t count) {

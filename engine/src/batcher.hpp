@@ -7,6 +7,7 @@
 #include "grposim/engine/observer.hpp"
 #include "grposim/engine/policies.hpp"
 #include "grposim/engine/random.hpp"
+#include "rows.hpp"
 
 namespace grposim::detail {
 
@@ -27,6 +28,7 @@ class Batcher {
   bool is_oversize(const Sample& sample) const {
     return policy_.token_budget > 0 && sample.total_tokens > policy_.token_budget;
   }
+  /// A placeholder takes its room in a row, and is not among the micro-batch's samples.
   void add(const Sample& sample);
 
   std::deque<MicroBatch>& ready() { return ready_; }
@@ -36,15 +38,8 @@ class Batcher {
   void recycle(MicroBatch&& batch) { spare_ = std::move(batch.samples); }
 
  private:
-  struct Row {
-    std::int64_t tokens = 0;
-    std::int64_t longest_tokens = 0;
-    double load = 0;  ///< Attention work, by which rows are balanced.
-    std::int64_t last_group = -1;
-  };
-
   std::int64_t shared_tokens(const Row& row, const Sample& sample) const;
-  Row* row_with_room(const Sample& sample);
+  void add_within_budget(const Sample& sample);
   Row* row_for_shared_prompt(const Sample& sample);
   void place(Row& row, const Sample& sample) const;
   void balance_rows();
@@ -57,7 +52,9 @@ class Batcher {
   std::size_t micro_batches_per_update_;
   std::int64_t quota_samples_;
   std::int64_t quota_filled_ = 0;
-  std::vector<Row> rows_;
+  Rows rows_;
+  std::vector<Row*> rows_with_prompt_;  ///< Of the group that is being added; its samples come one after another.
+  double heaviest_load_ = 0;
   std::vector<Sample> open_;
   std::vector<Sample> spare_;
   std::deque<MicroBatch> ready_;

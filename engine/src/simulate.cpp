@@ -39,7 +39,7 @@ namespace {
 
 /// The stages of one simulation, wired together.
 struct Pipeline {
-  Pipeline(const Model& model, const RunOptions& options) : world(model, options) {}
+  Pipeline(const Model& model, const RunOptions& options, double scale) : world(model, options, scale) {}
 
   World world;
   EventLoop loop{world};
@@ -73,19 +73,13 @@ double length_bin_tokens(const Workload& workload) {
   return widest_tokens;
 }
 
-}  // namespace
-}  // namespace detail
-
-Result simulate(const Model& model, const RunOptions& options) {
-  detail::check_model(model);
-  if (model.policies.slots.limit == 0)
-    throw Stuck(Stuck::Cause::no_slots, "there are no slots, so nothing is generated");
-  detail::Pipeline pipeline(model, options);
-  detail::World& world = pipeline.world;
+Result run_pipeline(const Model& model, const RunOptions& options, double scale) {
+  Pipeline pipeline(model, options, scale);
+  World& world = pipeline.world;
   Result& result = world.result;
-  result.generated_lengths.bin_width = result.trained_lengths.bin_width = detail::length_bin_tokens(model.workload);
+  result.generated_lengths.bin_width = result.trained_lengths.bin_width = length_bin_tokens(model.workload);
 
-  detail::Process training = pipeline.trainer.run();
+  Process training = pipeline.trainer.run();
   for (training.start(); !training.await_ready(); world.charge()) {
     if (!world.clock.advance()) {
       throw Stuck(Stuck::Cause::no_credit,
@@ -94,12 +88,27 @@ Result simulate(const Model& model, const RunOptions& options) {
     }
   }
   training.await_resume();
-  result.summary = summarise(result.steady, world.clock.now_s());
+  result.held_samples = world.held_samples;
+  return std::move(result);
+}
+
+}  // namespace
+}  // namespace detail
+
+Result simulate(const Model& model, const RunOptions& options) {
+  detail::check_model(model);
+  if (model.policies.slots.limit == 0)
+    throw Stuck(Stuck::Cause::no_slots, "there are no slots, so nothing is generated");
+  const std::int64_t replicas = options.shrinks_fleet ? replicas_to_simulate(model) : model.generation.replicas;
+  const double scale = static_cast<double>(model.generation.replicas) / static_cast<double>(replicas);
+  Result result = scale > 1 ? detail::run_pipeline(detail::miniature_of(model, scale), options, scale)
+                            : detail::run_pipeline(model, options, 1);
+  if (scale > 1) detail::enlarge(result, model, scale);
+  result.summary = summarise(result.steady, result.whole[Count::seconds]);
   result.typical = result.steady;
   if (!model.workload.length_course.empty() && result.steps.size() > 1) result.typical = result.whole - result.steps[0];
   result.summary.course_tokens_per_second = result.typical.ratio(Count::trained_tokens, Count::seconds);
-  result.held_samples = world.held_samples;
-  return std::move(result);
+  return result;
 }
 
 }  // namespace grposim

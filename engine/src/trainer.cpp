@@ -24,6 +24,7 @@ Trainer::Trainer(World& world, Admission& admission, RolloutQueue& queue, Scorer
       cost_(world.model.training),
       plan_(world.policies.consumption),
       batcher_(world.policies, world.random.derive("batches")),
+      stand_ins_(world.model, world.scale),
       random_(world.random.derive("trainer")),
       timer_(world.clock, [this] { suspended_.resume(); }),
       poll_timer_(world.clock, [this] { look_for_samples(); }),
@@ -175,7 +176,7 @@ void Trainer::take(const Sample& sample) {
     }
   } else {
     oversize_in_a_row_ = 0;
-    if (world_.policies.batching.token_budget > 0) world_.charge_scan(world_.policies.batching.rows, Pass::compare);
+    if (world_.scale > 1) stand_ins_.precede(sample, batcher_);
     batcher_.add(sample);
   }
   admission_.sample_taken(sample, fate == TakeEvent::Fate::stale);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "batcher.hpp"
+#include "miniature.hpp"
 #include "process.hpp"
 #include "worker.hpp"
 
@@ -64,6 +65,7 @@ class Trainer {
   const TrainingCost& cost_;
   const Consumption& plan_;
   Batcher batcher_;
+  StandIns stand_ins_;
   Random random_;
   Timer timer_;
   Timer poll_timer_;

@@ -19,10 +19,11 @@ enum class Pass : std::int64_t {
 
 /// What the stages of one simulation share.
 struct World {
-  World(const Model& simulated, const RunOptions& run_options)
+  World(const Model& simulated, const RunOptions& run_options, double stands_for = 1)
       : model(simulated),
         policies(simulated.policies),
         options(run_options),
+ scale(stands_for),
         random(run_options.seed),
         data_sets(data_sets_of(simulated.workload, simulated.scoring)),
         judge(simulated.scoring.limit) {
@@ -62,6 +63,7 @@ struct World {
   const Model& model;
   const Policies& policies;
   const RunOptions& options;
+  const double scale;  ///< The real replicas that each simulated one stands for.
   const Random random;
   std::vector<DataSet> data_sets;  ///< With the lengths of the step in progress.
   Limiter judge;

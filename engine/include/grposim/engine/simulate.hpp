@@ -23,6 +23,14 @@ struct RunOptions {
   Observer* observer = nullptr;
   const std::atomic<bool>* stop = nullptr;  ///< Set it from any thread to end the run with Cancelled.
   std::int64_t max_work = 40'000'000;       ///< Events and requests; a few seconds' worth.
+  /// Simulate only `replicas_to_simulate`. The result is scaled up to the whole fleet; an observer sees the part.
+  bool shrinks_fleet = false;
+};
+
+/// The simulation was too large or too long for the simulator. It says nothing about the real run.
+class PastLimit : public InputError {
+ public:
+  using InputError::InputError;
 };
 
 /// The run cannot go on. `cause` lets a caller name its own options.
@@ -34,6 +42,10 @@ class Stuck : public WouldFail {
 
   Cause cause;
 };
+
+/// The fewest replicas that, with their share of the batch and of every limit, behave as the whole fleet does. It is
+/// all of them where the fleet or the batch is small, or where the run waits for its slowest rollout or for one worker.
+std::int64_t replicas_to_simulate(const Model& model);
 
 /// Runs one model with one seed, which always gives one result. Throws InputError for a model that is malformed or
 /// past a limit, and Stuck for one that cannot make progress.

@@ -1,0 +1,139 @@
+// Says where a part of the fleet can stand for the whole, and scales the model down and its counts up.
+#include "miniature.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace grposim {
+namespace detail {
+namespace {
+
+/// A miniature keeps this many of whatever is counted, so that neither rounding nor chance weighs on it.
+constexpr double kLeastReplicas = 16;
+constexpr double kLeastGroups = 32;
+constexpr double kLeastSamples = 512;
+/// Stand-ins are drawn from this many of the latest samples: enough to hold the tail of the lengths.
+constexpr std::size_t kRecentSamples = 1024;
+
+/// Whether anything waits for the last of many rollouts, which comes later the more there are.
+bool waits_for_the_slowest(const Policies& policies) {
+  return policies.queue.order == Queueing::Order::own_batch || policies.staleness.rule == Staleness::Rule::wait ||
+         policies.sync.running == Sync::Running::drain || policies.client.turns_in_lockstep ||
+         policies.batching.layout == Batching::Layout::padded_per_fetch ||
+         policies.batching.layout == Batching::Layout::sorted_per_update;
+}
+
+/// Whether the one rollout worker, or one failure among all the rollouts, can decide the run.
+bool hangs_on_one_worker(const Model& model) {
+  const Workload& workload = model.workload;
+  const Client& client = model.policies.client;
+  const auto holds_up = [&](Client::Call mode, Distribution DataSet::* seconds) {
+    return mode != Client::Call::concurrent &&
+           std::ranges::any_of(data_sets_of(workload), [&](const DataSet& set) { return !(set.*seconds).is_zero(); });
+  };
+  return holds_up(client.tools, &DataSet::tool_s) || holds_up(client.reset, &DataSet::reset_s) ||
+         (client.reset != Client::Call::concurrent && !workload.reward_s.is_zero()) ||
+         (client.on_failure == Client::Failure::stop && (workload.failure_fraction > 0 || workload.tool_timeout_s > 0));
+}
+
+/// The limits that the whole fleet shares, each with the least that a miniature may have of it.
+template <typename AnyModel>
+auto shared_limits(AnyModel& model) {
+  auto& policies = model.policies;
+  const double least_samples = std::max(kLeastSamples, kLeastGroups * static_cast<double>(model.workload.group_size));
+  std::vector limits = {std::pair(&policies.client.connections, least_samples),
+                        std::pair(&policies.queue.capacity_samples, least_samples / 4),
+                        std::pair(&policies.queue.committed_samples, 0.0),
+                        std::pair(&policies.scoring.queue_groups, 0.0),
+                        std::pair(&model.workload.environments, least_samples),
+                        std::pair(&model.workload.tool_limit.concurrency, kLeastGroups),
+                        std::pair(&model.scoring.limit.concurrency, kLeastGroups)};
+  if (policies.slots.scope != Slots::Scope::per_server)
+    limits.emplace_back(&policies.slots.limit, policies.slots.unit == Slots::Unit::group ? kLeastGroups : least_samples);
+  return limits;
+}
+
+bool scores_in_turn(const Model& model) { return model.policies.scoring.place != Scoring::Place::concurrent; }
+
+}  // namespace
+
+Model miniature_of(const Model& model, double scale) {
+  Model small = model;
+  const auto share = [&](std::int64_t count) {
+    return std::max<std::int64_t>(1, std::llround(static_cast<double>(count) / scale));
+  };
+  small.generation.replicas = share(model.generation.replicas);
+  for (const auto& [limit, least] : shared_limits(small)) {
+    if (*limit > 0) *limit = share(limit->value_or(0));
+  }
+  if (small.policies.credit) small.policies.credit->groups /= scale;
+  small.workload.tool_limit.calls_per_s /= scale;
+  small.scoring.limit.calls_per_s /= scale;
+  if (scores_in_turn(model)) {
+    // Each group that is simulated takes the turns of those that it stands for.
+    small.scoring.per_group_s *= scale;
+    small.scoring.per_sample_s *= scale;
+    for (DataSet& set : small.workload.data_sets) set.score_per_sample_s *= scale;
+  }
+  return small;
+}
+
+void enlarge(Result& result, const Model& model, double scale) {
+  const auto enlarge_totals = [&](Totals& totals) {
+    const Totals small = totals;
+    totals *= scale;
+    for (const Count same :
+         {Count::seconds, Count::steps, Count::gate_slots_s, Count::gate_credit_s, Count::gate_backpressure_s})
+      totals[same] = small[same];
+    if (scores_in_turn(model) && model.workload.reward_s.is_zero()) totals[Count::scoring_s] = small[Count::scoring_s];
+    for (std::size_t phase = 0; phase < kPhaseCount; ++phase)
+      totals[static_cast<Phase>(phase)] = small[static_cast<Phase>(phase)];
+  };
+  enlarge_totals(result.steady);
+  enlarge_totals(result.whole);
+  std::ranges::for_each(result.steps, enlarge_totals);
+  for (Histogram* histogram :
+       {&result.staleness, &result.staleness_steps, &result.generated_lengths, &result.trained_lengths}) {
+    for (double& count : histogram->counts) count *= scale;
+  }
+  for (DataSetCounts& set : result.data_sets)
+    set = {scale * set.trained_samples, scale * set.trained_tokens, scale * set.dropped_samples};
+  result.held_samples = std::llround(scale * static_cast<double>(result.held_samples));
+}
+
+StandIns::StandIns(const Model& model, double scale)
+    : per_sample_(scale - 1), group_size_(static_cast<double>(model.workload.group_size)) {}
+
+void StandIns::precede(const Sample& sample, Batcher& batcher) {
+  if (recent_.size() < kRecentSamples) recent_.emplace_back();
+  Sample& copy = recent_[remembered_++ % kRecentSamples] = sample;
+  copy.placeholder = true;
+  copy.group = -2 - sample.group;
+  // All of a group's go before its first sample, so that its own samples stay together and can share a row.
+  if (std::exchange(last_group_, sample.group) != sample.group) {
+    for (; owed_ + per_sample_ * group_size_ >= 0.5; --owed_) batcher.add(recent_[next_++ % recent_.size()]);
+  }
+  owed_ += per_sample_;
+}
+
+}  // namespace detail
+
+std::int64_t replicas_to_simulate(const Model& model) {
+  using namespace detail;
+  const Policies& policies = model.policies;
+  const auto replicas = static_cast<double>(model.generation.replicas);
+  if (replicas < 2 * kLeastReplicas || waits_for_the_slowest(policies) || hangs_on_one_worker(model))
+    return model.generation.replicas;
+  const double step_samples = expected_samples_per_step(model);
+  double share = std::max({kLeastReplicas / replicas, kLeastSamples / step_samples,
+                           kLeastGroups * static_cast<double>(model.workload.group_size) / step_samples});
+  for (const auto& [limit, least] : shared_limits(model)) {
+    if (*limit > 0) share = std::max(share, least / static_cast<double>(limit->value_or(0)));
+  }
+  // With little credit to spare, the trainer needs nearly every group that has started, and so the slowest.
+  if (policies.credit) share = std::max(share, kLeastGroups / (policies.credit->run_ahead * policies.credit->groups + 1e-9));
+  return share > 0.5 ? model.generation.replicas : static_cast<std::int64_t>(std::ceil(share * replicas - 1e-9));
+}
+
+}  // namespace grposim

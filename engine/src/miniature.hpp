@@ -1,0 +1,37 @@
+// A part of a large fleet that behaves as the whole does.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "batcher.hpp"
+#include "grposim/engine/simulate.hpp"
+
+namespace grposim::detail {
+
+/// The model with one `scale`-th of its replicas, and of every limit that they share. The trainer keeps its size.
+Model miniature_of(const Model& model, double scale);
+
+/// Turns a miniature's counts into those of the whole fleet.
+void enlarge(Result& result, const Model& model, double scale);
+
+/// Fills the trainer's rows with what the rest of the fleet would have sent: copies of recent samples. A smaller
+/// trainer would not do, since a micro-batch lasts as long as its slowest row, and the slowest of many is slower.
+class StandIns {
+ public:
+  StandIns(const Model& model, double scale);
+
+  /// Adds to the batcher those that go before this sample.
+  [[gnu::noinline]] void precede(const Sample& sample, Batcher& batcher);
+
+ private:
+  double per_sample_;
+  double group_size_;
+  double owed_ = 0;
+  std::int64_t last_group_ = -1;
+  std::vector<Sample> recent_;
+  std::size_t remembered_ = 0;
+  std::size_t next_ = 0;
+};
+
+}  // namespace grposim::detail
