@@ -56,7 +56,8 @@ Row* Batcher::row_for_shared_prompt(const Sample& sample) {
   Row* with_prompt = nullptr;
   for (Row* row : rows_with_prompt_) {
     if (row->tokens + sample.total_tokens - shared_tokens(*row, sample) > policy_.token_budget) continue;
-    if (with_prompt == nullptr || std::pair(row->load, row) < std::pair(with_prompt->load, with_prompt)) with_prompt = row;
+    if (with_prompt == nullptr || std::pair(row->load, row) < std::pair(with_prompt->load, with_prompt))
+      with_prompt = row;
   }
   if (with_prompt != nullptr) return with_prompt;
   Row* lightest = rows_.lightest_within(policy_.token_budget - sample.total_tokens);

@@ -50,7 +50,8 @@ auto shared_limits(AnyModel& model) {
                         std::pair(&model.workload.tool_limit.concurrency, kLeastGroups),
                         std::pair(&model.scoring.limit.concurrency, kLeastGroups)};
   if (policies.slots.scope != Slots::Scope::per_server)
-    limits.emplace_back(&policies.slots.limit, policies.slots.unit == Slots::Unit::group ? kLeastGroups : least_samples);
+    limits.emplace_back(&policies.slots.limit,
+                        policies.slots.unit == Slots::Unit::group ? kLeastGroups : least_samples);
   return limits;
 }
 
@@ -132,7 +133,8 @@ std::int64_t replicas_to_simulate(const Model& model) {
     if (*limit > 0) share = std::max(share, least / static_cast<double>(limit->value_or(0)));
   }
   // With little credit to spare, the trainer needs nearly every group that has started, and so the slowest.
-  if (policies.credit) share = std::max(share, kLeastGroups / (policies.credit->run_ahead * policies.credit->groups + 1e-9));
+  if (policies.credit)
+    share = std::max(share, kLeastGroups / (policies.credit->run_ahead * policies.credit->groups + 1e-9));
   return share > 0.5 ? model.generation.replicas : static_cast<std::int64_t>(std::ceil(share * replicas - 1e-9));
 }
 

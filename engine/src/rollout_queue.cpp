@@ -78,7 +78,8 @@ void RolloutQueue::processed(std::int64_t samples) {
 }
 
 void RolloutQueue::commit() {
-  const std::int64_t update_samples = std::max<std::int64_t>(1, std::llround(static_cast<double>(world_.policies.consumption.samples_per_update) / world_.scale));
+  const std::int64_t update_samples = std::max<std::int64_t>(
+      1, std::llround(static_cast<double>(world_.policies.consumption.samples_per_update) / world_.scale));
   while (has_next() && (released_samples_ % update_samples != 0 ||
                         released_samples_ - processed_samples_ <= *policy_.committed_samples)) {
     committed_.push_back(take_next());

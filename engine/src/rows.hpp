@@ -47,7 +47,8 @@ class Rows {
 
   /// To be called once a row's load has risen.
   void rank(const Row& row) {
-    for (std::size_t match = (rows_.size() + static_cast<std::size_t>(&row - rows_.data())) / 2; match > 0; match /= 2) {
+    for (std::size_t match = (rows_.size() + static_cast<std::size_t>(&row - rows_.data())) / 2; match > 0;
+         match /= 2) {
       const std::size_t left = winners_[2 * match];
       const std::size_t right = winners_[2 * match + 1];
       winners_[match] = left + (right - left) * static_cast<std::size_t>(rows_[right].load < rows_[left].load);

@@ -23,7 +23,7 @@ struct World {
       : model(simulated),
         policies(simulated.policies),
         options(run_options),
- scale(stands_for),
+        scale(stands_for),
         random(run_options.seed),
         data_sets(data_sets_of(simulated.workload, simulated.scoring)),
         judge(simulated.scoring.limit) {

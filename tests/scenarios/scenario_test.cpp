@@ -171,6 +171,7 @@ TEST_CASE("A point past a limit is refused alone, and only marked among others",
   CHECK_THROWS_AS(predict(huge), InputError);
   const std::vector<Prediction> points = predict_each({huge, small_scenario()}, {.repeats = 2});
   CHECK_THAT(points[0].failure, Mentions("limit"));
+  CHECK(points[0].is_refused);
   CHECK(points[1].failure.empty());
 }
 

@@ -142,13 +142,14 @@ StageGains halving_gains(const Scenario& scenario, std::size_t repeat, const Tot
   for (std::size_t index = 0; index < kStageCount; ++index) {
     const auto stage = static_cast<Stage>(index);
     if (rate <= 0 || busy_seconds(totals, stage) < 0.05 * totals[Count::seconds]) continue;
+    // What only feeds the trainer gains nothing once the trainer has stopped waiting.
+    const bool only_feeds = stage == Stage::generation || stage == Stage::tools || stage == Stage::resets;
+    const bool drains = model.policies.sync.running == Sync::Running::drain;
+    if (only_feeds && !drains && totals[Phase::wait] < 0.002 * totals[Count::seconds]) continue;
     Model faster = model;
     scale_stage(faster, stage, 0.5);
     try {
-      gains.at(index) =
-          simulate(faster, {.seed = repeat_seed(effort, repeat), .stop = effort.stop}).summary.tokens_per_second /
-              rate -
-          1;
+      gains.at(index) = simulate(faster, repeat_options(faster, effort, repeat)).summary.tokens_per_second / rate - 1;
     } catch (const Stuck&) {
       gains.at(index) = 0;  // A rare timeout, which the prediction itself reports.
     } catch (const InputError&) {
@@ -158,10 +159,17 @@ StageGains halving_gains(const Scenario& scenario, std::size_t repeat, const Tot
   return gains;
 }
 
-/// Each takes a few simulations, so the points of a sweep get fewer, and costs that are not in doubt fewer still.
-std::size_t cost_sets_to_diagnose(const Prediction& prediction, std::size_t points) {
+std::size_t leading_stage(const StageGains& gains) {
+  return static_cast<std::size_t>(std::ranges::max_element(gains) - gains.begin());
+}
+
+/// Each takes a few simulations, so more follow only where the first ones differ in their bottleneck.
+std::size_t cost_sets_to_diagnose(const Prediction& prediction, bool closely, std::span<const StageGains> so_far) {
   if (!has_cost_sets(prediction.scenario)) return 2;
-  return std::min(prediction.runs.size() / 2 + 1, points == 1 ? kCostSets / 2 : 4);
+  const std::size_t most = std::min(prediction.runs.size() / 2 + 1, closely ? kCostSets / 2 : 4);
+  const bool agree = std::ranges::all_of(
+      so_far, [&](const StageGains& set) { return leading_stage(set) == leading_stage(so_far[0]); });
+  return agree ? std::max<std::size_t>(2, 2 * most / 5) : most;
 }
 
 void name_bottleneck(Prediction& prediction, std::span<const StageGains> sets) {
@@ -170,7 +178,7 @@ void name_bottleneck(Prediction& prediction, std::span<const StageGains> sets) {
     double wins = 0;
     for (const StageGains& set : sets) {
       gains.push_back(set.at(stage));
-      wins += &*std::ranges::max_element(set) == &set.at(stage) ? 1 : 0;
+      wins += leading_stage(set) == stage ? 1 : 0;
     }
     prediction.gain_if_twice_as_fast.at(stage) = median_of(gains);
     prediction.bottleneck_odds.at(stage) = wins / static_cast<double>(sets.size());
@@ -207,29 +215,34 @@ std::optional<Doubt> main_doubt(const Prediction& prediction) {
 
 }  // namespace
 
-void diagnose_each(std::vector<Prediction>& predictions, std::span<const std::vector<std::optional<Totals>>> steady,
-                   const Effort& effort) {
+void diagnose_each(std::span<const Patient> patients, bool closely, const Effort& effort) {
   struct Trial {
-    std::size_t point;
+    std::size_t patient;
     std::size_t repeat;
-    StageGains gains{};
+    std::size_t place;
   };
-  std::vector<Trial> trials;
-  for (std::size_t point = 0; point < predictions.size(); ++point) {
-    if (!predictions[point].failure.empty()) continue;
-    const std::size_t wanted = trials.size() + cost_sets_to_diagnose(predictions[point], predictions.size());
-    for (std::size_t repeat = 0; repeat < steady[point].size() && trials.size() < wanted; ++repeat) {
-      if (steady[point][repeat]) trials.push_back({point, repeat});
+  std::vector<std::vector<StageGains>> gains(patients.size());
+  std::vector<std::size_t> next_repeat(patients.size());
+  for (int round = 0; round < 2; ++round) {
+    std::vector<Trial> trials;
+    for (std::size_t index = 0; index < patients.size(); ++index) {
+      const auto& [prediction, repeats] = patients[index];
+      const std::size_t wanted = cost_sets_to_diagnose(*prediction, closely, gains[index]);
+      for (std::size_t& repeat = next_repeat[index]; repeat < repeats.size() && gains[index].size() < wanted;
+           ++repeat) {
+        if (!repeats[repeat].result) continue;
+        trials.push_back({index, repeat, gains[index].size()});
+        gains[index].emplace_back();
+      }
     }
+    parallel_for(trials.size(), effort, [&](std::size_t index) {
+      const auto [patient, repeat, place] = trials[index];
+      gains[patient][place] = halving_gains(patients[patient].prediction->scenario, repeat,
+                                            patients[patient].repeats[repeat].result->steady, effort);
+    });
   }
-  parallel_for(trials.size(), effort, [&](std::size_t index) {
-    Trial& trial = trials[index];
-    trial.gains =
-        halving_gains(predictions[trial.point].scenario, trial.repeat, *steady[trial.point][trial.repeat], effort);
-  });
-  std::map<std::size_t, std::vector<StageGains>> by_point;
-  for (const Trial& trial : trials) by_point[trial.point].push_back(trial.gains);
-  for (const auto& [point, gains] : by_point) name_bottleneck(predictions[point], gains);
+  for (std::size_t index = 0; index < patients.size(); ++index)
+    name_bottleneck(*patients[index].prediction, gains[index]);
 }
 
 void remark_on(Prediction& prediction) {
@@ -260,8 +273,8 @@ void remark_on(Prediction& prediction) {
   }
   const auto died = std::ranges::count_if(prediction.runs, [](const auto& run) { return !run; });
   if (died > 0) {
-    warn(fmt::format("{} of {} simulated runs died or passed a limit; the figures are for the others", died,
-                     prediction.runs.size()));
+    warn(fmt::format("{} of {} simulated runs died or passed a limit of the simulator; the figures are for the others",
+                     died, prediction.runs.size()));
   }
   if (prediction.runs.size() == 1) warn("with one repeat the intervals hold neither noise nor doubt about the costs");
   prediction.doubt = main_doubt(prediction);

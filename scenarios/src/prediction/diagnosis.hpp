@@ -1,16 +1,20 @@
 // What a prediction says beyond its figures.
 #pragma once
 
-#include <vector>
+#include <span>
 
-#include "grposim/engine/simulate.hpp"
-#include "grposim/scenarios/predict.hpp"
+#include "prediction/repeats.hpp"
 
 namespace grposim {
 
-/// Fills in each prediction's bottleneck, its odds, the stages' gains and the limit. `steady` has each one's repeats.
-void diagnose_each(std::vector<Prediction>& predictions, std::span<const std::vector<std::optional<Totals>>> steady,
-                   const Effort& effort);
+/// A prediction with figures, and the repeats that gave them.
+struct Patient {
+  Prediction* prediction;
+  std::span<const Repeat> repeats;
+};
+
+/// Fills in each prediction's bottleneck, its odds, the stages' gains and the limit; `closely`, from more cost sets.
+void diagnose_each(std::span<const Patient> patients, bool closely, const Effort& effort);
 
 /// Adds the doubt, and warnings about what the simulation saw.
 void remark_on(Prediction& prediction);

@@ -9,6 +9,10 @@
 namespace grposim {
 namespace {
 
+/// A simulation may spend this much work on each request that it should need, up to about a minute in all.
+constexpr double kMostWorkPerRequest = 100;
+constexpr double kMostWork = 4e8;
+
 /// Steps' worth of samples that can be under way at once.
 double pipeline_steps(const Model& model) {
   const Policies& policies = model.policies;
@@ -20,7 +24,30 @@ double pipeline_steps(const Model& model) {
   return samples / expected_samples_per_step(model);
 }
 
+/// Whether each step starts afresh and is like the others, so that a few large ones show the steady state.
+bool steps_are_alike(const Model& model) {
+  const Policies& policies = model.policies;
+  return policies.credit && policies.credit->run_ahead == 0 && pipeline_steps(model) <= 1 &&
+         std::max(policies.sync.every_updates, policies.consumption.passes) <= policies.consumption.updates_per_step &&
+         model.workload.length_course.empty();
+}
+
 }  // namespace
+
+double turns_per_sample(const Workload& workload) {
+  double turns = 0;
+  for (const DataSet& set : data_sets_of(workload)) turns += set.share * (1 + set.tool_calls.mean());
+  return turns;
+}
+
+RunOptions repeat_options(const Model& model, const Effort& effort, std::size_t repeat) {
+  RunOptions options{.seed = repeat_seed(effort, repeat), .stop = effort.stop, .shrinks_fleet = true};
+  const double requests =
+      static_cast<double>(model.schedule.steps) * expected_samples_per_step(model) * turns_per_sample(model.workload);
+  options.max_work =
+      std::max(options.max_work, static_cast<std::int64_t>(std::min(kMostWork, kMostWorkPerRequest * requests)));
+  return options;
+}
 
 std::uint64_t repeat_seed(const Effort& effort, std::size_t repeat) { return Random(effort.seed).derive(repeat)(); }
 
@@ -38,7 +65,7 @@ std::int64_t horizon_steps(const Model& model, double samples, std::int64_t leas
 
 Model with_horizon(Model model) {
   Schedule& schedule = model.schedule;
-  const std::int64_t steps = horizon_steps(model, kHorizonSamples, 16);
+  const std::int64_t steps = horizon_steps(model, kHorizonSamples, steps_are_alike(model) ? 4 : 16);
   const std::int64_t run_steps = std::exchange(schedule.steps, steps);
   if (run_steps == steps) return model;
   // Each simulated step takes the lengths from the middle of the steps that it stands for.

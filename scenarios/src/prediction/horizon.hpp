@@ -6,6 +6,9 @@
 namespace grposim {
 
 /// Trained samples after which more steps would narrow nothing that matters.
-inline constexpr double kHorizonSamples = 40'000;
+inline constexpr double kHorizonSamples = 20'000;
+
+/// The requests to the servers that one sample takes.
+double turns_per_sample(const Workload& workload);
 
 }  // namespace grposim

@@ -7,6 +7,7 @@
 #include "changes/move.hpp"
 #include "search/candidates.hpp"
 #include "search/choice.hpp"
+#include "search/race.hpp"
 
 namespace grposim {
 namespace {
@@ -105,6 +106,24 @@ void try_releases(const Prediction& current, Trials& trials) {
   }
 }
 
+/// A third of the current configuration's repeats, each paired with one of its own. Most trials gain nothing, which a
+/// third of those is enough to show.
+std::vector<Prediction> simulate_trials(const Prediction& current, const Trials& trials, Effort effort) {
+  const std::size_t all = current.runs.size();
+  const std::size_t repeats = std::min(all, std::clamp<std::size_t>(all / 3, 4, 12));
+  effort.repeats = static_cast<int>(repeats);
+  Simulations simulations(std::move(effort));
+  std::vector<Scenario> scenarios;
+  std::ranges::transform(trials, std::back_inserter(scenarios), &Trial::scenario);
+  const std::vector<std::size_t> points = simulations.points_for(std::move(scenarios));
+  simulations.extend(points, std::max<std::size_t>(2, repeats / 3));
+  std::vector<std::size_t> hopeful;
+  std::ranges::copy_if(points, std::back_inserter(hopeful),
+                       [&](std::size_t point) { return may_gain_clearly(current, simulations[point]); });
+  simulations.extend(hopeful);
+  return simulations.predictions(points);
+}
+
 Advice describe(const Prediction& current, const Prediction& changed, Trade trades) {
   // Both over the same cost sets, of which the trial has fewer.
   const auto paired = [&](auto difference) {
@@ -152,14 +171,7 @@ std::vector<Advice> advise_except(const Prediction& current, std::span<const std
              return std::ranges::count(settled, change.first) > 0;
            });
   });
-  // Fewer repeats than a prediction: each is paired with the current configuration's own.
-  Effort brief = effort;
-  brief.repeats = static_cast<int>(std::min<std::size_t>(current.runs.size(), current.runs.size() < 12 ? 4 : 12));
-  std::vector<Scenario> scenarios;
-  std::ranges::transform(trials, std::back_inserter(scenarios), &Trial::scenario);
-  // Alone, a trial past the simulator's limits would be refused, and not merely passed over.
-  if (scenarios.size() == 1) scenarios.push_back(current.scenario);
-  const std::vector<Prediction> results = predict_each(std::move(scenarios), brief, false);
+  const std::vector<Prediction> results = simulate_trials(current, trials, effort);
 
   std::map<std::string, Advice> by_family;
   for (std::size_t i = 0; i < trials.size(); ++i) {

@@ -8,6 +8,7 @@
 #include "changes/move.hpp"
 #include "grposim/scenarios/memory.hpp"
 #include "search/choice.hpp"
+#include "search/race.hpp"
 
 namespace grposim {
 namespace {
@@ -17,7 +18,7 @@ constexpr std::size_t kMostFrontPoints = 10;
 /// Of the concurrency, in a grid with the levers of staleness.
 constexpr std::size_t kMostGridValues = 7;
 constexpr std::int64_t kMostGpus = 4096;
-constexpr int kRoughRepeats = 8;
+constexpr std::size_t kRoughRepeats = 8;
 
 template <typename Item>
 std::vector<Item> thinned(const std::vector<Item>& items, std::size_t most) {
@@ -84,10 +85,10 @@ struct Explored {
     effort.repeats = 2;
     std::vector<Scenario> central;
     std::ranges::transform(batch, std::back_inserter(central), with_central_costs);
-    // Alone, a point past the simulator's limits would end the search.
-    central.push_back(central.front());
-    std::vector<Prediction> results = predict_each(std::move(central), effort, false);
-    results.pop_back();
+    Simulations simulations(std::move(effort));
+    const std::vector<std::size_t> points = simulations.points_for(std::move(central));
+    simulations.extend(points);
+    std::vector<Prediction> results = simulations.predictions(points);
     const std::size_t best = choose_or_keep(results, 0, request);
     std::ranges::copy(batch, std::back_inserter(scenarios));
     std::ranges::move(results, std::back_inserter(predictions));
@@ -134,16 +135,14 @@ std::vector<double> values_to_search(const Lever& lever) {
   return values;
 }
 
-Scenario with_other_levers_set(const Scenario& scenario, const TuneRequest& request, const Effort& effort) {
+Scenario with_other_levers_set(const Scenario& scenario, const TuneRequest& request, Simulations& simulations) {
   const std::vector<Lever> levers = open_levers(scenario, request, Trade::nothing);
   if (levers.size() < 2) return scenario;
-  Effort rough = effort;
-  rough.repeats = effort.repeats > 0 ? std::min(effort.repeats, kRoughRepeats) : kRoughRepeats;
   Scenario best = scenario;
   Scenario others = scenario;
   for (const Lever& lever : levers) {
     const std::vector<Scenario> trials = along({best}, lever);
-    const std::size_t chosen = choose_or_keep(predict_each(trials, rough, false), 0, request);
+    const std::size_t chosen = race(simulations, simulations.points_for(trials), 0, request, kRoughRepeats);
     best = trials[chosen];
     if (chosen > 0 && &lever != &levers.front())
       put(others, option_key(lever.key), best.settings.at(option_key(lever.key)));

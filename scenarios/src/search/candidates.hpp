@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "grposim/scenarios/search.hpp"
+#include "prediction/simulations.hpp"
 
 namespace grposim {
 
@@ -17,7 +18,7 @@ std::vector<Lever> open_levers(const Scenario& scenario, const TuneRequest& requ
 std::vector<double> values_to_search(const Lever& lever);
 
 /// The scenario with each lever but the first moved, where that earns its place at the first one's best value.
-Scenario with_other_levers_set(const Scenario& scenario, const TuneRequest& request, const Effort& effort);
+Scenario with_other_levers_set(const Scenario& scenario, const TuneRequest& request, Simulations& simulations);
 
 /// Ways to run on this many GPUs with the same samples per step: a few splits, and sharing them all.
 std::vector<Scenario> gpu_splits(const Scenario& scenario, std::int64_t gpus, std::size_t most);

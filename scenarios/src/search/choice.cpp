@@ -4,24 +4,35 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <tuple>
 
 namespace grposim {
 namespace {
 
-/// Throughputs this close count as a tie, which staleness then decides.
-constexpr double kNearTie = 0.015;
-
-/// The mean over the cost sets of the log of the throughput: its best point has the least expected regret.
-double merit(const Prediction& point) {
+/// The mean over the first cost sets of the log of the throughput: its best point has the least expected regret.
+double mean_log_rate(const Prediction& point, std::size_t sets) {
   std::vector<double> logs;
-  logs.reserve(point.runs.size());
-  for (const std::optional<Summary>& run : point.runs) {
+  for (const std::optional<Summary>& run : point.runs | std::views::take(sets)) {
     // A run that dies counts as one at a tenth of the speed.
     logs.push_back(
         std::log(std::max(1e-9, run ? run->course_tokens_per_second : point["tokens_per_second"].value / 10)));
   }
   return logs.empty() ? -HUGE_VAL : mean_of(logs);
+}
+
+/// Points differ in how many cost sets they have had, so each is measured against one that has had the most.
+std::vector<double> merits_of(std::span<const Prediction> points) {
+  const Prediction& fullest = *std::ranges::max_element(points, {}, [](const Prediction& point) {
+    return std::pair(point.runs.size(), mean_log_rate(point, point.runs.size()));
+  });
+  std::vector<double> merits;
+  merits.reserve(points.size());
+  for (const Prediction& point : points) {
+    const std::size_t sets = point.runs.size();
+    merits.push_back(sets == 0 ? -HUGE_VAL : mean_log_rate(point, sets) - mean_log_rate(fullest, sets));
+  }
+  return merits;
 }
 
 std::vector<std::size_t> indices_of(std::span<const Prediction> points) {
@@ -33,14 +44,14 @@ std::vector<std::size_t> indices_of(std::span<const Prediction> points) {
 double staleness_in_steps(const Prediction& point) { return point["mean_staleness_steps"].value; }
 
 /// The fastest, or among near-ties the freshest.
-std::size_t best_of(std::span<const Prediction> points, std::vector<std::size_t> left) {
-  const auto speed = [&](std::size_t index) { return merit(points[index]); };
+std::size_t best_of(std::span<const Prediction> points, std::span<const double> merits, std::vector<std::size_t> left) {
+  const auto speed = [&](std::size_t index) { return merits[index]; };
   const double fastest = speed(std::ranges::max(left, {}, speed));
   std::erase_if(left, [&](std::size_t index) { return speed(index) < fastest - kNearTie; });
   const auto staleness = [&](std::size_t index) { return staleness_in_steps(points[index]); };
   const double freshest = staleness(std::ranges::min(left, {}, staleness));
   // Equal staleness: the first, which is the current or the smallest setting.
-  return *std::ranges::find_if(left, [&](std::size_t index) { return staleness(index) <= freshest + 0.01; });
+  return *std::ranges::find_if(left, [&](std::size_t index) { return staleness(index) <= freshest + kEqualStaleness; });
 }
 
 }  // namespace
@@ -72,11 +83,11 @@ std::size_t choose(std::span<const Prediction> points, std::vector<std::size_t> 
   const double least_excess = over(std::ranges::min(among, {}, over));
   if (std::isinf(least_excess)) return among.front();
   std::erase_if(among, [&](std::size_t index) { return !points[index].failure.empty(); });
-  // The order of merit knows nothing of the limits. Where nothing keeps to them, any about as near as the nearest will
-  // do.
+  // The order of merit knows nothing of the limits.
+  const std::vector<double> merits = merits_of(points);
   while (true) {
-    const std::size_t best = best_of(points, among);
-    if (over(best) <= (least_excess > 0 ? least_excess + 0.01 : 0)) return best;
+    const std::size_t best = best_of(points, merits, among);
+    if (over(best) <= (least_excess > 0 ? least_excess + kNearExcess : 0)) return best;
     std::erase(among, best);
   }
 }
@@ -99,12 +110,14 @@ std::size_t choose_or_keep(std::span<const Prediction> points, std::size_t curre
 std::vector<std::size_t> pareto_front(std::span<const Prediction> points) {
   std::vector<std::size_t> order = indices_of(points);
   std::erase_if(order, [&](std::size_t index) { return !points[index].failure.empty(); });
+  if (order.empty()) return {};
+  const std::vector<double> merits = merits_of(points);
   std::ranges::sort(order, {}, [&](std::size_t index) {
-    return std::tuple(staleness_in_steps(points[index]), -merit(points[index]), index);
+    return std::tuple(staleness_in_steps(points[index]), -merits[index], index);
   });
   std::vector<std::size_t> front;
   for (const std::size_t index : order) {
-    if (front.empty() || merit(points[index]) > merit(points[front.back()]) + kNearTie) front.push_back(index);
+    if (front.empty() || merits[index] > merits[front.back()] + kNearTie) front.push_back(index);
   }
   return front;
 }

@@ -8,6 +8,13 @@
 
 namespace grposim {
 
+/// Throughputs this close count as a tie, which staleness then decides.
+inline constexpr double kNearTie = 0.015;
+/// In optimizer steps.
+inline constexpr double kEqualStaleness = 0.01;
+/// Where no point keeps to the limits, one that passes them by this much more than the nearest will do.
+inline constexpr double kNearExcess = 0.01;
+
 /// Whether `to` gains enough, surely enough.
 bool gains_clearly(const Prediction& from, const Prediction& to);
 

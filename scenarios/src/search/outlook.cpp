@@ -5,7 +5,7 @@
 #include "costs/length_course.hpp"
 #include "grposim/scenarios/course.hpp"
 #include "search/candidates.hpp"
-#include "search/choice.hpp"
+#include "search/race.hpp"
 
 namespace grposim {
 namespace {
@@ -13,7 +13,7 @@ namespace {
 constexpr std::int64_t kOutlookPieces = 4;
 /// A stage leads clearly where halving it gains this much more than halving any other.
 constexpr double kClearLead = 0.03;
-constexpr int kLateRepeats = 8;
+constexpr std::size_t kLateRepeats = 8;
 /// Late settings are looked for within this factor of the chosen one.
 constexpr double kWidestLateFactor = 3;
 /// Steps enough for a steady pace.
@@ -100,14 +100,14 @@ std::optional<LateChange> better_late(const Prediction& chosen, const TuneReques
     if (is_near && value != lever.current) trials.push_back(with_lever(late, lever.key, value));
   }
   if (trials.size() == 1) return std::nullopt;
-  Effort brief = effort;
-  brief.repeats = static_cast<int>(std::min<std::size_t>(chosen.runs.size(), kLateRepeats));
-  const std::vector<Prediction> points = predict_each(std::move(trials), brief, false);
-  const Prediction& best = points[choose_or_keep(points, 0, request)];
-  if (&best == points.data() || !points.front().failure.empty()) return std::nullopt;
-  return LateChange{steps - steps / 4 + 1, differences(points.front().scenario, best.scenario),
-                    throughput_gain(points.front(), best), points.front()["drop_fraction"].value,
-                    best["drop_fraction"].value};
+  Simulations simulations(effort);
+  const std::vector<std::size_t> points = simulations.points_for(std::move(trials));
+  const std::size_t place = race(simulations, points, 0, request, kLateRepeats);
+  const Prediction& kept = simulations[points.front()];
+  const Prediction& best = simulations[points[place]];
+  if (place == 0 || !kept.failure.empty()) return std::nullopt;
+  return LateChange{steps - steps / 4 + 1, differences(kept.scenario, best.scenario), throughput_gain(kept, best),
+                    kept["drop_fraction"].value, best["drop_fraction"].value};
 }
 
 std::optional<Interval> time_left_s(const Scenario& scenario, std::int64_t steps_done, const Effort& effort) {

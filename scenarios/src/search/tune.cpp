@@ -7,35 +7,46 @@
 #include "grposim/engine/errors.hpp"
 #include "search/candidates.hpp"
 #include "search/choice.hpp"
+#include "search/race.hpp"
 
 namespace grposim {
 namespace {
 
 /// A rival that may be this much faster is worth a probe run.
 constexpr double kWorthProbing = 0.05;
+/// Cost sets enough to tell a rival's doubt from its noise.
+constexpr std::size_t kRivalRepeats = 16;
+
+/// The point that may beat the best by the most, if that is worth a probe run.
+std::optional<std::size_t> rival_of(std::span<const Prediction> points, std::size_t best, const TuneRequest& request) {
+  const Scenario& scenario = points[best].scenario;
+  if (scenario.calibrated_on.empty() && !states_hardware(scenario)) return std::nullopt;
+  std::optional<std::size_t> rival;
+  double highest = kWorthProbing;
+  for (std::size_t index = 0; index < points.size(); ++index) {
+    const Prediction& point = points[index];
+    if (index == best || !point.failure.empty() || point["drop_fraction"].low > request.max_drop_fraction) continue;
+    if (request.max_mean_staleness && point["mean_staleness"].low > *request.max_mean_staleness) continue;
+    if (request.max_staleness_steps && point["mean_staleness_steps"].low > *request.max_staleness_steps) continue;
+    const std::vector<double> gains = paired_log_gains(points[best], point);
+    const double upper = mean_of(gains) + 1.28 * deviation_of(gains);
+    if (upper > highest) std::tie(highest, rival) = std::pair(upper, index);
+  }
+  return rival;
+}
 
 /// Splits the spread of a rival's gain into noise and doubt: only doubt about the costs repeats under new seeds.
 std::optional<Probe> probe_for(const Tuning& tuning, const TuneRequest& request, const Effort& effort) {
   const Prediction& best = tuning.points[tuning.best];
-  if (best.scenario.calibrated_on.empty() && !states_hardware(best.scenario)) return std::nullopt;
-  std::optional<std::size_t> rival;
-  double highest = kWorthProbing;
-  for (std::size_t index = 0; index < tuning.points.size(); ++index) {
-    const Prediction& point = tuning.points[index];
-    if (index == tuning.best || !point.failure.empty() || point["drop_fraction"].low > request.max_drop_fraction)
-      continue;
-    if (request.max_mean_staleness && point["mean_staleness"].low > *request.max_mean_staleness) continue;
-    if (request.max_staleness_steps && point["mean_staleness_steps"].low > *request.max_staleness_steps) continue;
-    const std::vector<double> gains = paired_log_gains(best, point);
-    const double upper = mean_of(gains) + 1.28 * deviation_of(gains);
-    if (upper > highest) std::tie(highest, rival) = std::pair(upper, index);
-  }
+  const std::optional<std::size_t> rival = rival_of(tuning.points, tuning.best, request);
   if (!rival) return std::nullopt;
 
   Effort reseeded = effort;
   reseeded.seed = ~effort.seed;
+  reseeded.repeats = static_cast<int>(std::min({best.runs.size(), tuning.points[*rival].runs.size(), kRivalRepeats}));
   const std::vector<Prediction> again = predict_each({best.scenario, tuning.points[*rival].scenario}, reseeded, false);
-  const std::vector<double> first = paired_log_gains(best, tuning.points[*rival]);
+  std::vector<double> first = paired_log_gains(best, tuning.points[*rival]);
+  first.resize(std::min(first.size(), static_cast<std::size_t>(reseeded.repeats)));
   const std::vector<double> second = paired_log_gains(again[0], again[1]);
   if (first.size() != second.size()) return std::nullopt;
   const double doubt_variance = std::max(0.0, covariance_of(first, second));
@@ -59,11 +70,11 @@ std::optional<Probe> probe_for(const Tuning& tuning, const TuneRequest& request,
 
 /// The first lever at each of its values, with the others where a rough search put them.
 std::vector<Scenario> along_first_lever(const Scenario& scenario, bool can_run, const TuneRequest& request,
-                                        const Effort& effort, Tuning& tuning) {
+                                        Simulations& simulations, Tuning& tuning) {
   const std::vector<Lever> levers = open_levers(scenario, request, Trade::nothing);
   if (levers.empty()) return {};
   const Lever& lever = levers.front();
-  const Scenario others = with_other_levers_set(scenario, request, effort);
+  const Scenario others = with_other_levers_set(scenario, request, simulations);
   const bool holds_current = can_run && differences(scenario, others).empty();
   Axis& axis = tuning.axes.emplace_back(Axis{.key = option_key(lever.key)});
   std::vector<Scenario> points;
@@ -79,7 +90,7 @@ std::vector<Scenario> along_first_lever(const Scenario& scenario, bool can_run, 
   return points;
 }
 
-std::vector<Scenario> candidates(const Scenario& scenario, const TuneRequest& request, const Effort& effort,
+std::vector<Scenario> candidates(const Scenario& scenario, const TuneRequest& request, Simulations& simulations,
                                  Tuning& tuning) {
   const bool can_run = tuning.current.failure.empty();
   if (!request.axes.empty() && !request.gpus) {
@@ -89,8 +100,8 @@ std::vector<Scenario> candidates(const Scenario& scenario, const TuneRequest& re
     return points;
   }
   const bool is_wide = request.gpus || request.max_staleness_steps;
-  std::vector<Scenario> points =
-      is_wide ? shortlist(scenario, request, effort) : along_first_lever(scenario, can_run, request, effort, tuning);
+  std::vector<Scenario> points = is_wide ? shortlist(scenario, request, simulations.effort())
+                                         : along_first_lever(scenario, can_run, request, simulations, tuning);
   const bool may_stay =
       request.axes.empty() && (!request.gpus || *request.gpus == tuning.current.plan.deployment.gpus());
   if (!tuning.unchanged && ((can_run && may_stay) || points.empty())) {
@@ -101,47 +112,71 @@ std::vector<Scenario> candidates(const Scenario& scenario, const TuneRequest& re
   return points;
 }
 
-/// Where a limit stops the ladder between two rungs and the higher is faster, the value between them is tried too.
-void try_between_rungs(const TuneRequest& request, const Effort& effort, Tuning& tuning) {
+/// Where a limit stops the ladder between two rungs and the higher is faster, the value between them joins the points.
+bool add_between_rungs(const TuneRequest& request, Simulations& simulations, std::vector<std::size_t>& points,
+                       Tuning& tuning) {
   const std::size_t next = tuning.best + 1;
-  if (!request.axes.empty() || tuning.axes.empty() || next >= tuning.axes.front().values.size()) return;
-  const Prediction& best = tuning.points[tuning.best];
-  if (excess(best, request) > 0 || excess(tuning.points[next], request) == 0 || !tuning.points[next].failure.empty() ||
-      throughput_gain(best, tuning.points[next]).value < kLeastGain)
-    return;
+  if (!request.axes.empty() || tuning.axes.empty() || next >= tuning.axes.front().values.size()) return false;
+  const Prediction& best = simulations[points[tuning.best]];
+  const Prediction& higher = simulations[points[next]];
+  if (excess(best, request) > 0 || excess(higher, request) == 0 || !higher.failure.empty() ||
+      throughput_gain(best, higher).value < kLeastGain)
+    return false;
   Axis& axis = tuning.axes.front();
   const double low = std::stod(axis.values[tuning.best]);
   const double value = std::floor(std::midpoint(low, std::stod(axis.values[next])));
-  if (value <= low) return;
-  Prediction between = std::move(predict_each({with_lever(best.scenario, axis.key, value)}, effort).front());
-  tuning.points.insert(tuning.points.begin() + static_cast<std::ptrdiff_t>(next), std::move(between));
+  if (value <= low) return false;
+  points.insert(points.begin() + static_cast<std::ptrdiff_t>(next),
+                simulations.add(with_lever(best.scenario, axis.key, value)));
   axis.values.insert(axis.values.begin() + static_cast<std::ptrdiff_t>(next), to_text(value));
   for (std::optional<std::size_t>* index : {&tuning.automatic, &tuning.unchanged, &tuning.off_axis}) {
     if (*index >= next) ++**index;
   }
-  tuning.best =
-      tuning.unchanged ? choose_or_keep(tuning.points, *tuning.unchanged, request) : choose(tuning.points, request);
+  return true;
+}
+
+/// Sets `best`, from as many cost sets as the choice and the search for its rival need.
+void find_best(const TuneRequest& request, Simulations& simulations, std::vector<std::size_t>& points, Tuning& tuning) {
+  // Points that the user named, or a number of repeats, are simulated as asked.
+  const bool is_exhaustive = (!request.axes.empty() && !request.gpus) || simulations.effort().repeats > 0;
+  const auto decide = [&] {
+    if (is_exhaustive) simulations.extend(points);
+    tuning.best = race(simulations, points, tuning.unchanged, request);
+  };
+  decide();
+  if (tuning.current.scenario.clock_error != 0) {
+    tuning.best = tuning.unchanged.value_or(tuning.best);
+    return;
+  }
+  if (add_between_rungs(request, simulations, points, tuning)) decide();
+  while (const std::optional<std::size_t> rival = rival_of(simulations.predictions(points), tuning.best, request)) {
+    const std::size_t point = points[*rival];
+    if (simulations.is_complete(point) || simulations.repeats(point) >= kRivalRepeats) return;
+    simulations.extend({&point, 1}, 2 * simulations.repeats(point));
+    decide();
+  }
 }
 
 }  // namespace
 
 Tuning tune(const Scenario& scenario, const TuneRequest& request, const Effort& effort) {
-  Tuning tuning{.current = std::move(predict_each({scenario}, effort).front())};
-  tuning.points = predict_each(candidates(scenario, request, effort, tuning), effort);
-  const bool is_trusted = scenario.clock_error == 0;
-  if (!tuning.unchanged) {
-    tuning.best = choose(tuning.points, request);
-  } else {
-    tuning.points[*tuning.unchanged] = tuning.current;
-    tuning.best = is_trusted ? choose_or_keep(tuning.points, *tuning.unchanged, request) : *tuning.unchanged;
-  }
-  if (is_trusted) try_between_rungs(request, effort, tuning);
+  Simulations simulations(effort);
+  const std::size_t current = simulations.add(scenario);
+  simulations.extend({&current, 1});
+  throw_if_refused(simulations[current]);
+  simulations.diagnose({&current, 1});
+  Tuning tuning{.current = simulations[current]};
+  std::vector<std::size_t> points = simulations.points_for(candidates(scenario, request, simulations, tuning));
+  find_best(request, simulations, points, tuning);
+  simulations.diagnose(points);
+  tuning.points = standings(simulations, points);
   const Prediction& best = tuning.points[tuning.best];
+  throw_if_refused(best);
   if (!best.failure.empty()) throw WouldFail("no point can run; at the first, " + best.failure);
   tuning.meets_limits = excess(best, request) == 0;
   tuning.fastest = choose(tuning.points, {.max_drop_fraction = 1});
   tuning.front = pareto_front(tuning.points);
-  if (is_trusted) tuning.probe = probe_for(tuning, request, effort);
+  if (scenario.clock_error == 0) tuning.probe = probe_for(tuning, request, effort);
   return tuning;
 }
 

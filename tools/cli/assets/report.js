@@ -189,7 +189,7 @@ function heatCharts(axes) {
       if (!point) return { text: "", role: "" };
       const value = valueOf(point, measure);
       const role = isBest(point) ? "best" : place(point) === place(data.current) ? "now" : "";
-      return { value, role, text: point.failure ? "fails" : measure.spell(value) };
+      return { value, role, text: point.failure ? "fails" : point.refusal ? "no figure" : measure.spell(value) };
     }));
   const key = [data.best && "A green outline marks the recommended point.", points.has(place(data.current)) && "A dashed outline marks the current settings."];
   const words = key.filter((text) => text).join(" ");

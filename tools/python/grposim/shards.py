@@ -32,7 +32,7 @@ def _document(shard: Mapping[str, Any] | str | os.PathLike[str]) -> Mapping[str,
 
 def _held_everywhere(warnings: list[str], points: list[Any]) -> list[str]:
     """A sweep warns of what holds at every point that would run."""
-    return [text for text in warnings if all("failure" in point or text in point["warnings"] for point in points)]
+    return [text for text in warnings if all(not point["summary"] or text in point["warnings"] for point in points)]
 
 
 def merge_shards(shards: Iterable[Mapping[str, Any] | str | os.PathLike[str]]) -> Result:

@@ -16,7 +16,7 @@ struct Sample {
   std::int32_t completion_tokens = 0;
   std::int32_t total_tokens = 0;  ///< With prompt and tool output.
   bool clipped = false;           ///< Its last turn reached the length cap.
-  bool placeholder = false;       ///< Stands in the queue for a whole group that was filtered out.
+  bool placeholder = false;       ///< Holds a place: in the queue for a filtered group, or in a row for another's.
   bool failed = false;
   std::uint8_t data_set = 0;
 };

@@ -27,12 +27,6 @@ struct RunOptions {
   bool shrinks_fleet = false;
 };
 
-/// The simulation was too large or too long for the simulator. It says nothing about the real run.
-class PastLimit : public InputError {
- public:
-  using InputError::InputError;
-};
-
 /// The run cannot go on. `cause` lets a caller name its own options.
 class Stuck : public WouldFail {
  public:

@@ -14,7 +14,7 @@ inline constexpr int kMaxJobs = 256;
 /// How a batch of simulations is run. Only `seed` and `repeats` change the result.
 struct Effort {
   std::uint64_t seed = 0;
-  int repeats = 0;                          ///< Simulations per configuration; 0 to choose.
+  int repeats = 0;                          ///< Simulations per configuration; 0 to choose, point by point.
   int jobs = 0;                             ///< Threads; 0 for all cores.
   const std::atomic<bool>* stop = nullptr;  ///< Set it from any thread to end the work with Cancelled.
   /// Called from the working threads, one call at a time.

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "grposim/engine/result.hpp"
+#include "grposim/engine/simulate.hpp"
 #include "grposim/scenarios/costs.hpp"
 #include "grposim/scenarios/effort.hpp"
 #include "grposim/scenarios/plan.hpp"
@@ -41,7 +41,7 @@ struct Doubt {
 struct Prediction {
   Scenario scenario;  ///< Resolved.
   Plan plan;          ///< With the central costs.
-  /// Why the real run would hang or crash. If it is set, nothing below is.
+  /// Why there are no figures: the real run would hang or crash, or else `is_refused`. If it is set, they are empty.
   std::string failure;
 
   std::map<std::string, Interval, std::less<>> summary;
@@ -60,6 +60,8 @@ struct Prediction {
   std::array<double, kStageCount> bottleneck_odds{};  ///< The share of the cost sets in which each is the bottleneck.
   Histogram staleness_steps;
   std::vector<DataSetCounts> data_sets;  ///< Summed over the repeats.
+  bool is_refused = false;              ///< `failure` is a limit of the simulator, and says nothing about the real run.
+  std::int64_t replicas_simulated = 0;  ///< Fewer than the plan's where a part of the fleet stands for the whole.
 
   /// Throws std::out_of_range for a key that is no figure, and for every key of a run that would fail.
   const Interval& operator[](std::string_view key) const;
@@ -79,6 +81,9 @@ std::int64_t horizon_steps(const Model& model, double samples, std::int64_t leas
 
 /// The model cut to the steps that a prediction simulates, which are enough to reach the steady state.
 Model with_horizon(Model model);
+
+/// How a prediction runs one repeat of a model that is cut to its horizon.
+RunOptions repeat_options(const Model& model, const Effort& effort, std::size_t repeat);
 
 /// The seed of one repeat. It is the same for every configuration, so that their difference is not noise.
 std::uint64_t repeat_seed(const Effort& effort, std::size_t repeat);

@@ -39,6 +39,7 @@ std::vector<Prediction> tuned_on_gpus(const Call& call, std::int64_t gpus, const
       point.failure = failure.what();
     } catch (const InputError& refusal) {
       point.failure = refusal.what();
+      point.is_refused = true;
     }
     if (&scenario == &scenarios.front()) point.scenario.name = "framework=" + scenario.framework;
   }

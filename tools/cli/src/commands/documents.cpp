@@ -81,7 +81,7 @@ Json flow_json(const Totals& totals) {
 /// Empty where the run dies, which the prediction has warned of.
 std::vector<Totals> steps_of_one_run(const Model& model, const Effort& effort) {
   try {
-    return simulate(model, {.seed = repeat_seed(effort, 0), .stop = effort.stop}).steps;
+    return simulate(model, repeat_options(model, effort, 0)).steps;
   } catch (const Stuck&) {
     return {};
   }
@@ -176,7 +176,8 @@ Json point_json(const Prediction& point, const Prediction* base, const Call& cal
   }
   if (base != nullptr) json["changes"] = changes_json(scenario, differences(base->scenario, scenario));
   if (!point.failure.empty()) {
-    json.update({{"failure", point.failure}, {"summary", nullptr}, {"bottleneck", nullptr}});
+    json.update(
+        {{point.is_refused ? "refusal" : "failure", point.failure}, {"summary", nullptr}, {"bottleneck", nullptr}});
     return json;
   }
   for (const Figure& figure : figures()) json["summary"][figure.key] = json_of(point[figure.key]);
@@ -186,6 +187,7 @@ Json point_json(const Prediction& point, const Prediction* base, const Call& cal
   }
   json["calibrated"] = !scenario.calibrated_on.empty();
   json["limit"] = point.limit;
+  json["repeats"] = point.runs.size();
   if (point.doubt) json["doubt"] = {{"key", point.doubt->key}, {"share", point.doubt->share}};
   if (base != nullptr && base->failure.empty()) {
     json["gain"] = json_of(throughput_gain(*base, point));
@@ -213,7 +215,10 @@ void add_details(Json& document, const Prediction& prediction, Call& call) {
         prediction.gain_if_twice_as_fast.at(stage);
   }
   document["steps_simulated"] = prediction.steps_simulated;
-  document["repeats"] = prediction.runs.size();
+  if (prediction.replicas_simulated < prediction.plan.model.generation.replicas) {
+    document["part_simulated"] = {{"replicas", prediction.replicas_simulated},
+                                  {"of", prediction.plan.model.generation.replicas}};
+  }
   document["time_per_step"] = time_json(prediction);
   document["flow_per_step"] = flow_json(prediction.per_step);
   document["histograms"] = {{"staleness", histogram_json(prediction.staleness)},

@@ -96,6 +96,7 @@ void add_point_rows(Sheet& sheet, const Node& document) {
       sheet.add_text("best", point["index"].number() == best["index"].number() ? "true" : "false");
     }
     sheet.add("failure", point["failure"]);
+    sheet.add("refusal", point["refusal"]);
   }
 }
 

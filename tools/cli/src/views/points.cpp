@@ -113,6 +113,8 @@ Table points_table(const PointFields& fields, const std::vector<Node>& points, c
   return table;
 }
 
+std::string no_figures_words(const Node& point) { return point["failure"] ? "would fail" : "not simulated"; }
+
 Section point_warnings_section(const Node& document) {
   constexpr std::size_t kMostMessages = 10;
   constexpr std::size_t kMostNames = 2;
@@ -125,6 +127,7 @@ Section point_warnings_section(const Node& document) {
   };
   for (const Node& point : document["points"].items()) {
     if (point["failure"]) note("Would fail", point["failure"].text(), point);
+    if (point["refusal"]) note("Not simulated", point["refusal"].text(), point);
   }
   for (const Node& point : document["points"].items()) {
     for (const Node& warning : point["warnings"].items()) {

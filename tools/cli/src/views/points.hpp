@@ -37,6 +37,9 @@ void add_staleness_fields(PointFields& fields);
 void add_money_fields(PointFields& fields, const Node& document, bool always);
 Table points_table(const PointFields& fields, const std::vector<Node>& points, const Node& marked);
 
+/// Why a point has no figures, for a table's cell.
+std::string no_figures_words(const Node& point);
+
 /// The document's warnings, then the failures and warnings that only some points have.
 Section point_warnings_section(const Node& document);
 

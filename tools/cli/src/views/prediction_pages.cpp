@@ -19,6 +19,10 @@ Section prediction_section(const Node& document, const std::string& title) {
                                counted(document["repeats"].number(), "simulated run"),
                                counted(document["steps_simulated"].number(), "step"),
                                cut_short ? ", extended to the whole run" : "")};
+  if (const Node part = document["part_simulated"]) {
+    section.notes.push_back(fmt::format("{:.0f} of the {:.0f} replicas were simulated, with their share of the batch.",
+                                        part["replicas"].number(), part["of"].number()));
+  }
   return section;
 }
 

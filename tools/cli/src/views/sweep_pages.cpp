@@ -9,8 +9,9 @@ namespace grposim::views {
 namespace {
 
 PointField bottleneck_field() {
-  return {text_column("limited by"),
-          [](const Node& point) { return point["failure"] ? "would fail" : spaced(point["bottleneck"].text()); }};
+  return {text_column("limited by"), [](const Node& point) {
+            return point["summary"] ? spaced(point["bottleneck"].text()) : no_figures_words(point);
+          }};
 }
 
 /// The point with the most of something, or nothing where all would fail.
@@ -63,7 +64,7 @@ Page side_by_side_page(const Node& document) {
   const PointFields limits = {name,
                               interval_field({"s/step, 90% interval"}, "seconds_per_step"),
                               {text_column("limited by"), [](const Node& point) {
-                                 return point["failure"] ? "would fail" : point["limit"].text();
+                                 return point["summary"] ? point["limit"].text() : no_figures_words(point);
                                }}};
   const std::vector<Node> points = document["points"].items();
   return {title_words(document["name"].text(), document, points.front()),

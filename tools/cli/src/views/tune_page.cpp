@@ -162,7 +162,7 @@ PointField role_field(const Node& document) {
             const std::string roles = joined({is_same_point(point, document["best"]) ? best : "",
                                               is_current_point(document, point) ? "now" : "",
                                               is_same_point(point, document["automatic"]) ? "auto" : ""});
-            if (point["failure"]) return joined({roles, "would fail"});
+            if (!point["summary"]) return joined({roles, no_figures_words(point)});
             return roles.empty() && breaks_limits(point) ? "over limit" : roles;
           }};
 }

@@ -1,0 +1,107 @@
+// Runs one repeat, and takes intervals over several.
+#include "prediction/repeats.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "frameworks/keys.hpp"
+#include "prediction/diagnosis.hpp"
+#include "prediction/horizon.hpp"
+
+namespace grposim {
+namespace {
+
+/// The standard deviation, in the log, of what a calibration cannot see in any of its logs.
+constexpr double kCalibrationSigma = 0.02;
+/// The same for options that are not simulated. The fit has absorbed their time, so only how it scales is unknown.
+constexpr double kUnmodelledSigma = 0.08;
+
+/// The wall time of the steps beyond the horizon, at the pace of those simulated.
+double remaining_seconds(const Model& whole, const Result& result) {
+  return static_cast<double>(whole.schedule.steps - static_cast<std::int64_t>(result.steps.size())) *
+         result.typical.ratio(Count::seconds, Count::steps);
+}
+
+/// Widens an interval by the error of the model itself.
+Interval with_model_error(Interval interval, Figure::Kind kind, double sigma) {
+  const bool relative = kind == Figure::Kind::duration || kind == Figure::Kind::rate;
+  double error = kZ90 * sigma * interval.value;
+  if (kind == Figure::Kind::fraction)
+    error = kZ90 * sigma * std::sqrt(std::max(0.0, interval.value * (1 - interval.value)));
+  if (kind == Figure::Kind::level) error *= 2;
+  interval.low =
+      std::max(relative ? 0.02 * interval.value : 0, interval.value - std::hypot(interval.value - interval.low, error));
+  interval.high = interval.value + std::hypot(interval.high - interval.value, error);
+  if (kind == Figure::Kind::fraction) interval.high = std::min(interval.high, 1.0);
+  return interval;
+}
+
+void merge(Histogram& sum, const Histogram& part) {
+  if (sum.counts.empty()) sum.bin_width = part.bin_width;
+  for (std::size_t bin = 0; bin < part.counts.size(); ++bin) {
+    sum.add((static_cast<double>(bin) + 0.5) * part.bin_width, part.counts[bin]);
+  }
+}
+
+}  // namespace
+
+Repeat run_repeat(const Scenario& scenario, std::size_t repeat, const Effort& effort) {
+  const Plan plan = make_plan(scenario, repeat);
+  try {
+    const Model model = with_horizon(plan.model);
+    Result result = simulate(model, repeat_options(model, effort, repeat));
+    result.summary.wall_time_s += remaining_seconds(plan.model, result);
+    result.steps = {};
+    const double requests = result.whole[Count::started_samples] * turns_per_sample(model.workload);
+    return {.result = std::move(result), .requests = requests};
+  } catch (const Stuck& stuck) {
+    // A run that dies leaves no counts, but it had at least filled its slots for every attempt.
+    const Policies& policies = plan.model.policies;
+    const int attempts = policies.client.timeout ? policies.client.timeout->attempts : 1;
+    return {.failure = explain(stuck, plan),
+            .requests = static_cast<double>(policies.slots.limit.value_or(0)) * attempts};
+  } catch (const InputError& refusal) {
+    return {.failure = refusal.what(), .refused = true};
+  }
+}
+
+Prediction gather(Prediction prediction, std::span<const Repeat> repeats) {
+  const auto survivors = static_cast<std::size_t>(
+      std::ranges::count_if(repeats, [](const Repeat& one) { return one.result.has_value(); }));
+  if (2 * survivors <= repeats.size()) {
+    const Repeat& failed = *std::ranges::find_if(repeats, [](const Repeat& one) { return !one.result; });
+    prediction.is_refused = failed.refused;
+    prediction.failure = failed.failure;
+    return prediction;
+  }
+  for (const Repeat& repeat : repeats) {
+    prediction.runs.push_back(repeat.result ? std::optional(repeat.result->summary) : std::nullopt);
+    if (!repeat.result) continue;
+    prediction.per_step += repeat.result->steady;
+    merge(prediction.staleness, repeat.result->staleness);
+    merge(prediction.staleness_steps, repeat.result->staleness_steps);
+    merge(prediction.generated_lengths, repeat.result->generated_lengths);
+    merge(prediction.trained_lengths, repeat.result->trained_lengths);
+    prediction.data_sets.resize(repeat.result->data_sets.size());
+    for (std::size_t set = 0; set < prediction.data_sets.size(); ++set)
+      prediction.data_sets[set] += repeat.result->data_sets[set];
+  }
+  prediction.per_step *= 1 / prediction.per_step[Count::steps];
+  const Scenario& scenario = prediction.scenario;
+  const double calibration_sigma = std::hypot(scenario.calibrated_on.empty() ? 0 : kCalibrationSigma,
+                                              unmodelled_options(scenario).empty() ? 0 : kUnmodelledSigma,
+                                              std::min(1.0, std::abs(scenario.clock_error)));
+  const double sigma = std::hypot(framework_named(scenario.framework).model_sigma, calibration_sigma);
+  for (const Figure& figure : figures()) {
+    std::vector<double> values;
+    for (const std::optional<Summary>& run : prediction.runs) {
+      if (run) values.push_back((*run).*figure.member);
+    }
+    prediction.summary[figure.key] = with_model_error(interval_of(values), figure.kind, sigma);
+  }
+  remark_on(prediction);
+  return prediction;
+}
+
+}  // namespace grposim
