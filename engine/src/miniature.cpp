@@ -19,7 +19,8 @@ constexpr std::size_t kRecentSamples = 1024;
 /// Whether anything waits for the last of many rollouts, which comes later the more there are.
 bool waits_for_the_slowest(const Policies& policies) {
   return policies.queue.order == Queueing::Order::own_batch || policies.staleness.rule == Staleness::Rule::wait ||
-         policies.sync.running == Sync::Running::drain || policies.client.turns_in_lockstep ||
+         policies.sync.running == Sync::Running::drain || policies.client.turns_in_lockstep || policies.over_sampling ||
+         (policies.credit && policies.credit->releases_per_epoch > 0) ||
          policies.batching.layout == Batching::Layout::padded_per_fetch ||
          policies.batching.layout == Batching::Layout::sorted_per_update;
 }
@@ -46,6 +47,7 @@ auto shared_limits(AnyModel& model) {
                         std::pair(&policies.queue.capacity_samples, least_samples / 4),
                         std::pair(&policies.queue.committed_samples, 0.0),
                         std::pair(&policies.scoring.queue_groups, 0.0),
+                        std::pair(&policies.slots.pool_groups, kLeastGroups),
                         std::pair(&model.workload.environments, least_samples),
                         std::pair(&model.workload.tool_limit.concurrency, kLeastGroups),
                         std::pair(&model.scoring.limit.concurrency, kLeastGroups)};
@@ -67,6 +69,10 @@ Model miniature_of(const Model& model, double scale) {
   small.generation.replicas = share(model.generation.replicas);
   for (const auto& [limit, least] : shared_limits(small)) {
     if (*limit > 0) *limit = share(limit->value_or(0));
+  }
+  if (auto& adaptive = small.policies.slots.adaptive) {
+    adaptive->least = share(adaptive->least);
+    if (adaptive->start) adaptive->start = share(*adaptive->start);
   }
   if (small.policies.credit) small.policies.credit->groups /= scale;
   small.workload.tool_limit.calls_per_s /= scale;
