@@ -4,81 +4,91 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <span>
-#include <utility>
 #include <vector>
+
+#include "grposim/engine/errors.hpp"
 
 namespace grposim::detail {
 
 struct Request;
 
-/// The decoding sequences, in a four-way heap by the iteration that ends them. Unlike the standard heap it can take one
-/// out of the middle, and it picks a child without a branch: which ends soonest cannot be predicted.
+/// The decoding sequences, each in a seat of a four-way tournament that the soonest finish wins. Which that is cannot
+/// be predicted, so an entry is one number, iteration then seat, and no match needs a branch as a heap's would.
 class Finishes {
  public:
-  struct Entry {
-    std::int64_t iteration = INT64_MAX;
-    Request* request = nullptr;
-  };
+  using Seat = std::uint32_t;
 
-  /// While there is none, its iteration is never reached.
-  const Entry& next() const { return heap_.front(); }
-  std::span<const Entry> all() const { return {heap_.data(), size_}; }
-  void clear() { std::fill_n(heap_.begin(), std::exchange(size_, 0), Entry{}); }
+  /// While there is none, an iteration that is never reached.
+  std::int64_t next_iteration() const { return static_cast<std::int64_t>(entries_[kFinal] >> kSeatBits); }
+  Seat next_seat() const { return static_cast<Seat>(entries_[kFinal] & kSeatMask); }
+  Request* request_in(Seat seat) const { return requests_[seat]; }
 
-  void push(std::int64_t iteration, Request* request) {
-    if (size_ + kChildren == heap_.size()) grow();
-    raise(size_++, {iteration, request});
+  Seat push(std::int64_t iteration, Request* request) {
+    if (iteration >= kLastIteration) refuse();
+    const Seat seat = take_seat();
+    requests_[seat] = request;
+    const Entry entry = static_cast<Entry>(iteration) << kSeatBits | seat;
+    Entry* entries = entries_.data();
+    entries[first_seat_ + seat] = entry;
+    for (std::size_t match = (first_seat_ + seat) / kWays; match >= kFinal; match /= kWays)
+      entries[match] = std::min(entries[match], entry);
+    return seat;
   }
 
-  Request* pop() {
-    Request* request = next().request;
-    erase_at(0);
-    return request;
+  void erase(Seat seat) {
+    free_seats_[free_count_++] = seat;
+    Entry* entries = entries_.data();
+    Entry winner = kBlank;
+    for (std::size_t place = first_seat_ + seat; place > kFinal; place /= kWays) {
+      entries[place] = winner;
+      winner = std::min(winner, std::min(entries[place ^ 1U], std::min(entries[place ^ 2U], entries[place ^ 3U])));
+    }
+    entries[kFinal] = winner;
   }
 
-  /// Returns how many entries it looked at. It starts from the back, where the newest tend to be.
-  std::int64_t erase(const Request* request) {
-    std::size_t position = size_ - 1;
-    while (heap_[position].request != request) --position;
-    const std::size_t searched = size_ - position;
-    erase_at(position);
-    return static_cast<std::int64_t>(searched);
+  void clear() {
+    for (std::size_t level = kFinal; level <= first_seat_; level *= kWays) std::fill_n(&entries_[level], level, kBlank);
+    used_seats_ = free_count_ = 0;
   }
 
  private:
-  static constexpr std::size_t kChildren = 4;
+  using Entry = std::uint64_t;
+  static constexpr std::size_t kWays = 4;
+  static constexpr std::size_t kFinal = 1;
+  /// Room for twice the samples that a run may hold.
+  static constexpr unsigned kSeatBits = 21;
+  static constexpr Entry kSeatMask = (Entry{1} << kSeatBits) - 1;
+  static constexpr Entry kBlank = ~kSeatMask;
+  static constexpr auto kLastIteration = static_cast<std::int64_t>(kBlank >> kSeatBits);
 
-  [[gnu::noinline]] void grow() { heap_.resize(2 * heap_.size()); }
-
-  void raise(std::size_t gap, Entry entry) {
-    Entry* heap = heap_.data();
-    for (; gap > 0 && entry.iteration < heap[(gap - 1) / kChildren].iteration; gap = (gap - 1) / kChildren) {
-      heap[gap] = heap[(gap - 1) / kChildren];
-    }
-    heap[gap] = entry;
+  [[noreturn, gnu::noinline]] static void refuse() {
+    throw InputError("a server would pass the simulator's limit of 8e12 iterations; check the lengths and the costs");
   }
 
-  /// Moves the gap down to a leaf, and fills it with the last entry.
-  void erase_at(std::size_t gap) {
-    Entry* heap = heap_.data();
-    const std::size_t size = --size_;
-    const Entry last = std::exchange(heap[size], {});
-    if (gap == size) return;
-    for (std::size_t child = kChildren * gap + 1; child < size; child = kChildren * gap + 1) {
-      const std::size_t left = child + static_cast<std::size_t>(heap[child + 1].iteration < heap[child].iteration);
-      const std::size_t right =
-          child + 2 + static_cast<std::size_t>(heap[child + 3].iteration < heap[child + 2].iteration);
-      child = left + (right - left) * static_cast<std::size_t>(heap[right].iteration < heap[left].iteration);
-      heap[gap] = heap[child];
-      gap = child;
-    }
-    raise(gap, last);
+  Seat take_seat() {
+    if (free_count_ > 0) return free_seats_[--free_count_];
+    if (used_seats_ == first_seat_) grow();
+    return static_cast<Seat>(used_seats_++);
   }
 
-  /// Blank past `size_`, so that every parent has all its children.
-  std::vector<Entry> heap_ = std::vector<Entry>(2 * kChildren);
-  std::size_t size_ = 0;
+  /// The tournament so far becomes the first quarter of a larger one.
+  [[gnu::noinline]] void grow() {
+    std::vector<Entry> larger(kWays * entries_.size(), kBlank);
+    larger[kFinal] = entries_[kFinal];
+    for (std::size_t level = kFinal; level <= first_seat_; level *= kWays)
+      std::copy_n(&entries_[level], level, &larger[kWays * level]);
+    entries_ = std::move(larger);
+    first_seat_ *= kWays;
+    requests_.resize(first_seat_);
+    free_seats_.resize(first_seat_);
+  }
+
+  std::size_t first_seat_ = kWays;  ///< Also the number of seats: a round of n places starts at place n.
+  std::vector<Entry> entries_ = std::vector<Entry>(2 * kWays, kBlank);
+  std::vector<Request*> requests_ = std::vector<Request*>(kWays);
+  std::vector<Seat> free_seats_ = std::vector<Seat>(kWays);
+  std::size_t free_count_ = 0;
+  std::size_t used_seats_ = 0;
 };
 
 }  // namespace grposim::detail

@@ -20,9 +20,11 @@ void RolloutQueue::push(const Sample& sample) {
   world_.queue_samples.add(1, world_.clock.now());
   if (policy_.order == Queueing::Order::completion) {
     in_order_.push_back(sample);
+    in_order_[in_order_.size() - 1].queued_at_s = world_.clock.now_s();
   } else {
     const bool by_batch = policy_.order == Queueing::Order::own_batch;
     ranked_.push_back({by_batch ? sample.group / batch_groups_ : sample.group, arrivals_++, sample});
+    ranked_.back().sample.queued_at_s = world_.clock.now_s();
     std::push_heap(ranked_.begin(), ranked_.end());
   }
   if (policy_.committed_samples) commit();

@@ -47,11 +47,13 @@ class Rows {
 
   /// To be called once a row's load has risen.
   void rank(const Row& row) {
-    for (std::size_t match = (rows_.size() + static_cast<std::size_t>(&row - rows_.data())) / 2; match > 0;
-         match /= 2) {
-      const std::size_t left = winners_[2 * match];
-      const std::size_t right = winners_[2 * match + 1];
-      winners_[match] = left + (right - left) * static_cast<std::size_t>(rows_[right].load < rows_[left].load);
+    auto winner = static_cast<std::size_t>(&row - rows_.data());
+    for (std::size_t place = rows_.size() + winner; place > 1; place /= 2) {
+      const std::size_t rival = winners_[place ^ 1U];
+      // Loads are never negative, so their bits are in the same order, and one more breaks a tie for the first row.
+      const auto bits = [&](std::size_t index) { return std::bit_cast<std::uint64_t>(rows_[index].load); };
+      winner ^= (winner ^ rival) & -static_cast<std::size_t>(bits(rival) < bits(winner) + place % 2);
+      winners_[place / 2] = winner;
     }
   }
 

@@ -126,9 +126,7 @@ void Scorer::push() {
   while (!pushing_.empty()) {
     Group& group = *pushing_.front();
     for (; pushed_samples_ < group.samples.size() && !queue_.blocks_producer(); ++pushed_samples_) {
-      Sample& sample = group.samples[pushed_samples_];
-      sample.queued_at_s = world_.clock.now_s();
-      queue_.push(sample);
+      queue_.push(group.samples[pushed_samples_]);
     }
     if (pushed_samples_ < group.samples.size()) {
       blocked_ = true;

@@ -64,13 +64,12 @@ void Server::resume() {
 
 void Server::discard_kv_cache() {
   // Preempting each in turn would come to the same, but this happens to the whole batch at every sync.
-  for (const auto& [iteration, request] : finishes_.all()) {
-    request->remaining = iteration - iteration_;
+  for (Request* request = std::exchange(newest_, nullptr); request != nullptr; request = request->older) {
+    request->remaining = tokens_left(*request);
     request->finish_iteration = 0;
     request->prompt->users = 0;
+    waiting_.push_front(request);
   }
-  if (prefilling_ != nullptr) prefilling_->prompt->users = 0;
-  for (; newest_ != nullptr; newest_ = newest_->older) waiting_.push_front(newest_);
   world_.charge_scan(running_, Pass::touch);
   waiters_.add(running_, world_.clock.now());
   hold_kv(-kv_tokens_);
@@ -161,7 +160,10 @@ void Server::run() {
 void Server::end_stretch() {
   if (stretch_.iterations > 0) apply(stretch_.iterations);
   finished_.clear();
-  while (finishes_.next().iteration == iteration_) finished_.push_back(finishes_.pop());
+  while (finishes_.next_iteration() == iteration_) {
+    finished_.push_back(finishes_.request_in(finishes_.next_seat()));
+    finishes_.erase(finishes_.next_seat());
+  }
   if (finished_.size() > 1) sort_finished();
   for (Request* request : finished_) release(*request, iteration_ - 1);
   // The server does not wait for its client: a request sent in answer to a finish joins one iteration later.
@@ -187,8 +189,8 @@ void Server::begin_stretch() {
   stretch_.growth_ns = 1e9 * cost.per_context_token_s * static_cast<double>(decoding_);
   stretch_.iterations = 1;
   if (prefilled > 0 && prefilled == budget) return;  // More prefill may follow in the next iteration.
-  stretch_.iterations = finishes_.next().iteration - iteration_;
-  prefetch_request(finishes_.next().request);
+  stretch_.iterations = finishes_.next_iteration() - iteration_;
+  prefetch_request(finishes_.request_in(finishes_.next_seat()));
   if (stretch_.iterations == 1) return;
   if (const std::int64_t room = kv_capacity_ - kv_tokens_; decoding_ * blocks_.round_up(stretch_.iterations) > room) {
     stretch_.iterations = std::min(stretch_.iterations, 1 + blocks_.iterations_within(room, iteration_, decoding_));
@@ -249,11 +251,11 @@ void Server::start_decoding(Request& request) {
   context_tokens_ += request.final_context - request.remaining;
   request.finish_iteration = iteration_ + request.remaining;
   blocks_.count(opening_iteration(request), 1);
-  finishes_.push(request.finish_iteration, &request);
+  request.seat = finishes_.push(request.finish_iteration, &request);
 }
 
 void Server::interrupt(Request& request, std::int64_t held_iteration) {
-  if (&request != prefilling_) world_.charge_scan(finishes_.erase(&request));
+  if (&request != prefilling_) finishes_.erase(request.seat);
   release(request, held_iteration);
 }
 

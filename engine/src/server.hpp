@@ -31,6 +31,7 @@ struct alignas(64) Request {
   Request* older = nullptr;           ///< Its neighbours in that order.
   Request* newer = nullptr;
   CachedTokens cached;  ///< What follows the shared part of the prompt.
+  Finishes::Seat seat = 0;  ///< While it decodes.
 };
 
 /// An inference server with continuous batching. While the batch stays the same, each iteration is longer than the

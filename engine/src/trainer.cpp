@@ -222,27 +222,39 @@ double Trainer::updates_behind(double stamp) const {
                    stamp - static_cast<double>(version));
 }
 
+void Trainer::count_staleness(double stamp, double samples) {
+  const double staleness = static_cast<double>(world_.version) - stamp;
+  const double steps = static_cast<double>(updates_) - updates_behind(stamp);
+  world_.totals[Count::staleness_sum] += samples * staleness;
+  world_.totals[Count::staleness_steps_sum] += samples * steps;
+  if (!world_.steady) return;
+  world_.result.staleness.add(staleness + 0.5, samples);
+  world_.result.staleness_steps.add(steps + 0.5, samples);
+}
+
+void Trainer::count_trained(const std::vector<Sample>& samples) {
+  // A group's samples arrive together and mostly share their stamp, so they are counted together.
+  for (auto first = samples.begin(), last = first; first != samples.end(); first = last) {
+    std::int64_t tokens = 0;
+    for (; last != samples.end() && last->stamp == first->stamp && last->data_set == first->data_set; ++last) {
+      tokens += last->completion_tokens;
+      if (world_.steady) world_.result.trained_lengths.add(last->completion_tokens);
+    }
+    const auto count = static_cast<double>(last - first);
+    count_staleness(first->stamp, count);
+    world_.add(Count::trained_tokens, tokens);
+    if (!world_.steady) continue;
+    DataSetCounts& counts = world_.result.data_sets[first->data_set];
+    counts.trained_samples += count;
+    counts.trained_tokens += static_cast<double>(tokens);
+  }
+  world_.add(Count::trained_samples, std::ssize(samples));
+  world_.held_samples -= std::ssize(samples);
+}
+
 double Trainer::start_micro_batch(const MicroBatch& batch, bool reused) {
   world_.charge_scan(world_.policies.batching.rows, Pass::reset);
-  if (!reused) {
-    for (const Sample& sample : batch.samples) {
-      const double staleness = static_cast<double>(world_.version) - sample.stamp;
-      world_.totals[Count::staleness_sum] += staleness;
-      const double steps = static_cast<double>(updates_) - updates_behind(sample.stamp);
-      world_.totals[Count::staleness_steps_sum] += steps;
-      world_.add(Count::trained_tokens, sample.completion_tokens);
-      if (!world_.steady) continue;
-      world_.result.staleness.add(staleness + 0.5);
-      world_.result.staleness_steps.add(steps + 0.5);
-      world_.result.trained_lengths.add(sample.completion_tokens);
-      DataSetCounts& counts = world_.result.data_sets[sample.data_set];
-      ++counts.trained_samples;
-      counts.trained_tokens += sample.completion_tokens;
-    }
-    const auto samples = static_cast<std::int64_t>(batch.samples.size());
-    world_.add(Count::trained_samples, samples);
-    world_.held_samples -= samples;
-  }
+  if (!reused) count_trained(batch.samples);
   const double backward_s = forward_seconds(batch.slowest_row_tokens) * cost_.backward_ratio;
   const double forward_s = forward_seconds(batch.slowest_row_tokens) + std::exchange(warmup_s_, 0);
   if (Observer* observer = world_.options.observer) {

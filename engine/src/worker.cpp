@@ -113,17 +113,17 @@ void Worker::collect(Rollout& rollout) {
     stamp -= static_cast<double>(rollout.earlier_tokens) / static_cast<double>(rollout.completion_tokens);
   }
   const double duration_s = to_seconds(rollout.ended_at - rollout.started_at);
-  const Sample& sample = group.samples.emplace_back(Sample{
-      .group = group.index,
-      .stamp = stamp,
-      .duration_s = static_cast<float>(duration_s),
-      .prompt_tokens = static_cast<std::int32_t>(group.prompt_tokens),
-      .completion_tokens = static_cast<std::int32_t>(rollout.completion_tokens),
-      .total_tokens = static_cast<std::int32_t>(rollout.context_tokens),
-      .clipped = rollout.clipped,
-      .failed = rollout.failed,
-      .data_set = static_cast<std::uint8_t>(group.data_set - world_.data_sets.data()),
-  });
+  // Filled in place: copying a value whose fields were just written one by one stalls the processor.
+  Sample& sample = group.samples.emplace_back();
+  sample.group = group.index;
+  sample.stamp = stamp;
+  sample.duration_s = static_cast<float>(duration_s);
+  sample.prompt_tokens = static_cast<std::int32_t>(group.prompt_tokens);
+  sample.completion_tokens = static_cast<std::int32_t>(rollout.completion_tokens);
+  sample.total_tokens = static_cast<std::int32_t>(rollout.context_tokens);
+  sample.clipped = rollout.clipped;
+  sample.failed = rollout.failed;
+  sample.data_set = static_cast<std::uint8_t>(group.data_set - world_.data_sets.data());
   world_.add(Count::finished_samples, 1);
   world_.add(Count::finished_tokens, rollout.completion_tokens);
   world_.totals[Count::rollout_s] += duration_s;
