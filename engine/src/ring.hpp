@@ -15,20 +15,20 @@ class Ring {
  public:
   bool empty() const { return first_ == end_; }
   std::int64_t size() const { return static_cast<std::int64_t>(end_ - first_); }
-  Item& operator[](std::int64_t index) { return items_[(first_ + static_cast<std::size_t>(index)) & (capacity_ - 1)]; }
+  Item& operator[](std::int64_t index) { return items_[(first_ + static_cast<std::size_t>(index)) & mask_]; }
   Item& front() { return (*this)[0]; }
 
-  void push_back(const Item& item) {
-    if (end_ - first_ == capacity_) grow();
-    items_[end_++ & (capacity_ - 1)] = item;
+  Item& push_back(const Item& item) {
+    if (end_ - first_ > mask_) grow();
+    return items_[end_++ & mask_] = item;
   }
 
   void push_front(const Item& item) {
-    if (end_ - first_ == capacity_) grow();
-    items_[--first_ & (capacity_ - 1)] = item;
+    if (end_ - first_ > mask_) grow();
+    items_[--first_ & mask_] = item;
   }
 
-  Item pop_front() { return items_[first_++ & (capacity_ - 1)]; }
+  Item pop_front() { return items_[first_++ & mask_]; }
   void clear() { first_ = end_; }
 
   /// Takes out an item that is present, and returns how many were before it.
@@ -42,15 +42,15 @@ class Ring {
 
  private:
   [[gnu::noinline]] void grow() {
-    if (capacity_ > 0) std::ranges::rotate(items_, items_.begin() + (&front() - items_.data()));
+    std::ranges::rotate(items_, items_.begin() + (&front() - items_.data()));
     first_ = 0;
-    end_ = capacity_;
-    capacity_ = std::max<std::size_t>(16, 2 * capacity_);
-    items_.resize(capacity_);
+    end_ = items_.size();
+    items_.resize(2 * end_);
+    mask_ = items_.size() - 1;
   }
 
-  std::vector<Item> items_;
-  std::size_t capacity_ = 0;  ///< A power of two, so the counts below may wrap around.
+  std::vector<Item> items_ = std::vector<Item>(8);
+  std::size_t mask_ = items_.size() - 1;  ///< The size is a power of two, so the counts below may wrap around.
   std::size_t first_ = 0;
   std::size_t end_ = 0;
 };

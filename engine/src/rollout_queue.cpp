@@ -16,18 +16,23 @@ bool RolloutQueue::blocks_producer() const {
          size() >= *policy_.capacity_samples;
 }
 
-void RolloutQueue::push(const Sample& sample) {
-  world_.queue_samples.add(1, world_.clock.now());
-  if (policy_.order == Queueing::Order::completion) {
-    in_order_.push_back(sample);
-    in_order_[in_order_.size() - 1].queued_at_s = world_.clock.now_s();
-  } else {
-    const bool by_batch = policy_.order == Queueing::Order::own_batch;
-    ranked_.push_back({by_batch ? sample.group / batch_groups_ : sample.group, arrivals_++, sample});
-    ranked_.back().sample.queued_at_s = world_.clock.now_s();
-    std::push_heap(ranked_.begin(), ranked_.end());
+std::size_t RolloutQueue::push(std::span<const Sample> samples) {
+  const double now_s = world_.clock.now_s();
+  std::size_t pushed = 0;
+  for (; pushed < samples.size() && !blocks_producer(); ++pushed) {
+    const Sample& sample = samples[pushed];
+    if (policy_.order == Queueing::Order::completion) {
+      in_order_.push_back(sample).queued_at_s = now_s;
+    } else {
+      const bool by_batch = policy_.order == Queueing::Order::own_batch;
+      ranked_.emplace_back(Ranked{by_batch ? sample.group / batch_groups_ : sample.group, arrivals_++, sample})
+          .sample.queued_at_s = now_s;
+      std::push_heap(ranked_.begin(), ranked_.end());
+    }
+    if (policy_.committed_samples) commit();
   }
-  if (policy_.committed_samples) commit();
+  world_.queue_samples.add(static_cast<std::int64_t>(pushed), world_.clock.now());
+  return pushed;
 }
 
 bool RolloutQueue::has_next() const {

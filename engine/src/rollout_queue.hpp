@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "admission.hpp"
@@ -14,7 +15,8 @@ class RolloutQueue {
   RolloutQueue(World& world, Admission& admission);
 
   bool blocks_producer() const;
-  void push(const Sample& sample);
+  /// Takes as many as there is room for, and returns how many.
+  std::size_t push(std::span<const Sample> samples);
   /// The next sample that the order allows, if it has arrived.
   std::optional<Sample> pop();
   /// Applies the drop-oldest rule, once the trainer has had its chance at a push. Returns whether any were dropped.

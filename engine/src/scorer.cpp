@@ -125,9 +125,7 @@ void Scorer::scored(Group& group) {
 void Scorer::push() {
   while (!pushing_.empty()) {
     Group& group = *pushing_.front();
-    for (; pushed_samples_ < group.samples.size() && !queue_.blocks_producer(); ++pushed_samples_) {
-      queue_.push(group.samples[pushed_samples_]);
-    }
+    pushed_samples_ += queue_.push(std::span(group.samples).subspan(pushed_samples_));
     if (pushed_samples_ < group.samples.size()) {
       blocked_ = true;
       blocked_at_ = world_.clock.now();

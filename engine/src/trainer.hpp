@@ -52,7 +52,7 @@ class Trainer {
   /// The updates that went into the weights of this version; between two versions for a mean over tokens.
   double updates_behind(double stamp) const;
   void count_staleness(double stamp, double samples);
-  void count_trained(const std::vector<Sample>& samples);
+  GRPOSIM_HOT void count_trained(const std::vector<Sample>& samples);
   GRPOSIM_HOT double start_micro_batch(const MicroBatch& batch, bool reused);
   void finish_micro_batch();
   /// Brings the counts up to the present.

@@ -71,7 +71,7 @@ class Worker {
   /// Runs a tool or a reset, and then the rollout's next turn.
   void call(Rollout& rollout, Client::Call mode, double seconds);
   GRPOSIM_HOT void send_turn(Rollout& rollout);
-  void turn_ended(Rollout& rollout);
+  GRPOSIM_HOT void turn_ended(Rollout& rollout);
   [[gnu::noinline]] void call_tool(Rollout& rollout);
   [[gnu::noinline]] void wait_for_others(Rollout& rollout, Step next);
   [[gnu::noinline]] void release_lockstep();
