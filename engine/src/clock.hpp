@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "grposim/engine/simulate.hpp"
@@ -129,21 +130,20 @@ class Level {
   void add(std::int64_t change, Time now) {
     value_ += change;
     // Integration by parts: the integral is value * now less the sum of change * time.
-    moment_ += static_cast<double>(change) * static_cast<double>(now - origin_);
+    moment_ += Wide{change} * now;
   }
 
   /// The integral in count-seconds since the last call.
   double take_integral(Time now) {
-    const double integral = static_cast<double>(value_) * static_cast<double>(now - origin_) - moment_;
-    origin_ = now;
-    moment_ = 0;
-    return integral * 1e-9;
+    const Wide whole = Wide{value_} * now;
+    return static_cast<double>(whole - std::exchange(moment_, whole)) * 1e-9;
   }
 
  private:
+  using Wide = __int128;
+
+  Wide moment_ = 0;
   std::int64_t value_ = 0;
-  Time origin_ = 0;
-  double moment_ = 0;
 };
 
 }  // namespace grposim::detail

@@ -12,7 +12,7 @@ namespace grposim::detail {
 
 struct Request;
 
-/// The decoding sequences, each in a seat of a eight-way tournament that the soonest finish wins. Which that is cannot
+/// The decoding sequences, each in a seat of a four-way tournament that the soonest finish wins. Which that is cannot
 /// be predicted, so an entry is one number, iteration then seat, and no match needs a branch as a heap's would.
 class Finishes {
  public:
@@ -41,8 +41,7 @@ class Finishes {
     Entry winner = kBlank;
     for (std::size_t place = first_seat_ + seat; place > kFinal; place /= kWays) {
       entries[place] = winner;
-      const Entry* rivals = entries + place / kWays * kWays;
-      for (std::size_t rival = 0; rival < kWays; ++rival) winner = std::min(winner, rivals[rival]);
+      winner = std::min(winner, std::min(entries[place ^ 1U], std::min(entries[place ^ 2U], entries[place ^ 3U])));
     }
     entries[kFinal] = winner;
   }
@@ -55,7 +54,7 @@ class Finishes {
  private:
   /// A type that no count has, so that the compiler need not read the counts again after each match.
   using Entry = unsigned long long;  // NOLINT(google-runtime-int)
-  static constexpr std::size_t kWays = 8;
+  static constexpr std::size_t kWays = 4;
   static constexpr std::size_t kFinal = 1;
   /// Room for twice the samples that a run may hold.
   static constexpr unsigned kSeatBits = 21;
@@ -73,7 +72,7 @@ class Finishes {
     return static_cast<Seat>(used_seats_++);
   }
 
-  /// The tournament so far becomes the first eighth of a larger one.
+  /// The tournament so far becomes the first quarter of a larger one.
   [[gnu::noinline]] void grow() {
     std::vector<Entry> larger(kWays * entries_.size(), kBlank);
     larger[kFinal] = entries_[kFinal];

@@ -43,6 +43,10 @@ void Fleet::assign(Rollout& rollout) {
   Group& group = *rollout.group;
   rollout.server = route(group);
   ++load_[rollout.server];
+  if (!group.prompts.empty() && group.prompts.back().first == rollout.server) {
+    rollout.prompt = &group.prompts.back().second;
+    return;
+  }
   world_.charge_scan(std::ssize(group.prompts));
   const auto known = std::ranges::find(group.prompts, rollout.server, [](const auto& entry) { return entry.first; });
   rollout.prompt =

@@ -28,7 +28,8 @@ class Ring {
     items_[--first_ & mask_] = item;
   }
 
-  Item pop_front() { return items_[first_++ & mask_]; }
+  /// The item stays in place until the next push.
+  Item& pop_front() { return items_[first_++ & mask_]; }
   void clear() { first_ = end_; }
 
   /// Takes out an item that is present, and returns how many were before it.

@@ -20,7 +20,7 @@ inline std::int64_t draw_count(const Distribution& distribution, Random& random,
 struct Group {
   std::int64_t index = 0;
   std::int64_t stamp = 0;
-  Random random;
+  Random member_seeds;
   double difficulty = 0;  ///< The normal draw that its members' lengths share.
   const DataSet* data_set = nullptr;
   std::int64_t prompt_tokens = 0;

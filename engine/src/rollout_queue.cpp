@@ -49,15 +49,18 @@ Sample RolloutQueue::take_next() {
   return sample;
 }
 
-std::optional<Sample> RolloutQueue::pop() {
-  if (committed_.empty() && !has_next()) return std::nullopt;
+const Sample* RolloutQueue::pop() {
+  if (committed_.empty() && !has_next()) return nullptr;
   world_.queue_samples.add(-1, world_.clock.now());
   if (committed_.empty()) {
     // Also the way past a committed stage whose limit is below one fetch, which would starve the trainer.
     ++released_samples_;
-    return take_next();
+    if (policy_.order == Queueing::Order::completion) return &in_order_.pop_front();
+    popped_ = take_next();
+  } else {
+    popped_ = committed_.pop_front();
   }
-  return committed_.pop_front();
+  return &popped_;
 }
 
 bool RolloutQueue::evict_overflow() {

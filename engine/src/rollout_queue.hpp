@@ -1,7 +1,6 @@
 // The queue between scoring and training.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,8 +16,8 @@ class RolloutQueue {
   bool blocks_producer() const;
   /// Takes as many as there is room for, and returns how many.
   std::size_t push(std::span<const Sample> samples);
-  /// The next sample that the order allows, if it has arrived.
-  std::optional<Sample> pop();
+  /// The next sample that the order allows, valid until the next push or pop. Null if it has not arrived.
+  const Sample* pop();
   /// Applies the drop-oldest rule, once the trainer has had its chance at a push. Returns whether any were dropped.
   bool evict_overflow();
   /// The trainer has finished with this many samples, which makes room in the committed stage.
@@ -50,6 +49,7 @@ class RolloutQueue {
   std::int64_t arrivals_ = 0;
   std::int64_t taken_samples_ = 0;
 
+  Sample popped_;
   Ring<Sample> committed_;
   std::int64_t released_samples_ = 0;
   std::int64_t processed_samples_ = 0;

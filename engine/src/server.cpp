@@ -72,7 +72,7 @@ void Server::discard_kv_cache() {
   }
   world_.charge_scan(running_, Pass::touch);
   waiters_.add(running_, world_.clock.now());
-  hold_kv(-kv_tokens_);
+  hold_kv(kv_room_ - kv_capacity_);
   running_ = decoding_ = context_tokens_ = prefill_left_ = 0;
   prefilling_ = nullptr;
   finishes_.clear();
@@ -83,7 +83,15 @@ void Server::discard_kv_cache() {
 
 void Server::catch_up() {
   advance_to_now();
-  world_.totals[Count::waiting_sequence_s] += waiters_.take_integral(world_.clock.now());
+  const Done done = std::exchange(done_, {});
+  Totals& totals = world_.totals;
+  totals[Count::server_prefill_s] += done.prefill_ns * 1e-9;
+  totals[Count::server_decode_s] += (done.busy_ns - done.prefill_ns) * 1e-9;
+  totals[Count::running_sequence_s] += done.sequence_ns * 1e-9;
+  totals[Count::context_token_s] += done.twice_context_token_ns * 0.5e-9;
+  world_.add(Count::generated_tokens, done.generated_tokens);
+  world_.add(Count::prefilled_tokens, done.prefilled_tokens);
+  totals[Count::waiting_sequence_s] += waiters_.take_integral(world_.clock.now());
 }
 
 void Server::advance_to_now() {
@@ -125,15 +133,12 @@ void Server::arm() {
 
 void Server::apply(std::int64_t iterations) {
   const double elapsed_ns = stretch_.elapsed_ns(iterations);
-  const double elapsed_s = elapsed_ns * 1e-9;
   const std::int64_t tokens = decoding_ * iterations;
-  Totals& totals = world_.totals;
-  totals[Count::server_prefill_s] += stretch_.prefill_ns * 1e-9;
-  totals[Count::server_decode_s] += elapsed_s - stretch_.prefill_ns * 1e-9;
-  totals[Count::running_sequence_s] += static_cast<double>(running_) * elapsed_s;
-  totals[Count::context_token_s] +=
-      (static_cast<double>(context_tokens_) + static_cast<double>(tokens) / 2) * elapsed_s;
-  world_.add(Count::generated_tokens, tokens);
+  done_.busy_ns += elapsed_ns;
+  done_.prefill_ns += stretch_.prefill_ns;
+  done_.sequence_ns += static_cast<double>(running_) * elapsed_ns;
+  done_.twice_context_token_ns += static_cast<double>(2 * context_tokens_ + tokens) * elapsed_ns;
+  done_.generated_tokens += tokens;
 
   // The iteration after the stretch takes its blocks when it begins, once those that finish have freed theirs.
   if (stretch_.iterations > 1) {
@@ -174,7 +179,7 @@ void Server::end_stretch() {
 void Server::sort_finished() { std::ranges::sort(finished_, {}, &Request::admission); }
 
 void Server::begin_stretch() {
-  while (kv_tokens_ + blocks_.tokens_opened_in(iteration_) > kv_capacity_) preempt_newest();
+  while (blocks_.tokens_opened_in(iteration_) > kv_room_) preempt_newest();
   hold_kv(blocks_.tokens_opened_in(iteration_));
   const std::int64_t budget = limits_.max_num_batched_tokens - decoding_;
   const std::int64_t prefilled = waiting_.empty() && prefilling_ == nullptr ? 0 : prefill();
@@ -192,8 +197,8 @@ void Server::begin_stretch() {
   stretch_.iterations = finishes_.next_iteration() - iteration_;
   prefetch_request(finishes_.request_in(finishes_.next_seat()));
   if (stretch_.iterations == 1) return;
-  if (const std::int64_t room = kv_capacity_ - kv_tokens_; decoding_ * blocks_.round_up(stretch_.iterations) > room) {
-    stretch_.iterations = std::min(stretch_.iterations, 1 + blocks_.iterations_within(room, iteration_, decoding_));
+  if (decoding_ * blocks_.round_up(stretch_.iterations) > kv_room_) {
+    stretch_.iterations = std::min(stretch_.iterations, 1 + blocks_.iterations_within(kv_room_, iteration_, decoding_));
   }
 }
 
@@ -222,7 +227,7 @@ std::int64_t Server::prefill() {
   const std::int64_t spent = std::min(wanted, budget);
   prefill_left_ = wanted - spent;
   waiters_.add(ran_before - running_, world_.clock.now());
-  world_.add(Count::prefilled_tokens, spent);
+  done_.prefilled_tokens += spent;
   return spent;
 }
 
@@ -232,7 +237,7 @@ std::int64_t Server::admit(Request& request) {
   const std::int64_t shared = shared_tokens(prompt);
   const std::int64_t held = prompt.users > 0 ? shared : 0;
   const std::int64_t needed = blocks_.round_up(context) - held;
-  if (kv_tokens_ + needed > kv_capacity_) return 0;
+  if (needed > kv_room_) return 0;
 
   std::int64_t hit = prompt.users > 0 ? shared : cache_.take(prompt.cached);
   if (hit == shared) hit += cache_.take(request.cached);
@@ -298,9 +303,9 @@ void Server::preempt_newest() {
 }
 
 void Server::hold_kv(std::int64_t tokens) {
-  kv_tokens_ += tokens;
+  kv_room_ -= tokens;
   world_.kv_tokens += tokens;
-  cache_.shrink_to(kv_capacity_ - kv_tokens_);
+  cache_.shrink_to(kv_room_);
 }
 
 }  // namespace grposim::detail

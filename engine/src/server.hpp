@@ -53,7 +53,7 @@ class Server {
   std::int64_t tokens_left(const Request& request) const {
     return request.finish_iteration != 0 ? request.finish_iteration - iteration_ : request.remaining;
   }
-  double kv_usage() const { return static_cast<double>(kv_tokens_) / static_cast<double>(kv_capacity_); }
+  double kv_usage() const { return static_cast<double>(kv_capacity_ - kv_room_) / static_cast<double>(kv_capacity_); }
   bool has_waiting() const { return !waiting_.empty(); }
 
  private:
@@ -70,6 +70,16 @@ class Server {
       return prefill_ns + k * (first_ns + growth_ns * (k - 1) / 2);
     }
     Time end_of(std::int64_t count) const { return start + from_nanoseconds(elapsed_ns(count)); }
+  };
+
+  /// What has been done since the totals were last brought up to date.
+  struct Done {
+    double busy_ns = 0;
+    double prefill_ns = 0;
+    double sequence_ns = 0;
+    double twice_context_token_ns = 0;
+    std::int64_t generated_tokens = 0;
+    std::int64_t prefilled_tokens = 0;
   };
 
   GRPOSIM_HOT void run();
@@ -99,6 +109,7 @@ class Server {
   std::function<void(Request&)> on_finish_;
   Timer timer_;
   Stretch stretch_;
+  Done done_;
   bool in_event_ = false;  ///< It sets its timer when the event ends.
   bool paused_ = false;
   Time paused_at_ = 0;
@@ -119,7 +130,7 @@ class Server {
   KvBlocks blocks_;
   std::int64_t sharing_mask_;  ///< Rounds down to whole blocks, or to nothing without a prefix cache.
   std::int64_t kv_capacity_;
-  std::int64_t kv_tokens_ = 0;  ///< In whole blocks, as is the capacity.
+  std::int64_t kv_room_ = kv_capacity_;  ///< What no running sequence holds. Both are in whole blocks.
   PrefixCache cache_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "check_model.hpp"
 #include "trainer.hpp"
@@ -12,9 +13,10 @@ namespace detail {
 
 void World::check_work() {
   constexpr std::int64_t kWorkBetweenChecks = 4096;
+  std::int64_t work = work_at_check - std::exchange(work_before_check, kWorkBetweenChecks);
   // With this many in flight nearly every event misses the processor's cache, and the limit is meant to bound time.
   if (in_flight.value() > 65'536) work += 2 * kWorkBetweenChecks;
-  next_check = work + kWorkBetweenChecks;
+  work_at_check = work + kWorkBetweenChecks;
   if (options.stop != nullptr && options.stop->load(std::memory_order_relaxed)) throw Cancelled();
   if (work > options.max_work) {
     throw InputError("the simulation passed its limit of " + std::to_string(options.max_work) +

@@ -144,8 +144,8 @@ bool Trainer::take_samples() {
       static_cast<std::size_t>(fetched_left_ + plan_.micro_batches_per_fetch + plan_.micro_batches_ahead);
   if (world_.policies.staleness.rule == Staleness::Rule::wait && admission_.has_overdue_group()) return false;
   while (batcher_.ready().size() < wanted) {
-    const std::optional<Sample> sample = queue_.pop();
-    if (!sample) break;
+    const Sample* sample = queue_.pop();
+    if (sample == nullptr) break;
     take(*sample);
   }
   admission_.fill_pool();

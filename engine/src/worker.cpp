@@ -178,10 +178,11 @@ void Worker::open_group() {
   Group& group = groups_.acquire();
   group.index = groups_opened_++;
   group.stamp = world_.version;
-  group.random = prompts_.derive(static_cast<std::uint64_t>(group.index));
-  group.difficulty = group.random.normal();
+  Random random = prompts_.derive(static_cast<std::uint64_t>(group.index));
+  group.difficulty = random.normal();
   group.data_set = &world_.data_sets[world_.data_set_of(group.index)];
-  group.prompt_tokens = std::max<std::int64_t>(1, draw_count(group.data_set->prompt_tokens, group.random));
+  group.prompt_tokens = std::max<std::int64_t>(1, draw_count(group.data_set->prompt_tokens, random));
+  group.member_seeds = random.seeds();
   group.most_context_tokens = client_.response_cap
                                   ? std::min(context_limit_, group.prompt_tokens + client_.response_cap->tokens)
                                   : context_limit_;
@@ -205,7 +206,7 @@ void Worker::launch() {
   Rollout& rollout = rollouts_.acquire();
   if (rollout.slot == 0) rollout.slot = static_cast<std::int64_t>(rollouts_.all().size());
   rollout.group = &group;
-  rollout.random = group.random.derive(static_cast<std::uint64_t>(group.launched));
+  rollout.random = Random(group.member_seeds());
   rollout.started_at = world_.clock.now();
   if (++group.launched == group.size) launching_ = nullptr;
 

@@ -35,8 +35,8 @@ struct World {
 
   /// Counts work, and now and then checks the limit on it and the caller's stop flag.
   void charge(std::int64_t units = 1) {
-    work += units;
-    if (work >= next_check) check_work();
+    work_before_check -= units;
+    if (work_before_check <= 0) check_work();
   }
 
   /// Counts a pass over this many items as work.
@@ -82,8 +82,8 @@ struct World {
   [[gnu::noinline]] void check_work();
   [[gnu::noinline]] std::size_t draw_data_set(std::int64_t group) const;
 
-  std::int64_t work = 0;
-  std::int64_t next_check = 0;
+  std::int64_t work_at_check = 0;
+  std::int64_t work_before_check = 0;
 };
 
 }  // namespace grposim::detail

@@ -18,6 +18,8 @@ class Random {
 
   Random derive(std::uint64_t index) const { return Random(mix(mix(state_) + (index + 1) * kGolden)); }
   Random derive(std::string_view name) const;
+  /// Its draws are the seeds of derive(0), derive(1) and so on, at half the cost.
+  Random seeds() const { return Random(mix(state_)); }
 
   static constexpr result_type min() { return 0; }
   static constexpr result_type max() { return std::numeric_limits<result_type>::max(); }
