@@ -137,9 +137,14 @@ void Fleet::expire() {
 
 bool Fleet::list_outstanding() {
   world_.charge_scan(std::ssize(rollouts_.all()), Pass::visit);
+  const Time old_until = world_.clock.now() - timeout_ / 2;
+  Time next_sent_at = kNever;
   for (Rollout& rollout : rollouts_.all()) {
-    if (rollout.request_serial != 0) outstanding_.push_back({&rollout, rollout.request_serial});
+    if (rollout.request_serial == 0) continue;
+    if (rollout.sent_at <= old_until) outstanding_.push_back({&rollout, rollout.request_serial});
+    next_sent_at = std::min(next_sent_at, rollout.sent_at);
   }
+  if (outstanding_.empty() && next_sent_at < kNever) deadline_timer_.set(next_sent_at + timeout_, Priority::worker);
   std::ranges::sort(outstanding_, std::greater(), &Sent::serial);
   return !outstanding_.empty();
 }

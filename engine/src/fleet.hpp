@@ -66,8 +66,8 @@ class Fleet {
   std::vector<Rollout*> parked_;
   Ring<Rollout*> connection_queue_;
   Level connection_waiters_;
-  /// Requests by age, the oldest last. Every request gets the same time, so later ones need be listed only once these
-  /// are gone, and the many that end before that cost nothing.
+  /// Requests that had used half their time when listed, the oldest last. Every request gets the same time, so later
+  /// ones need be listed only once these are gone, and the many that end before that cost nothing.
   std::vector<Sent> outstanding_;
   Time timeout_;
   std::uint64_t serials_ = 0;

@@ -40,8 +40,8 @@ struct Rollout : Request {
   enum class Place : std::uint8_t { client, connection_queue, server, parked };
   static constexpr std::int64_t kNoMoreTurns = -1;  ///< As `calls_left`: it ends when the call in progress does.
 
+  std::int32_t slot = 0;
   Group* group = nullptr;  ///< Null while the object is unused.
-  std::int64_t slot = 0;
   Random random;
   std::size_t server = 0;
   Place place = Place::client;
@@ -59,6 +59,8 @@ struct Rollout : Request {
   std::int64_t earlier_tokens = 0;       ///< The sum, over the syncs it has lived through, of its tokens by then.
   std::int64_t earlier_turn_tokens = 0;  ///< The part of that sum which is from the turn in progress.
 };
+
+static_assert(sizeof(Rollout) <= 3 * alignof(Request), "a server fetches three cache lines of a rollout ahead");
 
 /// Objects that are used again and never move, so that memory follows what is in flight.
 template <typename Item>

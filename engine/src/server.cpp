@@ -196,8 +196,7 @@ void Server::begin_stretch() {
   if (prefilled > 0 && prefilled == budget) return;  // More prefill may follow in the next iteration.
   stretch_.iterations = finishes_.next_iteration() - iteration_;
   prefetch_request(finishes_.request_in(finishes_.next_seat()));
-  if (stretch_.iterations == 1) return;
-  if (decoding_ * blocks_.round_up(stretch_.iterations) > kv_room_) {
+  if (decoding_ * blocks_.round_up(stretch_.iterations) > kv_room_ && stretch_.iterations > 1) {
     stretch_.iterations = std::min(stretch_.iterations, 1 + blocks_.iterations_within(kv_room_, iteration_, decoding_));
   }
 }

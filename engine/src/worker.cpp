@@ -204,7 +204,7 @@ void Worker::open_group() {
 void Worker::launch() {
   Group& group = *launching_;
   Rollout& rollout = rollouts_.acquire();
-  if (rollout.slot == 0) rollout.slot = static_cast<std::int64_t>(rollouts_.all().size());
+  if (rollout.slot == 0) rollout.slot = static_cast<std::int32_t>(rollouts_.all().size());
   rollout.group = &group;
   rollout.random = Random(group.member_seeds());
   rollout.started_at = world_.clock.now();
