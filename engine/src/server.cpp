@@ -24,6 +24,7 @@ Server::Server(World& world, std::function<void(Request&)> on_finish)
       limits_(world.model.generation),
       on_finish_(std::move(on_finish)),
       timer_(world.clock, [this] { run(); }),
+      counts_kv_(limits_.kv_cache_tokens || world.options.observer != nullptr),
       blocks_(limits_.block_tokens),
       sharing_mask_(limits_.prefix_caching ? -limits_.block_tokens : 0),
       kv_capacity_(blocks_.round_up(limits_.kv_cache_tokens.value_or(INT64_MAX / 4))),
@@ -141,7 +142,7 @@ void Server::apply(std::int64_t iterations) {
   done_.generated_tokens += tokens;
 
   // The iteration after the stretch takes its blocks when it begins, once those that finish have freed theirs.
-  if (stretch_.iterations > 1) {
+  if (counts_kv_ && stretch_.iterations > 1) {
     hold_kv(blocks_.tokens_opened_after(iteration_, std::min(iterations, stretch_.iterations - 1), decoding_));
   }
   iteration_ += iterations;
@@ -179,8 +180,10 @@ void Server::end_stretch() {
 void Server::sort_finished() { std::ranges::sort(finished_, {}, &Request::admission); }
 
 void Server::begin_stretch() {
-  while (blocks_.tokens_opened_in(iteration_) > kv_room_) preempt_newest();
-  hold_kv(blocks_.tokens_opened_in(iteration_));
+  if (counts_kv_) {
+    while (blocks_.tokens_opened_in(iteration_) > kv_room_) preempt_newest();
+    hold_kv(blocks_.tokens_opened_in(iteration_));
+  }
   const std::int64_t budget = limits_.max_num_batched_tokens - decoding_;
   const std::int64_t prefilled = waiting_.empty() && prefilling_ == nullptr ? 0 : prefill();
   if (running_ == 0) return;
@@ -196,7 +199,7 @@ void Server::begin_stretch() {
   if (prefilled > 0 && prefilled == budget) return;  // More prefill may follow in the next iteration.
   stretch_.iterations = finishes_.next_iteration() - iteration_;
   prefetch_request(finishes_.request_in(finishes_.next_seat()));
-  if (decoding_ * blocks_.round_up(stretch_.iterations) > kv_room_ && stretch_.iterations > 1) {
+  if (counts_kv_ && decoding_ * blocks_.round_up(stretch_.iterations) > kv_room_ && stretch_.iterations > 1) {
     stretch_.iterations = std::min(stretch_.iterations, 1 + blocks_.iterations_within(kv_room_, iteration_, decoding_));
   }
 }
@@ -236,11 +239,11 @@ std::int64_t Server::admit(Request& request) {
   const std::int64_t shared = shared_tokens(prompt);
   const std::int64_t held = prompt.users > 0 ? shared : 0;
   const std::int64_t needed = blocks_.round_up(context) - held;
-  if (needed > kv_room_) return 0;
+  if (counts_kv_ && needed > kv_room_) return 0;
 
   std::int64_t hit = prompt.users > 0 ? shared : cache_.take(prompt.cached);
   if (hit == shared) hit += cache_.take(request.cached);
-  hold_kv(needed);
+  if (counts_kv_) hold_kv(needed);
   ++prompt.users;
   ++running_;
   request.admission = ++admissions_;
@@ -254,7 +257,7 @@ void Server::start_decoding(Request& request) {
   ++decoding_;
   context_tokens_ += request.final_context - request.remaining;
   request.finish_iteration = iteration_ + request.remaining;
-  blocks_.count(opening_iteration(request), 1);
+  if (counts_kv_) blocks_.count(opening_iteration(request), 1);
   request.seat = finishes_.push(request.finish_iteration, &request);
 }
 
@@ -275,7 +278,7 @@ void Server::release(Request& request, std::int64_t held_iteration) {
     --decoding_;
     context_tokens_ -= context;
     held -= iteration_ - held_iteration;
-    blocks_.count(opening_iteration(request), -1);
+    if (counts_kv_) blocks_.count(opening_iteration(request), -1);
     request.finish_iteration = 0;
   }
   --running_;
@@ -285,7 +288,7 @@ void Server::release(Request& request, std::int64_t held_iteration) {
   SharedPrompt& prompt = *request.prompt;
   const bool last_user = --prompt.users == 0;
   const std::int64_t shared = shared_tokens(prompt);
-  hold_kv((last_user ? 0 : shared) - blocks_.round_up(held));
+  if (counts_kv_) hold_kv((last_user ? 0 : shared) - blocks_.round_up(held));
   if (!limits_.prefix_caching) return;
   // The prompt goes in last, so it outlasts what follows it.
   const std::int64_t cached = computed & sharing_mask_;
