@@ -30,7 +30,7 @@ struct alignas(64) Request {
   std::int64_t admission = 0;         ///< Its place in the order of admission, while it runs.
   Request* older = nullptr;           ///< Its neighbours in that order.
   Request* newer = nullptr;
-  CachedTokens cached;  ///< What follows the shared part of the prompt.
+  CachedTokens cached;      ///< What follows the shared part of the prompt.
   Finishes::Seat seat = 0;  ///< While it decodes.
 };
 
@@ -127,7 +127,7 @@ class Server {
   std::int64_t running_ = 0;
   std::int64_t decoding_ = 0;
   std::int64_t context_tokens_ = 0;  ///< Of the decoding sequences; a shared prompt counts for each.
-  bool counts_kv_;  ///< Memory that has no limit and no observer decides nothing.
+  bool counts_kv_;                   ///< Memory that has no limit and no observer decides nothing.
   KvBlocks blocks_;
   std::int64_t sharing_mask_;  ///< Rounds down to whole blocks, or to nothing without a prefix cache.
   std::int64_t kv_capacity_;

@@ -19,11 +19,12 @@ void World::check_work() {
   work_at_check = work + kWorkBetweenChecks;
   if (options.stop != nullptr && options.stop->load(std::memory_order_relaxed)) throw Cancelled();
   if (work > options.max_work) {
-    throw InputError("the simulation passed its limit of " + std::to_string(options.max_work) +
-                     " events; simulate fewer steps, or check the costs for a stage that is far too fast");
+    throw InputError("the simulator passed its own limit of " + std::to_string(options.max_work) +
+                     " events, which says nothing about the real run; simulate fewer steps, or check the costs for a "
+                     "stage that is far too fast");
   }
   if (held_samples > kMaxHeldSamples) {
-    throw InputError("more than the limit of " + std::to_string(kMaxHeldSamples) +
+    throw InputError("more than the simulator's limit of " + std::to_string(kMaxHeldSamples) +
                      " samples would be in flight or queued at once; lower the concurrency, or bound the queue");
   }
 }

@@ -35,6 +35,19 @@ void time_engine(const Model& model) {
       result.whole.ratio(Count::rollout_s, Count::finished_samples));
 }
 
+/// The mean over seeds of the whole fleet and of the part that stands for it, which is noisier and gets more of them.
+void compare_fleets(const Model& model) {
+  const auto means = [&](bool shrinks_fleet, std::uint64_t seeds) {
+    Totals sum;
+    for (std::uint64_t seed = 0; seed < seeds; ++seed)
+      sum += simulate(model, {.seed = seed, .max_work = INT64_MAX, .shrinks_fleet = shrinks_fleet}).steady;
+    const Summary summary = summarise(sum, 0);
+    return fmt::format(R"({{"seconds_per_step": {}, "tokens_per_second": {}, "mean_staleness": {}}})",
+                       summary.seconds_per_step, summary.tokens_per_second, summary.mean_staleness);
+  };
+  fmt::print(R"({{"whole": {}, "part": {}}})", means(false, 2), means(true, 16));
+}
+
 /// One server that is always full. Per rollout: one length draw, one pop, one push and the closed-form advance.
 void time_floor(const Model& model) {
   constexpr int kRollouts = 2'000'000;
@@ -127,9 +140,9 @@ void describe(const Model& model) {
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const std::map<std::string, std::function<void(const Model&)>> modes = {
-      {"engine", time_engine}, {"floor", time_floor}, {"describe", describe}};
+      {"engine", time_engine}, {"floor", time_floor}, {"fleets", compare_fleets}, {"describe", describe}};
   if (words.size() < 2 || !modes.contains(words[0])) {
-    throw InputError("usage: benchmark_engine engine|floor|describe SCENARIO [KEY=VALUE...]");
+    throw InputError("usage: benchmark_engine engine|floor|fleets|describe SCENARIO [KEY=VALUE...]");
   }
   std::vector<Assignment> changes;
   for (std::size_t i = 2; i < words.size(); ++i) changes.push_back(parse_assignment(words[i], "argument"));

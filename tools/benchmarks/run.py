@@ -12,10 +12,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from commands import BASELINE_COMMIT, build, build_baseline, cost_of, logs_with_a_clock
+
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 PIPELINE = HERE / "pipeline.yaml"
 SERVING = HERE / "serving.yaml"
+LARGE = HERE / "large.yaml"
+PUBLIC_LOGS = ROOT.parent / "shared/logs"
 EXAMPLE_RUN = ROOT / "replay/examples/heavy_tail"
 ROUNDS = 7
 
@@ -68,9 +72,9 @@ def write_long_run(folder: Path, steps: int) -> None:
 
 
 class Benchmark:
-    def __init__(self, build: Path) -> None:
-        self.build = build
-        self.python = build / "benchmark-venv/bin/python"
+    def __init__(self, folder: Path) -> None:
+        self.build = folder
+        self.python = folder / "benchmark-venv/bin/python"
         self.misses = 0
 
     def check(self, name: str, figure: str, target: str, met: bool) -> None:
@@ -110,7 +114,7 @@ class Benchmark:
         self.agree("floor", floor[0], never_paused, "generated_tokens_per_second")
         self.show_rate("floor", floor)
         self.show_rate("engine", engine)
-        self.at_most("engine's time per rollout over the floor's", cost_ratio(engine, floor), 5, "x")
+        self.at_most("engine's time per rollout over the floor's", cost_ratio(engine, floor), 3.5, "x")
 
     def simpy(self) -> None:
         self.install("simpy==4.1.2")
@@ -155,6 +159,39 @@ class Benchmark:
         seconds = statistics.median(timed(self.build / "grposim", "tune", EXAMPLE_RUN, "--json")[0] for _ in range(3))
         self.at_most("tune the example run, calibration included", seconds, 3, " s")
 
+    def baseline(self) -> Path:
+        return build_baseline(ROOT, self.build / "benchmark-baseline")
+
+    def logs(self) -> None:
+        if not PUBLIC_LOGS.is_dir():
+            print("  skipped: the public logs in ../shared/logs are not here")
+            return
+        times_s = []
+        for log in logs_with_a_clock(PUBLIC_LOGS):
+            then, now = (cost_of(program, "tune", log) for program in (self.baseline(), self.build / "grposim"))
+            # A refusal takes no time, so it would say nothing about speed.
+            if then.succeeded and now.succeeded:
+                times_s.append((then.processor_s, now.processor_s))
+            shown = (f"{cost.processor_s:.1f} s" if cost.succeeded else "refused" for cost in (then, now))
+            print(f"  {log.relative_to(PUBLIC_LOGS)!s:<44}{' then, '.join(shown):>30} now", flush=True)
+        then_s, now_s = zip(*times_s, strict=True)
+        self.at_least(f"slowest tune's speed over {BASELINE_COMMIT}'s", max(then_s) / max(now_s), 3, "x")
+        median_ratio = statistics.median(now_s) / statistics.median(then_s)
+        self.at_most(f"median tune's time over {BASELINE_COMMIT}'s", median_ratio, 1.33, "x")
+
+    def large(self) -> None:
+        then = cost_of(self.baseline(), "run", LARGE)
+        run, tune = (cost_of(self.build / "grposim", command, LARGE) for command in ("run", "tune"))
+        figure = f"{run.processor_s:.1f}, {tune.processor_s:.1f} s"
+        self.check("run and tune on 1,024 GPUs", figure, "an answer", run.succeeded and tune.succeeded)
+        self.at_least(f"run's speed over {BASELINE_COMMIT}'s", then.processor_s / run.processor_s, 12, "x")
+        self.at_most("tune's time over run's", tune.processor_s / run.processor_s, 6, "x")
+        self.at_most("memory for either", max(run.memory_mb, tune.memory_mb), 1000, " MB")
+        fleets = self.native("fleets", "max_steps=32", LARGE)
+        for key, whole in fleets["whole"].items():
+            error = abs(100 * fleets["part"][key] / whole - 100)
+            self.at_most(f"a part of the fleet differs from the whole in {key}", error, 3, "%")
+
     def calibrate(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_long_run(Path(folder), 1000)
@@ -167,21 +204,14 @@ class Benchmark:
 
 
 def main() -> int:
-    parts = ["floor", "simpy", "vidur", "scaling", "sweep", "tune", "calibrate", "read_log"]
+    parts = ["floor", "simpy", "vidur", "scaling", "sweep", "tune", "logs", "large", "calibrate", "read_log"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, metavar="PART", help=", ".join(parts))
     parser.add_argument("--build", type=Path, help="use the programs in this folder as they are, and build nothing")
     arguments = parser.parse_args()
     benchmark = Benchmark((arguments.build or ROOT / "build").resolve())
     if not arguments.build:
-        targets = ["grposim", "benchmark_engine", "benchmark_read_log"]
-        options = ["-DCMAKE_BUILD_TYPE=Release", "-DGRPOSIM_TESTS=ON"]
-        for command in (
-            ["-S", ROOT, "-B", benchmark.build, *options],
-            ["--build", benchmark.build, "-j2", "--target", *targets],
-        ):
-            if subprocess.run(["cmake", *map(str, command)], check=False).returncode != 0:
-                return 1
+        build(ROOT, benchmark.build, "grposim", "benchmark_engine", "benchmark_read_log")
     for part in arguments.only:
         print(part, flush=True)
         try:

@@ -84,6 +84,8 @@ std::vector<Totals> steps_of_one_run(const Model& model, const Effort& effort) {
     return simulate(model, repeat_options(model, effort, 0)).steps;
   } catch (const Stuck&) {
     return {};
+  } catch (const InputError&) {
+    return {};  // Only the series is lost: the prediction's own repeats stayed within the simulator's limits.
   }
 }
 

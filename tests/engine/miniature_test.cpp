@@ -1,0 +1,103 @@
+// A part of a large fleet against the whole of it.
+#include <functional>
+#include <map>
+#include <string>
+
+#include "engine/models.hpp"
+#include "support/catch.hpp"
+
+namespace grposim::test {
+namespace {
+
+/// 64 replicas that a trainer of 64 rows nearly keeps up with.
+Model large_model() {
+  Model model;
+  model.workload = {.group_size = 8,
+                    .prompt_tokens = {.median = 200},
+                    .completion_tokens = {.median = 400, .sigma = 0.5, .prompt_sigma = 0.3, .max = 2000}};
+  model.generation.replicas = 64;
+  model.generation.iteration = {.base_s = 0.01, .per_sequence_s = 1e-4, .per_prefill_token_s = 1e-5};
+  model.training.forward_per_token_s = 5e-5;
+  model.weight_sync.seconds = {.median = 0.3};
+  model.schedule.steps = 24;
+  model.policies.slots.limit = 4096;
+  model.policies.queue.capacity_samples = 4096;
+  model.policies.batching.rows = 64;
+  model.policies.batching.samples = 512;
+  model.policies.consumption.micro_batches_per_update = 4;
+  return model;
+}
+
+Summary mean_of(const Model& model, bool shrinks_fleet, std::uint64_t seeds) {
+  Totals sum;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed)
+    sum += simulate(model, {.seed = seed, .shrinks_fleet = shrinks_fleet}).steady;
+  return summarise(sum, 0);
+}
+
+using Changes = std::map<std::string, std::function<void(Model&)>>;
+
+}  // namespace
+
+TEST_CASE("a part of a large fleet is within 3% of the whole") {
+  const Changes changes = {
+      {"generation limits", [](Model&) {}},
+      {"training limits", [](Model& model) { model.training.forward_per_token_s *= 3; }},
+      {"scoring limits",
+       [](Model& model) {
+         model.policies.scoring.place = Scoring::Place::serial;
+         model.policies.scoring.queue_groups = 16;
+         model.scoring.per_group_s = 0.03;
+       }},
+      {"a token budget",
+       [](Model& model) {
+         model.policies.batching.samples = 0;
+         model.policies.batching.token_budget = 6000;
+       }},
+      {"stale samples are dropped",
+       [](Model& model) { model.policies.staleness = {.rule = Staleness::Rule::drop, .limit = 2}; }},
+      {"the KV cache fills", [](Model& model) { model.generation.kv_cache_tokens = 16'000; }},
+      {"an adaptive cap",
+       [](Model& model) {
+         model.generation.kv_cache_tokens = 24'000;
+         model.generation.max_model_len = 2200;
+         model.policies.slots.adaptive.emplace();
+       }},
+      {"credit", [](Model& model) { model.policies.credit = {.groups = 256, .run_ahead = 2}; }},
+      {"tools",
+       [](Model& model) {
+         model.workload.tool_calls = {.median = 1};
+         model.workload.tool_s = {.median = 2, .sigma = 0.5};
+         model.policies.client.tools = Client::Call::concurrent;
+       }},
+  };
+  for (const auto& [name, change] : changes) {
+    INFO(name);
+    Model model = large_model();
+    change(model);
+    REQUIRE(replicas_to_simulate(model) < model.generation.replicas / 2);
+    const Summary whole = mean_of(model, false, 1);
+    const Summary part = mean_of(model, true, 4);
+    CHECK(part.seconds_per_step == Approx(whole.seconds_per_step).epsilon(0.03));
+    CHECK(part.tokens_per_second == Approx(whole.tokens_per_second).epsilon(0.03));
+    CHECK(part.mean_staleness == Approx(whole.mean_staleness).epsilon(0.03));
+    CHECK(part.drop_fraction == Approx(whole.drop_fraction).margin(0.01));
+  }
+}
+
+TEST_CASE("a run that waits for its slowest rollout is simulated whole") {
+  const Changes changes = {
+      {"no running ahead", [](Model& model) { model.policies.credit = {.groups = 256, .run_ahead = 0}; }},
+      {"a sync drains", [](Model& model) { model.policies.sync.running = Sync::Running::drain; }},
+      {"batches keep their prompts", [](Model& model) { model.policies.queue.order = Queueing::Order::own_batch; }},
+      {"over-sampling", [](Model& model) { model.policies.over_sampling.emplace(); }},
+  };
+  for (const auto& [name, change] : changes) {
+    INFO(name);
+    Model model = large_model();
+    change(model);
+    CHECK(replicas_to_simulate(model) == model.generation.replicas);
+  }
+}
+
+}  // namespace grposim::test

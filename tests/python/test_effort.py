@@ -1,0 +1,58 @@
+"""Searches that spend simulations where they matter, and runs at the simulator's limits."""
+
+import csv
+import subprocess
+
+import pytest
+from command_line import PROGRAM, ROOT, call, figure, start, write_scenario
+
+LARGE = ROOT / "tools/benchmarks/large.yaml"
+PAST_THE_LIMIT = 2_000_000
+
+
+@pytest.fixture(scope="module")
+def calibrated(tmp_path_factory):
+    path = tmp_path_factory.mktemp("effort") / "calibrated.yaml"
+    call("calibrate", ROOT / "replay/examples/heavy_tail", "--out", path)
+    return path
+
+
+def test_a_race_chooses_as_well_as_a_full_search_from_fewer_simulations(calibrated):
+    raced, full = call("tune", calibrated), call("tune", calibrated, "--repeats", 40)
+    rates = {str(point["changes"]): figure(point, "tokens_per_second") for point in full["points"] if point["summary"]}
+    chosen, best = raced["points"][raced["best"]], full["points"][full["best"]]
+    assert rates[str(chosen["changes"])] == pytest.approx(rates[str(best["changes"])], rel=0.02)
+    assert chosen["repeats"] == 40
+    assert sum(point["repeats"] for point in raced["points"]) < 0.6 * 40 * len(full["points"])
+
+
+def test_a_race_gives_one_result_on_any_number_of_cores(calibrated):
+    assert call("tune", calibrated, "--jobs", 1) == call("tune", calibrated, "--jobs", 3)
+
+
+def test_100000_in_flight_are_predicted_from_a_part_of_the_fleet():
+    (point,) = call("sweep", LARGE, "--vary", "max_inflight_tasks=100000", "--repeats", 1)["points"]
+    assert point["part_simulated"] == {"replicas": 16, "of": 256}
+    assert figure(point, "seconds_per_step") > 0
+
+
+def test_a_limit_of_the_simulator_is_no_failure_of_the_run(tmp_path):
+    scenario = write_scenario(
+        tmp_path,
+        "trl-async",
+        {"max_steps": 8},
+        workload={"prompt_tokens": 20, "completion_tokens": 100},
+        generation={"iteration": {"base_s": 0.01}},
+        training={"forward": {"base_s": 0.1}},
+    )
+    words = ["sweep", scenario, "--vary", f"max_inflight_tasks=8,{PAST_THE_LIMIT}", "--repeats", "1"]
+    simulated, refused = call(*words, "--csv", tmp_path / "points.csv")["points"]
+    assert simulated["summary"]
+    assert "the simulator's limit" in refused["refusal"]
+    assert not refused.get("failure")
+    with (tmp_path / "points.csv").open() as table:
+        assert [bool(row["refusal"]) for row in csv.DictReader(table)] == [False, True]
+    page = subprocess.run([PROGRAM, *words], capture_output=True, text=True, check=True).stdout
+    assert "not simulated" in page
+    assert "would fail" not in page
+    assert start("run", scenario, "--set", f"max_inflight_tasks={PAST_THE_LIMIT}").returncode == 2

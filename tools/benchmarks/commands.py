@@ -1,0 +1,46 @@
+"""Builds grposim, now and as it was first released, and measures what one command costs."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+BASELINE_COMMIT = "7589b04"
+
+
+@dataclass(frozen=True)
+class Cost:
+    processor_s: float
+    memory_mb: float
+    succeeded: bool
+
+
+def build(source: Path, folder: Path, *targets: str) -> None:
+    options = ["-DCMAKE_BUILD_TYPE=Release", "-DGRPOSIM_TESTS=ON"]
+    subprocess.run(["cmake", "-S", source, "-B", folder, *options], check=True)
+    subprocess.run(["cmake", "--build", folder, "-j2", "--target", *targets], check=True)
+
+
+def build_baseline(repository: Path, folder: Path) -> Path:
+    """The command of the baseline commit, which is built once."""
+    program = folder / "build/grposim"
+    if not program.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        archive = subprocess.run(
+            ["git", "-C", repository, "archive", BASELINE_COMMIT], stdout=subprocess.PIPE, check=True
+        )
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+        build(folder, program.parent, "grposim")
+    return program
+
+
+def cost_of(*command: str | Path) -> Cost:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, status == 0)
+
+
+def logs_with_a_clock(folder: Path) -> list[Path]:
+    entries = json.loads((folder / "manifest.json").read_text())
+    return [folder / entry["path"] for entry in entries if (entry["inspect"] or {}).get("seconds_per_step")]
