@@ -36,6 +36,7 @@ class Admission {
     --open_groups_;
     fill_pool();
   }
+  std::int64_t pooled_groups() const { return pooled_groups_; }
   /// To be called when the queue has shrunk.
   void fill_pool() {
     if (policies_.slots.pool_groups && !is_queue_full()) pooled_groups_ = *policies_.slots.pool_groups - open_groups_;

@@ -91,6 +91,17 @@ void Fleet::unpark() {
   for (Rollout* rollout : std::exchange(parked_, {})) send(*rollout);
 }
 
+void Fleet::set_aside(Rollout& rollout) {
+  abort(rollout);
+  unassign(rollout);
+  rollout.place = Rollout::Place::parked;
+}
+
+void Fleet::take_back(Rollout& rollout) {
+  ++load_[rollout.server];
+  send(rollout);
+}
+
 void Fleet::connect(Rollout& rollout) {
   ++connections_;
   rollout.place = Rollout::Place::server;

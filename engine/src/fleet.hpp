@@ -29,6 +29,9 @@ class Fleet {
   /// Takes every request off its server with the tokens that it has, and holds new ones back, until `unpark`.
   void park();
   void unpark();
+  /// Takes one request off its server with the tokens that it has, until `take_back`.
+  void set_aside(Rollout& rollout);
+  void take_back(Rollout& rollout);
 
   /// Brings the counts, and `tokens_so_far`, up to the present.
   void catch_up();

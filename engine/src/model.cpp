@@ -142,9 +142,8 @@ void check_over_sampling(const Policies& policies) {
   require_within(1, kMaxHeldSamples, {policies.over_sampling->block_groups}, "the groups of a block");
   const Client& client = policies.client;
   const Sync::Running running = policies.sync.running;
-  const bool cancels = policies.slots.adaptive && policies.slots.adaptive->proportional;
   require(policies.staleness.rule == Staleness::Rule::keep && policies.queue.order != Queueing::Order::own_batch &&
-              !policies.queue.capacity_samples && !cancels && !client.timeout && !client.connections &&
+              !policies.queue.capacity_samples && !policies.slots.adaptive && !client.timeout && !client.connections &&
               client.on_failure != Client::Failure::drop_sample && client.on_failure != Client::Failure::drop_group &&
               (running == Sync::Running::keep || running == Sync::Running::recompute),
           "over-sampling decides which groups make a batch, so it cannot go with another rule that drops, reserves, "
@@ -186,12 +185,20 @@ void check_policies(const Policies& policies) {
             "waiting at a staleness limit of 0 needs credit, or new groups would keep the trainer waiting for ever");
   }
   if (policies.over_sampling) check_over_sampling(policies);
+  require(policies.sync.running != Sync::Running::requeue ||
+              (policies.slots.pool_groups && policies.slots.unit == Slots::Unit::rollout && !policies.credit &&
+               !policies.allowance && !policies.slots.adaptive && policies.staleness.rule != Staleness::Rule::cancel &&
+               !policies.client.turns_in_lockstep),
+          "requeueing needs a pool of groups and a fixed number of slots for rollouts, and cannot go with credit, "
+          "cancelling or turns in lockstep");
+  require(policies.slots.scope != Slots::Scope::dealt || policies.sync.running != Sync::Running::drain ||
+              !policies.queue.capacity_samples || policies.queue.overflow != Queueing::Overflow::block,
+          "groups that wait at their servers cannot be drained into a queue that blocks");
   require(!policies.slots.whole_groups || policies.slots.unit == Slots::Unit::rollout,
           "only slots of rollouts can be refilled in whole groups");
   if (policies.queue.order != Queueing::Order::own_batch) return;
   require(policies.credit.has_value(), "own-batch order needs credit, which says how large a batch is");
   require(!policies.queue.capacity_samples && policies.staleness.rule != Staleness::Rule::cancel &&
-              policies.sync.running != Sync::Running::cancel &&
               policies.client.on_failure != Client::Failure::drop_sample,
           "own-batch order waits for every sample of a batch, so it cannot go with a bounded queue, with cancelling or "
           "with dropping single samples");

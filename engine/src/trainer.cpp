@@ -285,7 +285,7 @@ Trainer::Spell Trainer::drain() {
   // Sleeping servers could never finish, and their requests were interrupted when they went to sleep.
   const bool waits = !holds_gpus_ && pauses_to_lift_ == 0 &&
                      worker_.drain([this] { timer_.set(world_.clock.now(), Priority::trainer); });
-  return {*this, Phase::sync, world_.clock.now(), !waits};
+  return {*this, world_.policies.sync.drain_is_wait ? Phase::wait : Phase::sync, world_.clock.now(), !waits};
 }
 
 void Trainer::announce() {
@@ -307,7 +307,7 @@ Process Trainer::sync() {
   worker_.fleet().pause(policy.running != Sync::Running::keep);
   if (world_.in_flight.value() > 0) interrupted_at_ = world_.clock.now();
   if (policy.running == Sync::Running::cut) worker_.cut_requests();
-  if (policy.running == Sync::Running::cancel) worker_.cancel_requests();
+  if (policy.running == Sync::Running::requeue) worker_.requeue_requests();
   if (policy.resubmit_s > 0 && policy.running == Sync::Running::recompute && world_.in_flight.value() > 0) {
     worker_.hold_servers(policy.resubmit_s);
   }

@@ -67,7 +67,7 @@ void Worker::start() {
 
 void Worker::wake() {
   if (!started_ || poll_timer_.is_set() || held_ != nullptr) return;
-  if (admission_.shut_gate(launching_ == nullptr) != Gate::open) return;
+  if (shut_gate() != Gate::open) return;
   const Time period = world_.in_flight.value() > 0 ? from_seconds(client_.poll_s) : 0;
   poll_timer_.set(world_.clock.next_poll(serviced_at_, period), Priority::worker);
 }
@@ -152,8 +152,14 @@ void Worker::collect(Rollout& rollout) {
 void Worker::refill() {
   Gate gate = Gate::open;
   while (!draining_ && awaited_calls_ == 0) {
-    gate = admission_.shut_gate(launching_ == nullptr);
+    gate = shut_gate();
     if (gate != Gate::open) break;
+    if (is_requeued_due()) {
+      ++generating_;
+      world_.in_flight.add(1, world_.clock.now());
+      fleet_.take_back(*requeued_.pop_front().rollout);
+      continue;
+    }
     if (launching_ == nullptr) open_group();
     launch();
   }
@@ -298,19 +304,23 @@ void Worker::cancel(Group& group) {
   if (group.size == group.launched) launching_ = nullptr;
 }
 
-void Worker::abort_cancelled() {
+void Worker::requeue_requests() {
+  // Those that would take the slots could only wait for the environments that these hold.
+  if (workload_.environments) return;
   fleet_.catch_up();
   world_.charge_scan(std::ssize(rollouts_.all()), Pass::visit);
+  std::vector<Rollout*> running;
   for (Rollout& rollout : rollouts_.all()) {
-    if (rollout.group != nullptr && rollout.group->cancelled) abort(rollout);
+    if (rollout.place == Rollout::Place::server) running.push_back(&rollout);
   }
-}
-
-void Worker::cancel_requests() {
-  for (const Rollout& rollout : rollouts_.all()) {
-    if (rollout.place == Rollout::Place::server) cancel(*rollout.group);
+  std::ranges::sort(running, {}, [](const Rollout* one) { return std::pair(one->group->index, one->slot); });
+  for (Rollout* rollout : running) {
+    fleet_.set_aside(*rollout);
+    requeued_.push_back({rollout, groups_opened_ + admission_.pooled_groups()});
   }
-  abort_cancelled();
+  generating_ -= std::ssize(running);
+  world_.in_flight.add(-std::ssize(running), world_.clock.now());
+  request_service();
 }
 
 void Worker::change_round(bool has_begun) {
@@ -318,7 +328,11 @@ void Worker::change_round(bool has_begun) {
   if (has_begun) return;
   // Also those that are being scored. The mark does nothing to a group that is already past that.
   for (Group& group : groups_.all()) cancel(group);
-  abort_cancelled();
+  fleet_.catch_up();
+  world_.charge_scan(std::ssize(rollouts_.all()), Pass::visit);
+  for (Rollout& rollout : rollouts_.all()) {
+    if (rollout.group != nullptr) abort(rollout);
+  }
 }
 
 void Worker::abort(Rollout& rollout) {

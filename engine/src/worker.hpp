@@ -31,8 +31,8 @@ class Worker {
   void stop_draining();
   /// Ends the rollouts that have a request at a server, with the tokens that they have.
   void cut_requests();
-  /// Cancels the groups that have a request at a server.
-  void cancel_requests();
+  /// Sends the rollouts that have a request at a server to the back of the pool.
+  void requeue_requests();
   /// To be called just after the version has risen.
   void new_version();
   /// Brings the counts up to the present.
@@ -47,6 +47,16 @@ class Worker {
     Ring<Rollout*> waiting;
   };
 
+  struct Requeued {
+    Rollout* rollout = nullptr;
+    std::int64_t behind_groups = 0;  ///< Its turn comes when this many have been opened, over the whole run.
+  };
+
+  /// Whether a requeued rollout has the next slot.
+  bool is_requeued_due() {
+    return !requeued_.empty() && launching_ == nullptr && requeued_.front().behind_groups <= groups_opened_;
+  }
+  Gate shut_gate() { return admission_.shut_gate(launching_ == nullptr && !is_requeued_due()); }
   void request_service();
   GRPOSIM_HOT [[gnu::noinline]] void service();
   bool hand_over();
@@ -62,7 +72,6 @@ class Worker {
   /// Ends the rollout now if it has a request out; otherwise it ends before its next turn.
   void abort(Rollout& rollout);
   void cancel_youngest(std::int64_t rollouts);
-  void abort_cancelled();
   void change_round(bool has_begun);
 
   // One rollout's way, in worker_turns.cpp.
@@ -104,6 +113,7 @@ class Worker {
   std::int64_t groups_opened_ = 0;
   Group* launching_ = nullptr;  ///< The group whose members have not all started.
   std::int64_t generating_ = 0;
+  Ring<Requeued> requeued_;
   Ring<Rollout*> ended_;
   Group* held_ = nullptr;  ///< Complete, and refused by the scorer. Nothing is collected or started meanwhile.
   int awaited_calls_ = 0;

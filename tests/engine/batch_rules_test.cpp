@@ -82,21 +82,30 @@ TEST_CASE("fetching in the background makes room in the queue while the trainer 
   Model model = simple_model();
   model.training.forward_base_s = 10;
   model.policies.slots.limit = 4;
+  model.policies.batching.samples = 16;
   model.policies.queue = {.capacity_samples = 4, .overflow = Queueing::Overflow::stop_admitting};
-  const double waiting_s = simulate(model).summary.seconds_per_step;
-  CHECK(waiting_s > 10.4);
+  // One group fills the queue and another has started by then. The other two are awaited.
+  CHECK(simulate(model).summary.seconds_per_step == Approx(12));
   model.policies.consumption.fetches_in_background = true;
   CHECK(simulate(model).summary.seconds_per_step == Approx(10));
 }
 
-TEST_CASE("a sync that cancels throws away the groups that are running", "[engine]") {
+TEST_CASE("requeued rollouts lose no token, but age while the rest of the pool has its turn", "[engine]") {
   Model model = simple_model();
-  model.training.forward_base_s = 0.5;
-  model.policies.sync.running = Sync::Running::cancel;
-  const Summary summary = simulate(model).summary;
-  CHECK(summary.seconds_per_step == Approx(1.5).epsilon(0.01));
-  CHECK(summary.stale_drop_fraction == Approx(0.5));
-  CHECK(summary.wasted_token_fraction == Approx(1.0 / 3).epsilon(0.03));
+  model.workload.group_size = 1;
+  model.workload.completion_tokens = {.median = 1000, .sigma = 0.5};
+  model.schedule.steps = 2000;
+  model.policies.batching.samples = 4;
+  model.policies.slots = {.limit = 40, .pool_groups = 160};
+  model.policies.sync.running = Sync::Running::recompute;
+  const Summary resumed = simulate(model).summary;
+  model.policies.sync.running = Sync::Running::requeue;
+  const Summary requeued = simulate(model).summary;
+  CHECK(requeued.samples_per_second == Approx(resumed.samples_per_second).epsilon(0.03));
+  CHECK(requeued.wasted_token_fraction == 0);
+  // By Little's law, over the rollouts that have begun. A new one waits three steps for its first turn.
+  CHECK(resumed.mean_staleness == Approx(40.0 / 4).epsilon(0.1));
+  CHECK(requeued.mean_staleness == Approx(160.0 / 4 - 3).epsilon(0.05));
 }
 
 }  // namespace

@@ -126,12 +126,17 @@ void draw_batch_rules(Dice dice, Policies& policies) {
   policies.slots.whole_groups = policies.slots.unit == Slots::Unit::rollout && dice.one_in(2);
   if (dice.one_in(3)) policies.slots.pool_groups = dice.between(1, 6);
   policies.consumption.fetches_in_background = dice.one_in(2);
-  if (dice.one_in(4)) policies.sync.running = Sync::Running::cancel;
+  if (policies.slots.pool_groups && policies.slots.limit && dice.one_in(2)) {
+    policies.sync.running = Sync::Running::requeue;
+    policies.slots.unit = Slots::Unit::rollout;
+    policies.credit.reset();
+  }
   if (!policies.credit || dice.one_in(3)) return;
   policies.over_sampling = OverSampling{dice.pick({1, 5, 50}), dice.one_in(2)};
   policies.staleness.rule = Staleness::Rule::keep;
   policies.queue = {.order = dice.up_to(Queueing::Order::submission)};
   policies.sync.running = dice.up_to(Sync::Running::recompute);
+  policies.slots.adaptive.reset();
   policies.client.timeout.reset();
   policies.client.connections.reset();
   policies.client.on_failure = dice.up_to(Client::Failure::retry);
@@ -171,8 +176,7 @@ bool credit_suffices(const Model& model) {
   if (!policies.credit) return true;
   const bool loses_samples =
       policies.scoring.drop_equal_rewards || policies.batching.token_budget > 0 ||
-      policies.sync.running == Sync::Running::cancel || policies.staleness.rule == Staleness::Rule::drop ||
-      policies.staleness.rule == Staleness::Rule::cancel ||
+      policies.staleness.rule == Staleness::Rule::drop || policies.staleness.rule == Staleness::Rule::cancel ||
       (policies.queue.capacity_samples && policies.queue.overflow == Queueing::Overflow::drop_oldest);
   if (policies.batching.samples == 0 || (loses_samples && !policies.credit->refund)) return false;
   if (policies.over_sampling && policies.batching.token_budget > 0) return false;

@@ -2,6 +2,7 @@
 
 import pytest
 from command_line import call, figure, predict, settings, simulate, start, step_s, write_scenario
+from program import output_of
 from test_frameworks import CONFIGS, COSTS, FORWARD_S, GENERATE_S, SYNC_S, TRAIN_S, near
 
 APART = {"cluster.gpus_per_node": 2, "colocated.enabled": False, "resources.gpus_per_node": 1}
@@ -27,6 +28,7 @@ def test_a_greater_age_helps_only_with_updates_in_flight(scenario):
     drained, in_flight = (predict(scenario, slow | {"in_flight_weight_updates": on}) for on in (False, True))
     # Each sync waits for the one batch that the sync before it released.
     assert step_s(drained) == near(20 + SYNC_S)
+    assert figure(drained, "trainer_wait_fraction") == near((20 - FORWARD_S - TRAIN_S) / (20 + SYNC_S))
     # Four batches are under way, from their release to the end of their step.
     assert step_s(in_flight) == pytest.approx((20 + POLL_S / 2 + FORWARD_S + TRAIN_S) / 4 + SYNC_S, rel=0.03)
     assert figure(in_flight, "mean_staleness") == near(3)
@@ -45,6 +47,37 @@ def test_servers_take_a_part_of_one_node_or_whole_nodes(scenario):
 def test_another_split_of_the_gpus_does_not_make_a_run_async(scenario):
     best = simulate("tune", scenario, "--gpus", 4)["best"]
     assert figure(best, "mean_staleness") == 0
+
+
+def test_a_colocated_run_is_told_what_async_gains_on_the_same_gpus(scenario):
+    advice = simulate(
+        "run", scenario, changes={"cluster.gpus_per_node": 2, "generation.iteration.base_s": 0.04}, repeats=4
+    )["advice"]
+    (ahead,) = (item for item in advice if item["trades"] == "freshness")
+    changes = {change["key"]: change["value"] for change in ahead["changes"]}
+    assert changes["grpo.async_grpo.enabled"] is True
+    assert (ahead["extra_gpus"], ahead["staleness_steps_change"]) == (0, near(1))
+
+
+def test_a_rollout_that_ends_at_the_context_is_no_cause_for_a_warning(scenario):
+    point = predict(scenario, {"max_total_sequence_length": 60, "workload.prompt_tokens": 10})
+    assert step_s(point) == near(SYNC_S + GENERATE_S / 2 + FORWARD_S + TRAIN_S)
+    assert "context limit" not in str(point["warnings"])
+
+
+def test_the_limits_that_refer_to_the_context_follow_it_in_a_what_if(tmp_path):
+    generation = {"max_new_tokens": 512, "vllm_cfg": {"max_model_len": 512}}
+    config = {
+        "grpo": {"num_prompts_per_step": 8, "num_generations_per_prompt": 4},
+        "policy": {"generation": generation, "max_total_sequence_length": 512, "train_global_batch_size": 32},
+    }
+    block = "===== Step {}/4 =====\n  • Mean Generation Length: 300\n  • Total step time: 8.00s\n"
+    log = tmp_path / "job.log"
+    log.write_text(f"Final config:\n{config}\n" + "".join(block.format(step) for step in range(1, 5)))
+    call("calibrate", log, "-o", tmp_path / "mine.yaml")
+    script = output_of("launch", tmp_path / "mine.yaml", "--set", "max_total_sequence_length=4096")
+    assert "max_new_tokens=4096" in script
+    assert "max_model_len=4096" in script
 
 
 def test_an_async_log_books_the_drain_to_generation_and_not_to_the_sync(tmp_path):

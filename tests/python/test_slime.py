@@ -67,6 +67,23 @@ def test_a_trainer_bound_pool_fills_the_queue_twice_over(ahead):
     assert figure(point, "stale_drop_fraction") == 0
 
 
+def test_a_sync_sends_the_running_rollouts_to_the_back_of_the_pool(ahead):
+    changes = FULLY_ASYNC | SPREAD | {"sglang_server_concurrency": 128, "num_rollout": 400}
+    changes |= {"generation.iteration.base_s": 2}
+    requeued, resumed = (predict(ahead, changes | {"weight_sync.kv_cache": mode}) for mode in ("default", "recompute"))
+    assert step_s(requeued) == pytest.approx(step_s(resumed), rel=0.05)
+    # By Little's law, 128 groups last 16 steps. A new one waits up to three first, and a finished one up to two.
+    assert 16 - 3 < figure(requeued, "mean_staleness") < 16 + 2
+    assert figure(resumed, "mean_staleness") < 10
+    assert "no staleness limit" in str(requeued["warnings"])
+
+
+def test_a_synchronous_run_is_told_what_the_other_script_gains(sync):
+    (advice,) = (item for item in simulate("run", sync, repeats=4)["advice"] if item["trades"] == "freshness")
+    assert [(change["key"], change["value"]) for change in advice["changes"]] == [("framework", "slime-async")]
+    assert advice["gain"]["value"] == near(TRAIN_S / (GENERATE_S + SYNC_S))
+
+
 def test_miles_starts_whole_groups_and_drops_by_its_limit(ahead):
     miles = {"fully_async": True, "pause_generation_mode": "in_place", "weight_sync.seconds": 0}
     assert step_s(predict(ahead, miles | {"async_max_concurrent_samples": 19})) == near(2 * GENERATE_S)
@@ -82,6 +99,8 @@ def test_miles_starts_whole_groups_and_drops_by_its_limit(ahead):
         ({"colocate": True}, "cannot colocate"),
         ({"num_steps_per_rollout": 2}, "global_batch_size must be 16"),
         ({"over_sampling_batch_size": 4}, "at least rollout_batch_size"),
+        ({"fully_async": True, "pause_generation_mode": "abort"}, "cannot go with pause_generation_mode=abort"),
+        ({"fully_async": True, "partial_rollout": True}, "cannot go with partial_rollout"),
         ({"actor_num_gpus_per_node": 3}, "data-parallel"),
     ],
 )
@@ -120,6 +139,28 @@ def test_a_bare_log_shows_its_mode_sizes_and_pauses(tmp_path, wait_s, extra, fra
     assert run["gpus"]["total"] == gpus
     assert step_s(run) - trainer["save"] - trainer["evaluation"] == pytest.approx(wait_s + 30, rel=0.05)
     assert trainer["save"] / trainer["evaluation"] == pytest.approx(40 / 25, rel=0.05)
+
+
+def test_what_slime_worked_out_from_other_options_follows_them_in_a_what_if(tmp_path):
+    options = {"rollout_batch_size": 8, "n_samples_per_prompt": 8, "over_sampling_batch_size": 8}
+    options |= {"num_steps_per_rollout": 1, "global_batch_size": 64}
+    table = [f"  {key} ........ {value}" for key, value in options.items()]
+    log = write_log(tmp_path, 52)
+    log.write_text("\n".join(["------ arguments ------", *table, "--- end of arguments ---", log.read_text()]))
+    call("calibrate", log, "-o", tmp_path / "mine.yaml")
+    for groups in (4, 16):
+        point = predict(tmp_path / "mine.yaml", {"rollout_batch_size": groups})
+        assert (samples_per_step(point), figure(point, "wasted_token_fraction")) == (near(8 * groups), 0)
+
+
+def test_a_guess_is_told_from_what_the_numbers_show(tmp_path):
+    assumed = {option["key"]: option["assumed"] for option in call("inspect", write_log(tmp_path, 52))["options"]}
+    assert (assumed["actor_num_gpus_per_node"], assumed["rollout_num_gpus"]) == (True, False)
+
+
+def test_a_fully_async_command_evaluates_with_the_usual_function(ahead):
+    words = output_of("launch", ahead, *settings(FULLY_ASYNC | {"eval_interval": 4})).split()
+    assert words[words.index("--eval-function-path") + 1] == "slime.rollout.sglang_rollout.generate_rollout"
 
 
 def test_a_command_has_dashes_bare_switches_and_none_of_the_flags_of_miles(ahead):

@@ -153,8 +153,8 @@ void measure_times(std::span<const Evidence> runs, Measurements& measured) {
   record(measured, Cost::score_per_sample_s,
          unit_values(runs, Quantity::trainer_scoring_s, [](const Evidence& run) { return run.samples_per_step; }));
   // A sync that drains is mostly the wait for the running rollouts.
-  if (runs.front().plan.model.policies.sync.running != Sync::Running::drain ||
-      runs.front().logger.times_drain_as_wait) {
+  if (const Sync& sync = runs.front().plan.model.policies.sync;
+      sync.running != Sync::Running::drain || sync.drain_is_wait) {
     record(measured, Cost::sync_s, unit_values(runs, Quantity::sync_s, [](const Evidence&) { return 1.0; }));
   }
 }

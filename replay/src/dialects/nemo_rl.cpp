@@ -51,6 +51,19 @@ void infer_nemo_mode(Recording& recording) {
     infer_option(recording, "grpo.async_grpo.max_trajectory_age_steps", *age, "the oldest batch");
 }
 
+/// The configuration is logged with its references worked out. These must go on following the context in a what-if.
+void forget_nemo_derived_options(Recording& recording) {
+  const auto context = count_option(recording, "policy.max_total_sequence_length");
+  if (!context) return;
+  const std::int64_t pass_tokens = *context * count_option(recording, "policy.train_micro_batch_size").value_or(0);
+  for (const auto& [key, derived] : {std::pair{"policy.generation.max_new_tokens", *context},
+                                     {"policy.generation.vllm_cfg.max_model_len", *context},
+                                     {"policy.sequence_packing.train_mb_tokens", pass_tokens},
+                                     {"policy.dynamic_batching.train_mb_tokens", pass_tokens}}) {
+    if (count_option(recording, key) == derived) recording.config.erase(key);
+  }
+}
+
 void read_nemo_rl(RawLog& log, Recording& recording) {
   const bool one_process = assemble_steps(log, {is_nemo_rl_step, nemo_rl_completion_tokens}, recording);
   const auto groups = count_option(recording, "grpo.num_prompts_per_step");
@@ -65,6 +78,10 @@ void read_nemo_rl(RawLog& log, Recording& recording) {
   }
   infer_nemo_mode(recording);
   infer_length_cap(recording, "policy.generation.max_new_tokens", "max_gen_tokens_per_sample", "truncation_rate");
+  forget_nemo_derived_options(recording);
+  if (!recording.mean_completion_tokens)
+    recording.left_out.emplace_back(
+        "The lengths, without which it cannot be replayed: add the lines under \"Performance Metrics\".");
   if (one_process) recording.wall_time_s = summed_wall_time_s(recording);
 }
 
@@ -81,8 +98,7 @@ logging::Logger nemo_rl_logger(const Scenario& /*scenario*/, const Plan& plan) {
       .stated_costs = {{Cost::tool_calls, "avg_turns_per_sample", "max_turns_per_sample", 1}},
       .timer_prefixes = {kNemoTimers},
       .other_timers = {"total_step_time", "checkpointing", "valid_tokens_per_sec_per_gpu", "data_processing",
-                       "reward_calculation", "advantage_calculation", "logprob_inference_prep", "training_prep"},
-      .times_drain_as_wait = is_async};
+                       "reward_calculation", "advantage_calculation", "logprob_inference_prep", "training_prep"}};
   std::vector<logging::MetricRule>& rules = logger.rules;
   if (is_async) {
     rules.insert(rules.end(), {{kNemoTimers + "exposed_generation", wait_s},

@@ -70,7 +70,8 @@ void infer_slime_sizes(Recording& recording, double updates) {
     const std::int64_t size = stated_size.value_or(stated_groups ? std::max<std::int64_t>(1, *samples / *stated_groups)
                                                                  : std::gcd<std::int64_t>(*samples, 8));
     guess_option(recording, "n_samples_per_prompt", size, "a usual size that divides the step's samples");
-    guess_option(recording, "rollout_batch_size", std::max<std::int64_t>(1, *samples / size), "the trained tokens");
+    guess_option(recording, "rollout_batch_size", std::max<std::int64_t>(1, *samples / size),
+                 "the step's samples, by the trained tokens");
     const auto gpus = usual_count(recording, [&](const RecordedStep& step) {
       return *step.samples * step.mean_completion_tokens.value_or(0) / figure_of(step, kRolloutTime) /
              figure_of(step, "perf/tokens_per_gpu_per_sec");
@@ -86,8 +87,8 @@ void infer_slime_sizes(Recording& recording, double updates) {
   }
   if (count_option(recording, "global_batch_size") || count_option(recording, "num_steps_per_rollout")) return;
   const auto per_step = nearest_count(updates / static_cast<double>(recording.steps.size()), 0.2);
-  recording.config["num_steps_per_rollout"] = {std::to_string(per_step.value_or(1)), "the rows of updates", true,
-                                               !per_step};
+  recording.config["num_steps_per_rollout"] = {std::to_string(per_step.value_or(1)),
+                                               per_step ? "the rows of updates" : "the usual number", true, !per_step};
 }
 
 /// A pass is made exactly where it is timed, whatever rule a release or a fork has for it.
@@ -172,6 +173,17 @@ void derive_equal_rewards(RecordedStep& step, double groups) {
   step.metrics[kEqualRewards] = std::min(1.0, (kept + dropped) / (groups + dropped));
 }
 
+/// The arguments are logged with their defaults worked out. These must go on following the others in a what-if.
+void forget_slime_derived_options(Recording& recording) {
+  const auto count = [&](const char* key) { return count_option(recording, key).value_or(0); };
+  if (count("over_sampling_batch_size") == count("rollout_batch_size"))
+    recording.config.erase("over_sampling_batch_size");
+  if (count("num_steps_per_rollout") > 0) recording.config.erase("global_batch_size");
+  if (is_on(recording, "colocate") &&
+      count("rollout_num_gpus") == count("actor_num_nodes") * count("actor_num_gpus_per_node"))
+    recording.config.erase("rollout_num_gpus");
+}
+
 void read_slime(RawLog& log, Recording& recording) {
   const bool has_trainer = std::ranges::any_of(log.rows, is_slime_step, &Row::metrics);
   const auto updates =
@@ -201,6 +213,7 @@ void read_slime(RawLog& log, Recording& recording) {
   infer_slime_mode(recording);
   infer_slime_sizes(recording, static_cast<double>(updates));
   infer_slime_passes(recording);
+  forget_slime_derived_options(recording);
   book_slime_pauses(recording);
   // With no GPUs to hand over, what a synchronous wait has over its rollout is the trainer's own work.
   if (recording.framework == "slime" && !is_on(recording, "colocate")) {

@@ -60,8 +60,6 @@ struct Logger {
   /// Timers that have no rule and are not foreign: wholes, parts of others, and pauses that the dialect books.
   std::vector<std::string> other_timers;
   std::string timer_suffix;  ///< Where other figures share the timers' prefix.
-  /// A sync's wait for the running rollouts is timed with the wait for samples, and not with the sync.
-  bool times_drain_as_wait = false;
   /// Timers of work that is not simulated, and so stays the same in a what-if. Each has words for what it does.
   std::map<std::string, std::string> fixed_timers;
 };

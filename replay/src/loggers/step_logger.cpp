@@ -15,7 +15,6 @@ class StepLogger : public Observer {
   StepLogger(const Model& model, const Logger& logger)
       : group_size_(model.workload.group_size),
         switch_s_(model.policies.sync.shared_gpus ? model.training.switch_s : 0),
-        sync_s_(logger.times_drain_as_wait ? model.weight_sync.seconds.mean() : HUGE_VAL),
         kv_capacity_tokens_(
             static_cast<double>(model.generation.kv_cache_tokens.value_or(0) * model.generation.replicas)),
         length_has_results_(logger.length_has_results),
@@ -112,9 +111,6 @@ class StepLogger : public Observer {
     }
     const double seconds = levels.time_s - last_step_end_s_;
     row[step_s] = seconds - phases_[Phase::evaluation] - (times_saves_ ? phases_[Phase::save] : 0);
-    const double drain_s = std::max(0.0, phases_[Phase::sync] - sync_s_);
-    phases_[Phase::sync] -= drain_s;
-    phases_[Phase::wait] += drain_s;
     row[generate_s] = phases_[Phase::wait];
     row[wait_s] = phases_[Phase::wait] + std::exchange(switched_s_, 0);
     row[compute_s] = phases_[Phase::compute];
@@ -166,7 +162,6 @@ class StepLogger : public Observer {
 
   std::int64_t group_size_;
   double switch_s_;
-  double sync_s_;  ///< What a step's sync takes beyond this is logged as a wait.
   double kv_capacity_tokens_;
   bool length_has_results_;
   bool times_saves_;

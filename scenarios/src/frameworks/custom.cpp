@@ -65,8 +65,10 @@ std::vector<Option> custom_options() {
       number("batch.poll_s", 0.0, "seconds", "Between a waiting trainer's looks for samples; 0 for at once"),
       integer("sync.every_steps", 1.0, 1, "steps", "Between weight syncs"),
       choice("sync.point", {"after_update", "before_fetch", "after_fetch"}, "Where in the loop it happens"),
-      choice("sync.running", {"keep", "recompute", "drain", "cut", "cancel"}, "What it does to running requests"),
+      choice("sync.running", {"keep", "recompute", "drain", "cut", "requeue"},
+             "What it does to running requests; requeue sends them to the back of the pool"),
       flag("sync.pause_through_save", false, "The servers also sit out saves and evaluations"),
+      flag("sync.drain_is_wait", false, "A drain's time is shown as a wait for samples, and not as part of the sync"),
       number("sync.resubmit_s", 0.0, "seconds", "Before a request that a sync interrupted is sent again"),
   };
 }
@@ -99,6 +101,7 @@ void configure_custom_batches(const Config& config, Plan& plan) {
                    .running = config.choice<Sync::Running>("sync.running"),
                    .pause_through_save = config.flag("sync.pause_through_save"),
                    .shared_gpus = config.flag("shared_gpus"),
+                   .drain_is_wait = config.flag("sync.drain_is_wait"),
                    .resubmit_s = config.number("sync.resubmit_s")};
   if (const std::optional<double> run_ahead = config.optional_number("credit.run_ahead")) {
     const auto release = config.choice<Credit::Release>("credit.release");

@@ -41,15 +41,17 @@ std::vector<Option> algorithm_options() {
       as(Role::batch, integer(kGroups, 32.0, 1, "groups", "Per step")),
       as(Role::group_size, integer(kGroupSize, 16.0, 1, "samples", "Per prompt")),
       flag(kAsync, false, "Generates ahead, on GPUs of its own"),
-      integer(kAge, 1.0, 1, "steps", "How far; each batch is reserved for one step"),
+      integer(kAge, 1.0, 1, "steps", "How far generation runs ahead; each batch is reserved for one step"),
       flag(kInFlight, false, "A sync does not wait for the running requests"),
-      flag(kRecompute, false, "Their KV cache is then computed again"),
+      flag(kRecompute, false, "Running requests compute their KV cache again after a sync"),
       integer("grpo.max_rollout_turns", kNull, 1, "turns", "Of a rollout. Unset: as many as the workload has"),
+      unmodelled(text("async_rl.sampler.name", kNull, "The single controller is simulated as async GRPO")),
       unmodelled(flag("grpo.use_dynamic_sampling", false, kNotSimulated)),
       as(Role::reference_pass,
          number("loss_fn.reference_policy_kl_penalty", 0.01, "", "Above 0, adds a reference pass"), 0.01),
       flag("loss_fn.force_on_policy_ratio", false, "Skips the pass for the old log-probabilities"),
-      number("grpo.seq_logprob_error_threshold", kNull, "", "If set, that pass is made in any case"),
+      number("grpo.seq_logprob_error_threshold", kNull, "",
+             "If set, the pass for the old log-probabilities is always made"),
       integer(kSteps, kNull, 1, "steps", "Length of the run"),
       as(Role::evaluation_interval, integer("grpo.val_period", 10.0, -1, "steps", "Between validations; 0 for none")),
       as(Role::save_switch, flag("checkpointing.enabled", true, "Saves checkpoints"), true),
@@ -61,24 +63,24 @@ std::vector<Option> policy_options() {
   using namespace define;
   return {
       integer(kNodes, 1.0, 1, "nodes", "For training and generation together"),
-      integer(kGpusPerNode, 1.0, 1, "GPUs", "Likewise"),
+      integer(kGpusPerNode, 1.0, 1, "GPUs", "Of each node, for training and generation together"),
       as(Role::batch, integer(kUpdateSamples, 512.0, 1, "samples", "Per update")),
       integer(kRowSamples, 4.0, 1, "samples", "Of a pass, without packing or dynamic batching"),
       integer(kContext, 512.0, 2, "tokens", "Cap on a prompt and its completion"),
-      flag("policy.sequence_packing.enabled", true, "Otherwise samples are padded"),
+      flag("policy.sequence_packing.enabled", true, "Samples are packed, and not padded"),
       integer("policy.sequence_packing.train_mb_tokens", kNull, 1, "tokens", "Of a pass. Default: a padded one's"),
       flag("policy.dynamic_batching.enabled", false, "Samples of like length share a pass"),
       integer("policy.dynamic_batching.train_mb_tokens", kNull, 1, "tokens", "Of a pass. Default: a padded one's"),
-      integer("policy.dtensor_cfg.tensor_parallel_size", 1.0, 1, "GPUs", "That share each sample"),
-      integer("policy.dtensor_cfg.context_parallel_size", 1.0, 1, "GPUs", "Likewise"),
+      integer("policy.dtensor_cfg.tensor_parallel_size", 1.0, 1, "GPUs", "That divide each layer"),
+      integer("policy.dtensor_cfg.context_parallel_size", 1.0, 1, "GPUs", "That divide each sample"),
       as(Role::gradient_checkpointing,
          flag("policy.dtensor_cfg.activation_checkpointing", false, "Activations are recomputed"), true),
       flag("policy.dtensor_cfg.cpu_offload", false, "The state stays on the host"),
       flag("policy.dtensor_cfg.lora_cfg.enabled", false, "Trains an adapter"),
-      flag(kMegatron, false, "Megatron trains, by the next five"),
-      integer("policy.megatron_cfg.tensor_model_parallel_size", 1.0, 1, "GPUs", "That share each sample"),
-      integer("policy.megatron_cfg.pipeline_model_parallel_size", 1.0, 1, "GPUs", "Likewise"),
-      integer("policy.megatron_cfg.context_parallel_size", 1.0, 1, "GPUs", "Likewise"),
+      flag(kMegatron, false, "Megatron trains, in place of DTensor"),
+      integer("policy.megatron_cfg.tensor_model_parallel_size", 1.0, 1, "GPUs", "That divide each layer"),
+      integer("policy.megatron_cfg.pipeline_model_parallel_size", 1.0, 1, "GPUs", "That take the layers in turn"),
+      integer("policy.megatron_cfg.context_parallel_size", 1.0, 1, "GPUs", "That divide each sample"),
       as(Role::gradient_checkpointing,
          flag("policy.megatron_cfg.activation_checkpointing", false, "Activations are recomputed"), true),
       flag("policy.megatron_cfg.peft.enabled", false, "Trains an adapter"),
@@ -90,12 +92,13 @@ std::vector<Option> generation_options() {
   return {
       integer(kLengthCap, kNull, 1, "tokens", "Cap on a completion. Default: max_total_sequence_length"),
       flag(kColocated, true, "The engines share the training GPUs"),
-      as(Role::generation_gpus, integer(kServerGpus, kNull, 1, "GPUs", "Otherwise, those of a node that generate")),
+      as(Role::generation_gpus,
+         integer(kServerGpus, kNull, 1, "GPUs", "Of a node, that generate where the engines are not colocated")),
       integer(kServerNodes, kNull, 1, "nodes", "That generate, where there are several"),
       integer(kTensorParallel, 1.0, 1, "GPUs", "Per engine"),
       number("policy.generation.vllm_cfg.gpu_memory_utilization", 0.6, "", "Sets the estimate of the KV cache", 1),
       integer(kServerContext, kNull, 2, "tokens", "Longest context. Default: max_total_sequence_length"),
-      flag("policy.generation.vllm_cfg.async_engine", false, "Otherwise the turns of a batch go in lockstep"),
+      flag("policy.generation.vllm_cfg.async_engine", false, "Without it, the turns of a batch go in lockstep"),
       flag(kEager, false, "Turns CUDA graphs off"),
       text("policy.generation.vllm_cfg.kv_cache_dtype", std::string("auto"), "Such as fp8"),
       integer("policy.generation.vllm_kwargs.max_num_seqs", kNull, 1, "sequences", "Per engine"),
@@ -205,6 +208,7 @@ void configure_async(const Config& config, Plan& plan) {
   policies.sync.running = !config.flag(kInFlight)   ? Sync::Running::drain
                           : config.flag(kRecompute) ? Sync::Running::recompute
                                                     : Sync::Running::keep;
+  policies.sync.drain_is_wait = true;
   plan.names.credit = kAge;
   plan.levers = {{kInFlight, {0, 1}, config.flag(kInFlight) ? 1.0 : 0.0},
                  Lever::staler(kAge, {1, 2, 4, 8}, config.number(kAge))};
@@ -220,10 +224,17 @@ void configure_sync(const Config& config, Plan& plan) {
   policies.client.routing =
       policies.client.turns_in_lockstep ? Client::Routing::group_affinity : Client::Routing::round_robin;
   plan.names.credit = "the batch, which waits for its longest response";
+  if (plan.deployment.colocated) {
+    plan.to_generate_ahead = {{option_key(kAsync), "true"}, {option_key(kInFlight), "true"}};
+  } else {
+    plan.levers.push_back(Lever::staler(kAsync, {0, 1}, 0));
+  }
 }
 
 void configure(const Config& config, Plan& plan) {
-  plan.names = {.length_cap = kLengthCap, .steps = kSteps};
+  plan.names = {.length_cap = config.is_set(kContext) && !config.is_set(kLengthCap) ? kContext : kLengthCap,
+                .steps = kSteps};
+  plan.context_is_cap = true;
   set_basics(config, plan, config.integer(kGroupSize),
              config.optional_integer(kLengthCap).value_or(config.integer(kContext)), config.optional_integer(kSteps));
   Schedule& schedule = plan.model.schedule;
@@ -235,7 +246,6 @@ void configure(const Config& config, Plan& plan) {
   configure_updates(config, plan);
   plan.model.policies.sync.shared_gpus = plan.deployment.colocated;
   (config.flag(kAsync) ? configure_async : configure_sync)(config, plan);
-  if (!config.flag(kAsync) && !plan.deployment.colocated) plan.levers.push_back(Lever::staler(kAsync, {0, 1}, 0));
   if (config.flag(kEager)) plan.levers.push_back({kEager, {0, 1}, 1});
 }
 

@@ -25,6 +25,7 @@ constexpr const char* kConcurrency = "sglang_server_concurrency";
 constexpr const char* kRunning = "sglang_max_running_requests";
 constexpr const char* kBlock = "over_sampling_batch_size";
 constexpr const char* kFilter = "dynamic_sampling_filter_path";
+constexpr const char* kPartial = "partial_rollout";
 constexpr const char* kFunction = "rollout_function_path";
 constexpr const char* kDynamicBatch = "use_dynamic_batch_size";
 constexpr const char* kRowTokens = "max_tokens_per_gpu";
@@ -32,6 +33,7 @@ constexpr const char* kSyncInterval = "update_weights_interval";
 constexpr const char* kMilesAsync = "fully_async";
 constexpr const char* kMilesSamples = "async_max_concurrent_samples";
 constexpr const char* kMilesBuffer = "async_data_buffer_capacity_factor";
+constexpr const char* kMilesPause = "pause_generation_mode";
 constexpr const char* kMilesStaleness = "max_weight_staleness";
 
 /// SGLang works both out from the GPU's memory. These are what it finds on a large one.
@@ -39,18 +41,22 @@ constexpr double kSglangMemoryShare = 0.85;
 constexpr std::int64_t kSglangRunningRequests = 4096;
 /// Of a pass, in slime's own scripts for small models.
 constexpr std::int64_t kUsualRowTokens = 9216;
+/// The loosest staleness limit that another framework has by default.
+constexpr std::int64_t kUsualPoolSteps = 8;
 
 std::vector<Option> batch_options() {
   using namespace define;
   return {
-      as(Role::batch, integer(kGroups, 32.0, 1, "groups", "Per step. slime has no default; this is its examples'")),
+      as(Role::batch,
+         integer(kGroups, 32.0, 1, "groups", "Per step. slime has no default, so its examples' value stands in")),
       as(Role::group_size, integer(kGroupSize, 1.0, 1, "samples", "Per prompt")),
       as(Role::batch, integer(kUpdateSamples, kNull, 1, "samples", "Per update")),
       integer(kUpdates, kNull, 1, "updates", "Per step, in place of global_batch_size"),
-      integer(kLengthCap, 8192.0, 1, "tokens", "Cap on a completion. slime has no default; this is its examples'"),
+      integer(kLengthCap, 8192.0, 1, "tokens",
+              "Cap on a completion. slime has no default, so its examples' value stands in"),
       integer(kBlock, kNull, 1, "groups", "Started at a time; what runs when the batch is full is aborted"),
       text(kFilter, kNull, "Any filter is taken to drop the groups whose rewards are all equal"),
-      flag("partial_rollout", false, "Aborted groups go on from their tokens in the next step"),
+      flag(kPartial, false, "Aborted groups go on from their tokens in the next step"),
       text(kFunction, kNull, "slime.rollout.fully_async_rollout.generate_rollout_fully_async is the fully async mode"),
       integer(kRollouts, kNull, 0, "steps", "Length of the run"),
       as(Role::save_interval, integer("save_interval", kNull, 1, "steps", "Between saves")),
@@ -62,11 +68,11 @@ std::vector<Option> trainer_options() {
   using namespace define;
   return {
       integer(kNodes, 1.0, 1, "nodes", "For training"),
-      integer(kGpusPerNode, 8.0, 1, "GPUs", "For training"),
+      integer(kGpusPerNode, 8.0, 1, "GPUs", "Of each node, for training"),
       flag(kColocate, false, "The engines share the training GPUs; train.py only"),
-      integer("tensor_model_parallel_size", 1.0, 1, "GPUs", "That share each sample"),
-      integer("pipeline_model_parallel_size", 1.0, 1, "GPUs", "Likewise"),
-      integer("context_parallel_size", 1.0, 1, "GPUs", "Likewise"),
+      integer("tensor_model_parallel_size", 1.0, 1, "GPUs", "That divide each layer"),
+      integer("pipeline_model_parallel_size", 1.0, 1, "GPUs", "That take the layers in turn"),
+      integer("context_parallel_size", 1.0, 1, "GPUs", "That divide each sample"),
       integer("micro_batch_size", 1.0, 1, "samples", "Of a pass, without use_dynamic_batch_size"),
       flag(kDynamicBatch, false, "Passes are filled up to max_tokens_per_gpu"),
       integer(kRowTokens, kNull, 1, "tokens", "Of a pass, with use_dynamic_batch_size"),
@@ -75,11 +81,13 @@ std::vector<Option> trainer_options() {
       as(Role::reference_pass, flag("use_kl_loss", false, "Adds a reference pass"), true),
       as(Role::reference_pass, number("kl_coef", 0.0, "", "Above 0, adds a reference pass"), kSomeKlWeight),
       flag("use_rollout_logprobs", false, "Skips the pass for the old log-probabilities"),
-      flag("get_mismatch_metrics", false, "Makes that pass in any case"),
-      flag("keep_old_actor", false, "Makes that pass even where a step has one update"),
-      flag("skip_actor_forward_only", kNull, "miles: skips that pass. Give false for miles, which otherwise makes it"),
+      flag("get_mismatch_metrics", false, "The pass for the old log-probabilities is always made"),
+      flag("keep_old_actor", false, "The old policy has its own pass even in a step of one update"),
+      flag("skip_actor_forward_only", kNull,
+           "miles: skips the old policy's pass. False stands for miles's default, which makes it"),
       as(Role::unmodelled, text("advantage_estimator", std::string("grpo"), "ppo's critic is not simulated"),
          std::string("ppo")),
+      integer("lora_rank", kNull, 0, "", "miles: above 0, trains an adapter"),
       unmodelled(flag("use_opd", false, kNotSimulated)),
       unmodelled(flag("release_train", false, kNotSimulated)),
   };
@@ -96,7 +104,7 @@ std::vector<Option> server_options() {
       integer("sglang_context_length", kNull, 2, "tokens", "Longest context"),
       integer("sglang_chunked_prefill_size", kNull, -1, "tokens", "Prefilled in one iteration"),
       text("sglang_kv_cache_dtype", std::string("auto"), "Such as fp8_e4m3"),
-      flag("sglang_disable_radix_cache", false, "Otherwise a group's prompt is shared"),
+      flag("sglang_disable_radix_cache", false, "A group's prompt is prefilled for each of its rollouts"),
       flag("sglang_disable_cuda_graph", false, "Makes each iteration slower"),
       unmodelled(text("sglang_speculative_algorithm", kNull, kNotSimulated)),
       unmodelled(flag("sglang_enable_dp_attention", false, kNotSimulated)),
@@ -110,15 +118,15 @@ std::vector<Option> shared_options() {
 
 std::vector<Option> async_options() {
   using namespace define;
-  return joined(
-      {integer(kSyncInterval, 1.0, 1, "steps", "Between weight syncs"),
-       flag(kMilesAsync, false, "miles: its own fully async mode, to which the next five belong"),
-       integer(kMilesSamples, kNull, 1, "rollouts", "In flight. Default: a step's"),
-       text("rollout_submission_granularity", kNull, "What frees a slot: a sample, by default, or a group"),
-       number(kMilesBuffer, 2.0, "batches", "Finished groups that may wait", 1e4),
-       integer(kMilesStaleness, kNull, 0, "syncs", "Older groups are dropped"),
-       choice("pause_generation_mode", {"retract", "in_place", "abort"}, "What a sync does to running requests")},
-      shared_options());
+  return joined({integer(kSyncInterval, 1.0, 1, "steps", "Between weight syncs"),
+                 flag(kMilesAsync, false, "miles: its own fully async mode"),
+                 integer(kMilesSamples, kNull, 1, "rollouts", "miles, fully async: in flight. Default: a step's"),
+                 text("rollout_submission_granularity", kNull,
+                      "miles, fully async: what frees a slot, a sample (default) or a group"),
+                 number(kMilesBuffer, 2.0, "batches", "miles, fully async: the finished groups that may wait", 1e4),
+                 integer(kMilesStaleness, kNull, 0, "syncs", "miles, fully async: older groups are dropped"),
+                 choice(kMilesPause, {"retract", "in_place", "abort"}, "miles: what a sync does to running requests")},
+                shared_options());
 }
 
 void place_trainer(const Config& config, Plan& plan) {
@@ -126,6 +134,7 @@ void place_trainer(const Config& config, Plan& plan) {
   deployment.training_nodes = config.integer(kNodes);
   deployment.training_gpus = product({deployment.training_nodes, config.integer(kGpusPerNode)});
   deployment.gradient_checkpointing = config.text("recompute_granularity") == "full";
+  deployment.lora |= config.optional_integer("lora_rank") > 0;
   std::int64_t& rows = plan.model.policies.batching.rows = deployment.training_gpus;
   for (const char* size : {"tensor_model_parallel_size", "pipeline_model_parallel_size", "context_parallel_size"})
     rows = exact_quotient(rows, config.integer(size), size, fmt::format("the training GPUs must divide by {}", size));
@@ -240,12 +249,14 @@ void configure_rounds(const Config& config, Plan& plan, bool one_ahead) {
   policies.scoring = {.drop_equal_rewards = config.is_set(kFilter)};
   policies.credit->refund = policies.scoring.drop_equal_rewards;
   if (block > groups || policies.scoring.drop_equal_rewards)
-    policies.over_sampling = OverSampling{block, config.flag("partial_rollout")};
+    policies.over_sampling = OverSampling{block, config.flag(kPartial)};
   plan.names.credit = "the batch, which waits for its longest response";
-  if (config.is_set(kFunction) && !config.text(kFunction).ends_with(".sglang_rollout.generate_rollout")) {
+  const std::string function = config.text(kFunction);
+  if (!function.empty() && !function.ends_with(".sglang_rollout.generate_rollout") &&
+      !function.ends_with(".InferenceRolloutFn")) {
     plan.warnings.add(WarningKind::ignored_option,
                       fmt::format("{}={:.80} is simulated as the usual function, which makes one batch at a time",
-                                  kFunction, config.text(kFunction)));
+                                  kFunction, function));
   }
   const auto share = static_cast<double>(product({block, plan.model.workload.group_size})) /
                      static_cast<double>(plan.model.generation.replicas);
@@ -259,7 +270,6 @@ void configure_rounds(const Config& config, Plan& plan, bool one_ahead) {
 void configure_worker(Policies& policies) {
   policies.consumption.fetches_in_background = true;
   policies.sync.point = Sync::Point::after_fetch;
-  policies.sync.running = Sync::Running::recompute;
 }
 
 /// One number limits the requests, the groups that wait for them, and the finished groups.
@@ -267,15 +277,33 @@ void configure_pool(const Config& config, Plan& plan) {
   Policies& policies = plan.model.policies;
   configure_worker(policies);
   policies.slots.pool_groups = policies.slots.limit;
+  // A sync aborts the running requests, and their groups enter the pool again.
+  policies.sync.running = Sync::Running::requeue;
   policies.queue = {.capacity_samples = product({*policies.slots.limit, plan.model.workload.group_size}),
                     .overflow = Queueing::Overflow::stop_admitting};
   plan.names.queue = kConcurrency;
   if (config.is_set(kFilter) || config.optional_integer(kBlock) > config.integer(kGroups))
     plan.warnings.add(WarningKind::ignored_option, "slime's fully async mode neither filters nor over-samples");
+  if (const std::int64_t pool_steps = *policies.slots.limit / config.integer(kGroups); pool_steps > kUsualPoolSteps) {
+    plan.warnings.add(
+        WarningKind::simulation,
+        fmt::format("slime's fully async mode has no staleness limit, and its pool holds the groups of {} "
+                    "steps, so samples can grow that old or older. Lower {} for fresher ones",
+                    pool_steps, kConcurrency));
+  }
   plan.levers = {{kConcurrency, ladder(4, 512), config.number(kConcurrency)}};
 }
 
 void configure_miles(const Config& config, Plan& plan) {
+  if (config.text(kMilesPause) == "abort") {
+    throw Misconfigured(
+        fmt::format("the run would stop at start-up: {} cannot go with {}=abort", kMilesAsync, kMilesPause),
+        kMilesPause, std::string("retract"));
+  }
+  if (config.flag(kPartial)) {
+    throw Misconfigured(fmt::format("the run would stop at start-up: {} cannot go with {}", kMilesAsync, kPartial),
+                        kPartial, false);
+  }
   Policies& policies = plan.model.policies;
   configure_worker(policies);
   const std::int64_t group_size = plan.model.workload.group_size;
@@ -296,8 +324,7 @@ void configure_miles(const Config& config, Plan& plan) {
   policies.queue.capacity_samples = product({buffer_groups, group_size});
   // The loop that starts groups is the one that waits at a full buffer.
   policies.scoring = {.queue_groups = 1, .drop_equal_rewards = config.is_set(kFilter)};
-  const std::string pause = config.text("pause_generation_mode");
-  if (pause != "retract") policies.sync.running = pause == "abort" ? Sync::Running::cancel : Sync::Running::keep;
+  policies.sync.running = config.text(kMilesPause) == "in_place" ? Sync::Running::keep : Sync::Running::recompute;
   if (!config.flag("use_rollout_logprobs") && !config.is_set("skip_actor_forward_only") &&
       !has_old_policy_pass(config, policies.consumption.updates_per_step))
     ++policies.consumption.extra_forwards;
@@ -317,6 +344,7 @@ void configure_miles(const Config& config, Plan& plan) {
 void configure_sync(const Config& config, Plan& plan) {
   configure_shared(config, plan);
   configure_rounds(config, plan, false);
+  plan.to_generate_ahead = {{"framework", "slime-async"}};
 }
 
 void configure_async(const Config& config, Plan& plan) {
@@ -363,8 +391,8 @@ void adopt_shape(const BatchShape& shape, Scenario& scenario, bool colocated) {
   put_config(scenario, kEngineGpus, shape.tensor_parallel);
   scenario.settings.erase(key_of(Cost::tensor_parallel));
   if (colocated != config.flag(kColocate)) put_config(scenario, kColocate, Value(colocated));
-  if (!colocated || config.is_set(kServerGpus))
-    put_config(scenario, kServerGpus, colocated ? shape.training_gpus : shape.replicas * shape.tensor_parallel);
+  scenario.settings.erase(option_key(kServerGpus));
+  if (!colocated) put_config(scenario, kServerGpus, shape.replicas * shape.tensor_parallel);
 }
 
 }  // namespace

@@ -44,7 +44,8 @@ void write_slime(const char* script, const Config& config, const Plan& plan, Dra
   }
   set_engine_options(plan, kSlimeEngineKeys, draft);
   if (!plan.model.generation.prefix_caching) draft.set("sglang_disable_radix_cache", true);
-  if (deployment.lora) draft.notes.emplace_back("The plan trains an adapter, for which slime has no flag.");
+  if (deployment.lora && config.optional_integer("lora_rank").value_or(0) == 0)
+    draft.notes.emplace_back("The plan trains an adapter, which miles can do (--lora-rank) and slime cannot.");
   // slime refuses the flags that only miles has, even at their defaults.
   std::erase_if(draft.entries, [](const Draft::Entry& entry) {
     return entry.is_default &&
@@ -90,6 +91,11 @@ Launcher slime_async_launcher() {
   launcher.recognises = [](const Invocation& call) { return is_slime(call) && call.program == "train_async.py"; };
   launcher.write = [](const Config& config, const Plan& plan, Draft& draft) {
     write_slime("train_async.py", config, plan, draft);
+    // miles chooses the function by itself, and refuses to be told.
+    if (config.flag("fully_async")) draft.drop("rollout_function_path");
+    // slime's fully async function stops the run when it is asked to evaluate.
+    if (plan.model.policies.slots.pool_groups && config.is_set("eval_interval"))
+      draft.set("eval_function_path", std::string("slime.rollout.sglang_rollout.generate_rollout"));
   };
   return launcher;
 }

@@ -255,7 +255,7 @@ void remark_on(Prediction& prediction) {
     warn(fmt::format("{:.3g} requests per 100 rollouts pass {} and start again from nothing", percent(timeouts),
                      names.timeout));
   }
-  if (totals[context_overflows] > 0) {
+  if (totals[context_overflows] > 0 && !prediction.plan.context_is_cap) {
     warn(
         fmt::format("{:.3g}% of rollouts reach the servers' context limit and are cut short here; a real "
                     "server may refuse them, which hangs or ends the run",

@@ -65,6 +65,18 @@ void try_gpus(const Prediction& current, Trials& trials) {
   }
 }
 
+void try_generating_ahead(const Prediction& current, Trials& trials) {
+  const Plan& plan = current.plan;
+  if (plan.to_generate_ahead.empty()) return;
+  std::vector<Scenario> starts = {current.scenario};
+  if (plan.deployment.colocated) starts = gpu_splits(current.scenario, plan.deployment.gpus(), kMostSplitsToTry);
+  for (Scenario& start : starts) {
+    if (make_plan(start).deployment.colocated) continue;
+    apply_changes(start, plan.to_generate_ahead);
+    trials.push_back({std::move(start), Trade::freshness, "ahead"});
+  }
+}
+
 void try_roles(const Prediction& current, Trials& trials) {
   const Plan& plan = current.plan;
   const auto rarer = [&](const Option& option, Phase phase, std::int64_t every_steps) {
@@ -124,6 +136,12 @@ std::vector<Prediction> simulate_trials(const Prediction& current, const Trials&
   return simulations.predictions(points);
 }
 
+auto changes_to(const Scenario& from, const Scenario& to) {
+  auto changes = differences(from, to);
+  if (from.framework != to.framework) changes.emplace(changes.begin(), "framework", to.framework);
+  return changes;
+}
+
 Advice describe(const Prediction& current, const Prediction& changed, Trade trades) {
   // Both over the same cost sets, of which the trial has fewer.
   const auto paired = [&](auto difference) {
@@ -137,7 +155,7 @@ Advice describe(const Prediction& current, const Prediction& changed, Trade trad
     return paired([&](const Summary& from, const Summary& to) { return to.*figure - from.*figure; });
   };
   const std::int64_t extra_gpus = changed.plan.deployment.gpus() - current.plan.deployment.gpus();
-  return {.changes = differences(current.scenario, changed.scenario),
+  return {.changes = changes_to(current.scenario, changed.scenario),
           .gain = throughput_gain(current, changed),
           .staleness_change = change_in(&Summary::mean_staleness),
           .drop_fraction = changed["drop_fraction"].value,
@@ -164,9 +182,9 @@ std::vector<Advice> advise_except(const Prediction& current, std::span<const std
                                   const Effort& effort) {
   if (current.scenario.clock_error != 0) return {};
   Trials trials;
-  for (const auto add : {try_levers, try_gpus, try_roles, try_releases}) add(current, trials);
+  for (const auto add : {try_levers, try_gpus, try_generating_ahead, try_roles, try_releases}) add(current, trials);
   std::erase_if(trials, [&](const Trial& trial) {
-    const auto changes = differences(current.scenario, trial.scenario);
+    const auto changes = changes_to(current.scenario, trial.scenario);
     return changes.empty() || std::ranges::any_of(changes, [&](const auto& change) {
              return std::ranges::count(settled, change.first) > 0;
            });

@@ -153,8 +153,9 @@ struct Client {
 
 /// When is a sync due, and what does it do to running requests?
 struct Sync {
-  /// `cut` ends their rollouts, which are trained on as far as they got. `cancel` throws their groups away.
-  enum class Running { keep, recompute, drain, cut, cancel };
+  /// `cut` ends their rollouts, which are trained on as far as they got. Under `requeue` they keep their
+  /// tokens, but give up their slots and go behind the groups that wait in the pool.
+  enum class Running { keep, recompute, drain, cut, requeue };
   enum class Point { after_update, before_fetch, after_fetch };
 
   std::int64_t every_updates = 1;
@@ -166,8 +167,9 @@ struct Sync {
   bool pause_through_save = false;    ///< The servers also sit out the save and evaluation that follow.
   bool evaluates_on_servers = false;  ///< An evaluation has the servers to itself.
   bool shared_gpus = false;           ///< The servers sleep while the trainer computes.
-  double resubmit_s = 0;              ///< Requests that a sync interrupts come back no sooner than this.
-  double resume_poll_s = 0;           ///< How often the paused client looks whether it may go on; 0 for at once.
+  bool drain_is_wait = false;  ///< The time of a drain counts as a wait for samples, and not as part of the sync.
+  double resubmit_s = 0;       ///< Requests that a sync interrupts come back no sooner than this.
+  double resume_poll_s = 0;    ///< How often the paused client looks whether it may go on; 0 for at once.
 };
 
 /// How samples become micro-batches, each with one row per training process.

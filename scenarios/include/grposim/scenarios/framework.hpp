@@ -50,6 +50,9 @@ struct Plan {
   LimitNames names;
   std::vector<Lever> levers;  ///< `tune` starts with the first that trades nothing.
   Warnings warnings;
+  /// What makes this synchronous run generate ahead, once its servers have GPUs of their own. May be empty.
+  std::vector<Assignment> to_generate_ahead;
+  bool context_is_cap = false;  ///< Rollouts are meant to end at the servers' context limit, so none is refused there.
 };
 
 /// What stays the same when a run moves to another framework or GPU split.

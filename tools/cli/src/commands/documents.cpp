@@ -313,8 +313,11 @@ Json recording_json(const Recording& recording) {
       const auto found = recording.config.find(known.key);
       if (framework.name != recording.framework || found == recording.config.end()) continue;
       const RecordedOption& option = found->second;
-      json["options"].push_back(
-          {{"key", known.key}, {"text", option.text}, {"where", option.where}, {"inferred", option.inferred}});
+      json["options"].push_back({{"key", known.key},
+                                 {"text", option.text},
+                                 {"where", option.where},
+                                 {"inferred", option.inferred},
+                                 {"assumed", option.guessed}});
     }
   }
   return json;

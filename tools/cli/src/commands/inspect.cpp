@@ -32,7 +32,8 @@ void inspect_launch(const Launch& launch, Json& document) {
   }
   for (const auto& [key, value] : summary.options) {
     if (!value.doubt.empty() || key == key_of(Cost::model)) continue;
-    document["options"].push_back({{"key", key}, {"text", value.text}, {"where", value.where}, {"inferred", false}});
+    document["options"].push_back(
+        {{"key", key}, {"text", value.text}, {"where", value.where}, {"inferred", false}, {"assumed", false}});
     if (!value.fallback.empty()) document["options"].back()["default_of"] = value.fallback;
   }
   document["options_passed_over"] =

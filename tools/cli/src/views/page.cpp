@@ -48,8 +48,8 @@ Page inspect_page(const Node& document) {
   }
   Table options{{text_column("option"), {"value"}, text_column("from")}};
   for (const Node& option : document["options"].items()) {
-    options.rows.push_back({{option["key"].text(), option["text"].text(),
-                             (option["inferred"].is_true() ? "inferred: " : "") + option["where"].text()}});
+    const char* source = option["assumed"].is_true() ? "assumed: " : option["inferred"].is_true() ? "inferred: " : "";
+    options.rows.push_back({{option["key"].text(), option["text"].text(), source + option["where"].text()}});
   }
   Section left_out{.title = "What the log leaves out"};
   for (const Node& gap : document["left_out"].items()) left_out.facts.push_back({"-", gap.text()});
