@@ -102,6 +102,18 @@ def test_the_console_shows_the_batch_in_passing(tmp_path, remark):
 
 
 @pytest.mark.parametrize(
+    ("remark", "least", "most"),
+    [("", 0.25, 0.75), ("INFO Starting orchestrator step 1", 0.75, 1), ("INFO Hit async barrier because", 0, 0.25)],
+)
+def test_only_its_pauses_tell_from_the_orchestrators_log_who_sets_the_pace(tmp_path, remark, least, most):
+    line = "SUCCESS Step {} | Time: 60.00s | Reward: 0.5 | Seq. Length: 700.0 tokens/sample | Max. Off-Policy Level: 0"
+    inspect(tmp_path, [text for step in range(12) for text in (remark, line.format(step))])
+    saved = tmp_path / "run.yaml"
+    call("calibrate", tmp_path / "orchestrator.log", "-o", saved, "--repeats", 2)
+    assert least <= predict(saved, repeats=16)["bottleneck_odds"]["generation"] <= most
+
+
+@pytest.mark.parametrize(
     ("printed", "seconds"), [("850ms", 0.85), ("12.5s", 12.5), ("1m 5s", 65.5), ("1h 0m", 3600 + 40)]
 )
 def test_a_printed_duration_is_read_and_the_clock_stands_in_for_whole_minutes(tmp_path, printed, seconds):

@@ -54,13 +54,7 @@ void warn_of_unseen_costs(const Evidence& run, const CalibrationRequest& request
         WarningKind::assumed_cost,
         "the log holds no save, so saves are assumed to take no time; set " + key_of(Cost::checkpoint_s));
   }
-  const bool is_split_known = std::ranges::any_of(
-      std::array{Quantity::wait_s, Quantity::carried_rate, Quantity::batch_compute_s, Quantity::train_s},
-      [&](Quantity quantity) { return run.steady_mean(quantity).has_value(); });
-  const bool has_cycle = std::ranges::count(run.findings, "cycle", &Finding::kind) > 0;
-  const bool was_told =
-      !request.server_logs.empty() || states_hardware(run.scenario) || states(run.scenario, Cost::forward_per_token_s);
-  if (run.step_s && !is_split_known && !has_cycle && !was_told) {
+  if (hides_split(run, request)) {
     scenario.warnings.add(WarningKind::assumed_cost,
                           fmt::format("this log cannot tell generation from training, so the bottleneck is a guess and "
                                       "what-ifs are wide. To narrow "

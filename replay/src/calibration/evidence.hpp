@@ -43,6 +43,8 @@ struct Evidence {
   /// Roughly, to scale priors and tolerances. Empty where nothing in the log is a clock.
   std::optional<double> step_s;
 
+  bool presumes_starved = false;  ///< Where no timer tells, the fit starts from a trainer that waits for samples.
+
   Polyline course;  ///< Of the logged lengths, by step. Empty where they do not drift.
 
   /// The quantity over the steady rows, weighted by their spans; nothing if they lack it.

@@ -4,8 +4,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "calibration/course.hpp"
+#include "dialects/dialect.hpp"
 
 namespace grposim::fitting {
 namespace {
@@ -32,9 +34,21 @@ std::vector<Evidence> gather_all(std::span<const Recording> recordings, const Ca
   return runs;
 }
 
-Explanation explain_under(const Options& options, std::span<const Recording> recordings,
+/// Of two stages that overlap, either may set the pace, and a fit stays with the one that it starts from. So where the
+/// log does not tell, both are tried.
+std::vector<bool> starvations_to_try(const Evidence& run, const CalibrationRequest& request) {
+  const Sync& sync = run.plan.model.policies.sync;
+  if (!hides_split(run, request) || sync.shared_gpus || sync.point == Sync::Point::before_fetch) return {false};
+  const std::optional<double> held_share = reading::mean_metric(*run.recording, run.logger.held_by_trainer);
+  if (held_share && *held_share < 0.25) return {true};
+  if (held_share && *held_share > 0.75) return {false};
+  return {true, false};
+}
+
+Explanation explain_under(const Options& options, bool is_starved, std::span<const Recording> recordings,
                           const CalibrationRequest& request, const Effort& effort) {
   Explanation explanation{.runs = gather_all(recordings, request, options)};
+  explanation.runs.front().presumes_starved = is_starved;
   const Fit fit(explanation.runs, request.server_logs, effort);
   explanation.settings = fit.settings();
   explanation.findings = fit.findings();
@@ -75,10 +89,21 @@ Explanation merged(std::vector<Explanation> plausible, std::span<const Options> 
 
 }  // namespace
 
+bool hides_split(const Evidence& run, const CalibrationRequest& request) {
+  const bool is_timed = std::ranges::any_of(
+      std::array{Quantity::wait_s, Quantity::carried_rate, Quantity::batch_compute_s, Quantity::train_s},
+      [&](Quantity quantity) { return run.steady_mean(quantity).has_value(); });
+  const bool has_cycle = std::ranges::count(run.findings, "cycle", &Finding::kind) > 0;
+  const bool was_told =
+      !request.server_logs.empty() || states_hardware(run.scenario) || states(run.scenario, Cost::forward_per_token_s);
+  return run.step_s && !is_timed && !has_cycle && !was_told;
+}
+
 Explanation explain(std::span<const Recording> recordings, const CalibrationRequest& request, const Effort& effort) {
   if (recordings.empty()) throw InputError("no run was given");
   std::vector<Explanation> all;
-  all.push_back(explain_under({}, recordings, request, effort));
+  const std::vector<bool> starvations = starvations_to_try(gather_all(recordings, request, {}).front(), request);
+  for (const bool is_starved : starvations) all.push_back(explain_under({}, is_starved, recordings, request, effort));
   std::vector<Options> alternatives = recordings.front().alternatives;
   std::erase_if(alternatives, [&](const Options& options) {
     return std::ranges::any_of(options, [&](const auto& option) {
@@ -89,7 +114,8 @@ Explanation explain(std::span<const Recording> recordings, const CalibrationRequ
       return follows_servers || (found != run.scenario.settings.end() && found->second.origin == Origin::given);
     });
   });
-  for (const Options& options : alternatives) all.push_back(explain_under(options, recordings, request, effort));
+  for (const Options& options : alternatives)
+    all.push_back(explain_under(options, starvations.front(), recordings, request, effort));
   const double least = std::ranges::min(all, {}, &Explanation::cost).cost;
   std::erase_if(all, [&](const Explanation& one) { return one.cost > least + kImplausibleCost; });
   std::iter_swap(all.begin(), std::ranges::min_element(all, {}, &Explanation::cost));

@@ -15,6 +15,9 @@ struct Explanation {
   double clock_error = 0;
 };
 
+/// Whether nothing says how much of a step generation takes, and how much training.
+bool hides_split(const Evidence& run, const CalibrationRequest& request);
+
 /// Fits the logs under each of the first one's alternatives. The best gives the central values, and the cost sets are
 /// shared among all that do about as well.
 Explanation explain(std::span<const Recording> recordings, const CalibrationRequest& request, const Effort& effort);

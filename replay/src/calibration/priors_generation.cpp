@@ -26,7 +26,9 @@ constexpr double kCommonIterationS = 0.015;
 
 bool has_tools(const Clues& clues) { return clues.pilot && clues.measured.tool_calls > 0; }
 bool tools_block(const Clues& clues) { return clues.policies().client.tools == Client::Call::blocking; }
-bool starves(const Clues& clues) { return clues.logged(Quantity::wait_s) > kStarvedShare * clues.step_s(); }
+bool starves(const Clues& clues) {
+  return clues.run.presumes_starved || clues.logged(Quantity::wait_s) > kStarvedShare * clues.step_s();
+}
 
 /// From one finished rollout to the next.
 double between_rollouts_s(const Clues& clues) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "dialects/dialect.hpp"
 #include "formats/text.hpp"
@@ -19,7 +20,8 @@ constexpr const char* kTrainerStepTime = "time/trainer_step";
 constexpr const char* kOrchestratorLine = "console/orchestrator";
 constexpr const char* kTrainerLine = "console/trainer";
 constexpr const char* kOlderLine = "console/before_0.6";
-constexpr const char* kNewestLine = "console/after_0.8.0";
+/// Worked out here.
+constexpr const char* kHeld = "derived/held_by_trainer";
 
 bool is_orchestrator_row(const Metrics& metrics) {
   return first_metric(metrics, {"progress/total_problems", "progress/total_tasks", "time/generate_completions",
@@ -53,7 +55,7 @@ void infer_release(Recording& recording) {
       states("max_async_level")) {
     recording.oldest_version = "0.2.0";
     recording.newest_version = "0.5.0";
-  } else if (logs_metric(recording, "off_policy/dropped") || logs_metric(recording, kNewestLine) ||
+  } else if (logs_metric(recording, "off_policy/dropped") || logs_metric(recording, "off_policy/max") ||
              states("orchestrator.concurrency.max_inflight")) {
     recording.oldest_version = recording.newest_version = "0.8.1";
   } else {
@@ -114,6 +116,10 @@ void read(RawLog& log, Recording& recording) {
       step.seconds = seconds;
       step.seconds_error = 0;
     }
+    // The orchestrator's first step has generation alone, and the trainer's has an update too.
+    if (step.number == 1 && recording.steps.size() > 1 && !is_trainer_row(step.metrics)) step.seconds.reset();
+    if (const auto held_s = first_metric(step.metrics, {"time/wait_for_policy", "time/wait_for_ckpt"}))
+      step.metrics[kHeld] = *held_s > 0.05 * step.seconds.value_or(0) ? 1 : 0;
     if (const auto seconds = metric(step.metrics, "time/save_ckpt"); seconds > 0.0) step.save_s = seconds;
     const auto sequence = sequence_tokens(step.metrics);
     if (const auto output = output_tokens(step.metrics); output && sequence > output)
@@ -131,6 +137,7 @@ class StepSyntax : public ConsoleSyntax {
   using ConsoleSyntax::ConsoleSyntax;
 
   bool read(const ConsoleLine& line) override {
+    note_hold(line.text);
     std::string_view rest = text_after(line.text, "Step ").value_or("");
     Row row{.step = whole_number(take_count(rest)), .line = line.number};
     if (!row.step || !consume(rest, " | ")) return false;
@@ -141,17 +148,28 @@ class StepSyntax : public ConsoleSyntax {
     if (!is_trainer && !is_orchestrator) return false;
     log_.add_metric(row, is_trainer ? kTrainerLine : kOrchestratorLine, 1);
     if (is_older) log_.add_metric(row, kOlderLine, 1);
-    if (contains(rest, "| Cancelled ")) log_.add_metric(row, kNewestLine, 1);
+    if (is_orchestrator && has_remarks_) log_.add_metric(row, kHeld, std::exchange(is_held_, false) ? 1 : 0);
     read_clock(line.text, row);
     if (const auto seconds = printed_seconds(time)) log_.add_metric(row, kStepTime, *seconds);
     if (const auto tokens = number_after(rest, "Seq. Length:")) log_.add_metric(row, "seq_len/mean", *tokens);
     if (const auto turns = number_after(rest, "| Turns")) log_.add_metric(row, "num_turns/all/mean", *turns);
-    if (const auto steps = number_after(rest, "Max Off-Policy")) log_.add_metric(row, "off_policy/max", *steps);
+    // Earlier releases count only the syncs that a rollout was in flight for.
+    if (const auto steps = number_after(rest, "Max Off-Policy"); steps && contains(rest, "| Cancelled "))
+      log_.add_metric(row, "off_policy/max", *steps);
     log_.add_row(std::move(row));
     return true;
   }
 
  private:
+  /// Silence says that generation did not wait only where lines of this level were kept.
+  void note_hold(std::string_view text) {
+    if (!contains(text, "INFO ")) return;
+    is_held_ |= contains(text, "Hit async barrier") ||
+                contains(text, "Orchestrator paused: waiting for trainer process") ||
+                contains(text, "Pausing dispatcher") || contains(text, "Holding batch");
+    has_remarks_ |= is_held_ || contains(text, "Starting orchestrator step") || contains(text, "Train batch ");
+  }
+
   /// From a minute on the seconds are rounded down. From an hour on the minutes are, and the clock is more exact.
   static std::optional<double> printed_seconds(std::string_view text) {
     if (text.ends_with("ms")) {
@@ -175,6 +193,8 @@ class StepSyntax : public ConsoleSyntax {
   }
 
   double clock_s_ = 0;
+  bool has_remarks_ = false;
+  bool is_held_ = false;
 };
 
 /// What the orchestrator says in passing: its model, its steps, and the batch that it is filling.
@@ -215,8 +235,10 @@ logging::Logger logger(const Scenario& /*scenario*/, const Plan& /*plan*/) {
                     {"time/broadcast_weights", sync_s},
                     {"agg/all/num_output_tokens/max", taken_longest},
                     {"*/timing/total/mean", taken_rollout_s},
-                    {"off_policy/mean", taken_staleness}},
+                    {"off_policy/mean", taken_staleness},
+                    {"off_policy/max", taken_stalest}},
           .rewards_hold_slots = true,
+          .held_by_trainer = kHeld,
           .times_saves_in_step = true,
           .stated_costs = {{Cost::tool_calls, "agg/all/num_turns/mean", "agg/all/num_turns/max", 1},
                            {Cost::tool_calls, "num_turns/all/mean", "", 1},

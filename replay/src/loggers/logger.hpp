@@ -45,9 +45,10 @@ struct Logger {
   bool carries_metrics = false;  ///< Figures travel with each sample, and are logged only if it is trained on.
   bool times_steps = true;
   bool rewards_hold_slots = false;  ///< A rollout computes its own reward, in no timer, before it frees its slot.
-  std::string step_metric_omits;    ///< What the metric that users take for the step time leaves out.
-  double wait_modulo_s = 0;         ///< Where its timer for one read of the queue starts again.
-  double startup_s = 0;             ///< About how much start-up its total runtime includes, give or take as much again.
+  std::string held_by_trainer;    ///< A metric that is 1 in a step whose generation waited for the trainer, or else 0.
+  std::string step_metric_omits;  ///< What the metric that users take for the step time leaves out.
+  double wait_modulo_s = 0;       ///< Where its timer for one read of the queue starts again.
+  double startup_s = 0;           ///< About how much start-up its total runtime includes, give or take as much again.
 
   bool sums_tool_times = false;      ///< Its time of a tool is that of all of a rollout's calls.
   bool length_has_results = false;   ///< Its lengths count tool results too, and so its prompts do not.

@@ -88,7 +88,9 @@ std::vector<Option> generator_options() {
       as(Role::group_size, integer(kGroupSize, 5.0, 1, "samples", "Per prompt")),
       integer(kLengthCap, 1024.0, 1, "tokens", "Cap on a turn"),
       integer(kMaxTurns, 1.0, 1, "turns", "Where it is stated, a cap on the turns from workload.tools"),
-      integer(kMaxInput, kNull, 1, "tokens", "A longer conversation gets no further turn"),
+      integer(kMaxPrompt, 512.0, 1, "tokens", "Longer prompts are left out of the data set"),
+      integer(kMaxInput, kNull, 1, "tokens",
+              "A longer conversation gets no further turn. Default: the above, if stated"),
       integer(kThreads, 32.0, 0, "threads", "That run the tools and the reward; 0 runs them one at a time"),
       as(Role::generation_gpus, integer(kEngines, 1.0, 1, "engines", "For generation")),
       integer(kTensorParallel, 1.0, 1, "GPUs", "Per replica"),
@@ -193,9 +195,9 @@ void configure_environment(const Config& config, Plan& plan) {
   Model& model = plan.model;
   if (config.is_set(kMaxTurns)) limit_tool_calls(plan, config.integer(kMaxTurns) - 1);
   const bool has_turns = !model.workload.tool_calls.is_zero();
-  if (const auto input_tokens = config.optional_number(kMaxInput); input_tokens && has_turns) {
-    const double tokens =
-        std::max(0.0, *input_tokens - model.workload.prompt_tokens.mean()) + config.number(kLengthCap);
+  if (has_turns && (config.is_set(kMaxInput) || config.is_set(kMaxPrompt))) {
+    const double input_tokens = config.optional_number(kMaxInput).value_or(config.number(kMaxPrompt));
+    const double tokens = std::max(0.0, input_tokens - model.workload.prompt_tokens.mean()) + config.number(kLengthCap);
     model.policies.client.response_cap = Client::ResponseCap{.tokens = std::llround(tokens)};
   }
   // One pool runs both kinds of call. Here each kind has one of that size.
@@ -333,7 +335,7 @@ void adopt(const BatchShape& shape, Scenario& scenario) {
 Framework skyrl_framework() {
   return {.name = "skyrl",
           .title = "SkyRL",
-          .model_sigma = 0.04,
+          .model_sigma = 0.03,
           .options = define::joined(skyrl::trainer_options(), skyrl::generator_options()),
           .configure = skyrl::configure,
           .adopt = skyrl::adopt,

@@ -15,6 +15,7 @@ inline constexpr const char* kKlLoss = "trainer.algorithm.use_kl_loss";
 inline constexpr const char* kKlReward = "trainer.algorithm.use_kl_in_reward";
 inline constexpr const char* kLoraRank = "trainer.policy.model.lora.rank";
 inline constexpr const char* kMaxTurns = "generator.max_turns";
+inline constexpr const char* kMaxPrompt = "trainer.max_prompt_length";
 inline constexpr const char* kMaxInput = "generator.max_input_length";
 inline constexpr const char* kServerContext = "generator.inference_engine.engine_init_kwargs.max_model_len";
 inline constexpr const char* kEpochs = "trainer.epochs";

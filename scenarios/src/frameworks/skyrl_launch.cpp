@@ -61,9 +61,12 @@ void write(const Config& config, const Plan& plan, Draft& draft) {
   }
   if (plan.deployment.lora && config.integer(kLoraRank) == 0)
     draft.fill_in(kLoraRank, "LORA_RANK", "the rank of the adapter");
+  if (!config.is_set(kMaxPrompt) && plan.model.workload.prompt_tokens.mean() > config.number(kMaxPrompt))
+    draft.fill_in(kMaxPrompt, "MAX_PROMPT", "the most tokens of a prompt; longer ones are left out");
   if (!plan.model.workload.tool_calls.is_zero()) {
     if (!config.is_set(kMaxTurns)) draft.fill_in(kMaxTurns, "MAX_TURNS", "the most turns of a rollout");
-    if (!config.is_set(kMaxInput)) draft.fill_in(kMaxInput, "MAX_INPUT", "the most tokens before a last turn");
+    if (!config.is_set(kMaxInput) && !config.is_set(kMaxPrompt))
+      draft.fill_in(kMaxInput, "MAX_INPUT", "the most tokens before a last turn");
   }
   set_engine_options(plan, engine_keys(), draft);
   if (!config.is_set(kEpochs))
