@@ -2,6 +2,8 @@
 #include "batcher.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <boost/sort/pdqsort/pdqsort.hpp>
 #include <cmath>
 #include <span>
 
@@ -92,8 +94,9 @@ void Batcher::balance_rows() {
   }
   // Both orders are total, so that every standard library gives the same rows.
   const auto by_size = [](Piece piece) { return std::pair(piece.size(), piece.data()); };
-  std::ranges::make_heap(pieces, {}, by_size);
-  while (pieces.size() < std::min(rows_.size(), open_.size())) {
+  const std::size_t least_pieces = std::min(rows_.size(), open_.size());
+  if (pieces.size() < least_pieces) std::ranges::make_heap(pieces, {}, by_size);
+  while (pieces.size() < least_pieces) {
     std::ranges::pop_heap(pieces, {}, by_size);
     const Piece largest = pieces.back();
     pieces.pop_back();
@@ -102,15 +105,21 @@ void Batcher::balance_rows() {
       std::ranges::push_heap(pieces, {}, by_size);
     }
   }
-  std::vector<std::pair<double, Piece>> by_load;
+  // The bits of a positive float order as it does, so a piece's load and place make one integer, which sorts fastest.
+  std::vector<std::uint64_t> by_load;
+  std::vector<std::size_t> sizes(open_.size());
   by_load.reserve(pieces.size());
   for (const Piece piece : pieces) {
     Row alone;
     for (const Sample& sample : piece) place(alone, sample);
-    by_load.emplace_back(alone.load, piece);
+    const auto first = static_cast<std::uint32_t>(piece.data() - open_.data());
+    sizes[first] = piece.size();
+    by_load.push_back(std::uint64_t{~std::bit_cast<std::uint32_t>(static_cast<float>(alone.load))} << 32U | first);
   }
-  std::ranges::sort(by_load, {}, [](const auto& entry) { return std::pair(-entry.first, entry.second.data()); });
-  for (const auto& [load, piece] : by_load) {
+  boost::sort::pdqsort(by_load.begin(), by_load.end());
+  for (const std::uint64_t key : by_load) {
+    const auto first = static_cast<std::uint32_t>(key);
+    const Piece piece = Piece(open_).subspan(first, sizes[first]);
     Row& row = rows_.lightest();
     for (const Sample& sample : piece) place(row, sample);
     rows_.rank(row);

@@ -62,6 +62,10 @@ OpenOptions open_options(const Recording& recording, const Scenario& scenario, c
   return open;
 }
 
+double Evidence::simulation_size() const {
+  return samples_per_step * static_cast<double>(horizon_steps) / (2 * kFitSamples);
+}
+
 std::optional<double> Evidence::peak(Quantity quantity) const {
   std::optional<double> largest;
   for (const Row& row : rows) {

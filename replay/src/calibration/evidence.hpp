@@ -47,6 +47,8 @@ struct Evidence {
 
   Polyline course;  ///< Of the logged lengths, by step. Empty where they do not drift.
 
+  /// The samples in one of the fit's simulations, as a multiple of the most that ordinary batches give it.
+  double simulation_size() const;
   /// The quantity over the steady rows, weighted by their spans; nothing if they lack it.
   std::optional<double> steady_mean(Quantity quantity) const;
   std::vector<double> steady_values(Quantity quantity) const;

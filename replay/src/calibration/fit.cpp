@@ -42,6 +42,7 @@ Fit::Fit(std::span<const Evidence> runs, std::span<const ServerLog> server_logs,
     : runs_(runs), effort_(effort), space_(runs, server_logs, effort), curve_(space_.clues().server_points) {
   InverseProblem problem{
       .least_steps = space_.least_steps(),
+      .simulation_size = std::ranges::min(runs, {}, &Evidence::simulation_size).simulation_size(),
       .simulate = [this](const Vector& unknowns, std::uint64_t seed) { return measure(unknowns, seed); }};
   for (const servers::CurvePoint& point : curve_) problem.targets.push_back({std::log(point.iteration_s), point.sigma});
   for (const Evidence& run : runs) {

@@ -21,6 +21,10 @@ constexpr double kMadToDeviation = 1.4826;
 constexpr double kMisfit = 2.5;
 /// No prior is trusted beyond this many standard deviations, but nor may a fit run away.
 constexpr double kFarthest = 6;
+/// A move that lowers the cost by less than this is within one standard deviation of the posterior.
+constexpr double kConvergedCost = 1;
+/// One that lowers it by less than this is too short to reach a bend, where an idle unknown would begin to matter.
+constexpr double kShortMoveCost = 10;
 
 Column column_of(const Vector& values) {
   return Eigen::Map<const Column>(values.data(), static_cast<Eigen::Index>(values.size()));
@@ -48,13 +52,18 @@ class Solver {
 
   std::optional<Posterior> solve(std::size_t count) {
     if (!measure_noise(8, false)) return std::nullopt;
-    for (int round = 0; round < 8; ++round) {
-      if (round == 3 || round == 5) measure_noise(12, true);
-      differentiate(1);
-      descend();
+    // The first slopes come from narrow steps, which can miss what the wide ones see.
+    differentiate(1);
+    descend();
+    last_gain_ = HUGE_VAL;
+    converge(2);
+    // Misfits lose weight only once the fit has had its chance to meet them.
+    for (const int most_rounds : {2, 3}) {
+      measure_noise(seeds_for(12, 6), true);
+      if (!converge(most_rounds)) break;
     }
-    measure_noise(32, true);
-    differentiate(4);
+    measure_noise(seeds_for(32, 16), true);
+    differentiate(seeds_for(4, 1));
     const Column misfits =
         (centre_ - observed_).cwiseQuotient((noise_sd_.cwiseAbs2() + plain_sd_.cwiseAbs2()).cwiseSqrt());
     // As for errors with heavy tails, so that one metric that no model matches does not decide between models.
@@ -76,6 +85,12 @@ class Solver {
   };
 
   const Target& target(Eigen::Index index) const { return problem_.targets[static_cast<std::size_t>(index)]; }
+
+  /// Fewer than `usual` where each simulation is worth several.
+  std::size_t seeds_for(std::size_t usual, std::size_t least) const {
+    const auto seeds = static_cast<std::size_t>(std::ceil(static_cast<double>(usual) / problem_.simulation_size));
+    return std::clamp(seeds, least, usual);
+  }
 
   std::optional<Column> evaluate(const Column& unknowns, std::uint64_t seed) const {
     const std::optional<Vector> values = problem_.simulate(vector_of(unknowns), seed);
@@ -136,26 +151,35 @@ class Solver {
   }
 
   /// Central differences at the best point, with steps as wide as what is still unknown.
-  void differentiate(std::size_t seeds) {
+  void differentiate(std::size_t seeds, bool skips_idle = false) {
+    std::vector<Eigen::Index> probed;
     std::vector<Column> points;
     for (Eigen::Index j = 0; j < unknowns_; ++j) {
+      if (skips_idle && slopes_.col(j).isZero()) continue;
+      probed.push_back(j);
       for (const double sign : {1.0, -1.0}) points.emplace_back(best_ + sign * steps_[j] * Column::Unit(unknowns_, j));
     }
     const auto values = evaluate_all(points, seeds);
     slopes_ = Matrix::Zero(targets_, unknowns_);
     // A difference within the noise would pass for knowledge of an unknown that the logs say nothing about.
     const Column threshold = 2.5 * std::sqrt(2 / static_cast<double>(seeds)) * noise_sd_;
-    for (Eigen::Index j = 0; j < unknowns_; ++j) {
-      const std::optional<Column> above = mean_at(values, static_cast<std::size_t>(2 * j), seeds);
-      const std::optional<Column> below = mean_at(values, static_cast<std::size_t>(2 * j + 1), seeds);
+    for (std::size_t place = 0; place < probed.size(); ++place) {
+      const Eigen::Index j = probed[place];
+      const std::optional<Column> above = mean_at(values, 2 * place, seeds);
+      const std::optional<Column> below = mean_at(values, 2 * place + 1, seeds);
       const Column change = above.value_or(centre_) - below.value_or(centre_);
       const double width = steps_[j] * (above && below ? 2 : 1);
       for (Eigen::Index i = 0; i < targets_; ++i) {
         if (std::abs(change[i]) > threshold[i]) slopes_(i, j) = change[i] / width;
       }
     }
+    linearise();
+  }
+
+  void linearise() {
     const Matrix weighted = slopes_.transpose().lazyProduct(weights_);
-    const Matrix covariance = inverse_of(Matrix::Identity(unknowns_, unknowns_) + weighted.lazyProduct(slopes_));
+    precision_ = Matrix::Identity(unknowns_, unknowns_) + weighted.lazyProduct(slopes_);
+    const Matrix covariance = inverse_of(precision_);
     gain_ = covariance.lazyProduct(weighted);
     steps_ = (1.5 * covariance.diagonal().cwiseSqrt()).cwiseMin(kWidestStep).cwiseMax(column_of(problem_.least_steps));
   }
@@ -171,22 +195,42 @@ class Solver {
     return residual.dot(weights_.lazyProduct(residual));
   }
 
+  /// What a move is expected to take off the cost, if it leads to the least.
+  double worth_of(const Column& move) const { return move.dot(precision_.lazyProduct(move)); }
+
   void descend() {
-    constexpr std::size_t kSeeds = 4;
+    const std::size_t seeds = seeds_for(4, 2);
     Column step = update(Column::Zero(unknowns_), best_, centre_) - best_;
     step /= std::max(1.0, step.cwiseAbs().maxCoeff() / 2);
     std::vector<Column> points;
     for (const double share : {0.0, 0.25, 0.6, 1.0}) points.emplace_back(best_ + share * step);
-    const auto values = evaluate_all(points, kSeeds);
+    const auto values = evaluate_all(points, seeds);
+    double first = HUGE_VAL;
     double least = HUGE_VAL;
     for (std::size_t i = 0; i < points.size(); ++i) {
-      const std::optional<Column> mean = mean_at(values, i, kSeeds);
+      const std::optional<Column> mean = mean_at(values, i, seeds);
       const double cost = mean ? misfit_of(*mean) + points[i].squaredNorm() : HUGE_VAL;
+      if (i == 0) first = cost;
       if (cost >= least) continue;
       least = cost;
       best_ = points[i];
       centre_ = *mean;
     }
+    last_gain_ = least < first ? first - least : 0;
+  }
+
+  /// Returns whether any round made a difference.
+  bool converge(int most_rounds) {
+    for (int round = 0; round < most_rounds; ++round) {
+      if (last_gain_ < kConvergedCost) {
+        linearise();  // Only the weights have changed.
+      } else {
+        differentiate(1, last_gain_ < kShortMoveCost);
+      }
+      descend();
+      if (last_gain_ < kConvergedCost) return round > 0;
+    }
+    return true;
   }
 
   /// Fits again as if the prior were centred on a random point of it and the logs came from another seed.
@@ -203,7 +247,10 @@ class Solver {
       // The first point has not yet answered to this seed's noise, so it stands only if the others are far worse.
       const double misfit = round == 0 ? 2 * misfit_of(*values) + 10 : misfit_of(*values);
       if (misfit < best.misfit) best = {unknowns, misfit, meets_essentials(*values)};
-      unknowns = update(anchor, unknowns, *values);
+      const Column next = update(anchor, unknowns, *values);
+      if (worth_of(next - unknowns) < kConvergedCost && meets_essentials(*values))
+        return misfit_of(*values) < best.misfit ? Candidate{unknowns, misfit_of(*values), true} : best;
+      unknowns = next;
     }
     return best;
   }
@@ -266,6 +313,7 @@ class Solver {
   Eigen::Index targets_;
 
   Column best_;
+  double last_gain_ = HUGE_VAL;  ///< How far the cost fell in the latest descent.
   Column steps_;
   Column observed_;
   Column centre_;  ///< The targets' mean at the best point.
@@ -274,6 +322,7 @@ class Solver {
   Column error_sd_;  ///< Widened for the misfits.
   Matrix weights_;
   Matrix slopes_;
+  Matrix precision_;  ///< Of the posterior, as the slopes give it.
   Matrix gain_;
 };
 

@@ -40,6 +40,7 @@ struct InverseProblem {
   /// The least step by which each unknown is probed: large enough to move the targets beyond their noise.
   Vector least_steps;
   std::vector<Target> targets;
+  double simulation_size = 1;  ///< As a multiple of the usual one. A larger one has less noise, and needs fewer seeds.
   /// The targets' values for these unknowns and this seed, or nothing if the simulation failed. Thread-safe.
   std::function<std::optional<Vector>(const Vector& unknowns, std::uint64_t seed)> simulate;
 };
