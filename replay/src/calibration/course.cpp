@@ -89,7 +89,9 @@ double length_lag_steps(const Evidence& run) {
       static_cast<double>(policies.sync.every_updates) / static_cast<double>(policies.consumption.updates_per_step);
   double steps =
       static_cast<double>(policies.slots.limit.value_or(0)) * rollouts_per_slot(run.plan.model) / run.samples_per_step;
-  if (policies.credit) steps = policies.credit->run_ahead * policies.credit->groups * group / run.samples_per_step;
+  steps = std::max(steps, static_cast<double>(policies.slots.pool_groups.value_or(0)) * group / run.samples_per_step);
+  if (const auto& credit = policies.credit)
+    steps = credit->run_ahead * credit->groups * group / run.samples_per_step + (credit->spent_at_end ? steps : 0);
   if (policies.staleness.rule != Staleness::Rule::keep)
     steps = std::min(steps, static_cast<double>(policies.staleness.limit) * sync_steps);
   // What is logged as it is generated has not waited in the queue.

@@ -17,19 +17,26 @@ constexpr double kMostWork = 4e8;
 double pipeline_steps(const Model& model) {
   const Policies& policies = model.policies;
   const auto group = static_cast<double>(model.workload.group_size);
-  double samples =
-      static_cast<double>(policies.slots.limit.value_or(0)) * rollouts_per_slot(model) +
-      static_cast<double>(policies.queue.capacity_samples.value_or(0) + policies.queue.committed_samples.value_or(0));
-  if (policies.credit) samples = (policies.credit->run_ahead + 1) * policies.credit->groups * group;
+  const double running = std::max(static_cast<double>(policies.slots.limit.value_or(0)) * rollouts_per_slot(model),
+                                  static_cast<double>(policies.slots.pool_groups.value_or(0)) * group);
+  double samples = running + static_cast<double>(policies.queue.capacity_samples.value_or(0) +
+                                                 policies.queue.committed_samples.value_or(0));
+  if (const auto& credit = policies.credit)
+    samples = (credit->run_ahead + 1) * credit->groups * group + (credit->spent_at_end ? running : 0);
   return samples / expected_samples_per_step(model);
 }
 
-/// Whether each step starts afresh and is like the others, so that a few large ones show the steady state.
-bool steps_are_alike(const Model& model) {
+/// Whether each step starts afresh, so that a few large ones show the steady state.
+bool steps_start_afresh(const Model& model) {
   const Policies& policies = model.policies;
   return policies.credit && policies.credit->run_ahead == 0 && pipeline_steps(model) <= 1 &&
          std::max(policies.sync.every_updates, policies.consumption.passes) <= policies.consumption.updates_per_step &&
-         model.workload.length_course.empty();
+         !(policies.over_sampling && policies.over_sampling->resumes);
+}
+
+std::int64_t least_steps_of(const Model& model) {
+  if (!steps_start_afresh(model)) return 16;
+  return model.workload.length_course.empty() ? 4 : 8;
 }
 
 }  // namespace
@@ -65,7 +72,7 @@ std::int64_t horizon_steps(const Model& model, double samples, std::int64_t leas
 
 Model with_horizon(Model model) {
   Schedule& schedule = model.schedule;
-  const std::int64_t steps = horizon_steps(model, kHorizonSamples, steps_are_alike(model) ? 4 : 16);
+  const std::int64_t steps = horizon_steps(model, kHorizonSamples, least_steps_of(model));
   const std::int64_t run_steps = std::exchange(schedule.steps, steps);
   if (run_steps == steps) return model;
   // Each simulated step takes the lengths from the middle of the steps that it stands for.
