@@ -196,3 +196,10 @@ def test_a_launch_script_has_the_names_of_its_release_and_reads_back(scenario, t
     run = inspect(tmp_path, [script], "run.sh")
     assert stated(run)["orchestrator.group_size"] == "4"
     assert stated(run)["deployment.num_infer_gpus"] == "2"
+
+
+def test_a_change_to_off_or_to_nothing_is_spelled_as_prime_rl_takes_it(scenario):
+    axes = ["--vary", "optim_cpu_offload=false", "--vary", "orchestrator.concurrency.max_inflight=null"]
+    text = json.dumps(call("sweep", scenario("0.8.1"), *axes, "--repeats", 1)["points"])
+    assert "--no-trainer.model.optim-cpu-offload" in text
+    assert "--orchestrator.concurrency.max-inflight None" in text

@@ -145,3 +145,8 @@ def test_a_move_arrives_fully_async_unless_the_gpus_are_to_be_shared(tmp_path):
     assert staleness(apart) > 1
     assert staleness(shared) == 0
     assert [samples_per_step(apart), samples_per_step(shared)] == near([32, 32])
+
+
+def test_a_file_given_beside_a_scenario_may_have_the_former_names(scenario, tmp_path):
+    (tmp_path / "mine.yaml").write_text("generator: {n_samples_per_prompt: 4, max_num_seqs: 77}")
+    assert "max_num_seqs=77" in call("launch", scenario, "--config", tmp_path / "mine.yaml")["script"]

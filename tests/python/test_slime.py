@@ -110,11 +110,12 @@ def test_what_slime_refuses_is_refused(ahead, changes, words):
     assert words in done.stdout + done.stderr
 
 
-def write_log(folder, wait_s, extra=None):
-    """Rollouts take 50 s on 2 GPUs, and training 30 s. A save of 40 s and an evaluation of 25 s follow every fourth."""
+def write_log(folder, wait_s, extra=None, gpus=2):
+    """Rollouts take 50 s, and training 30 s. A save of 40 s and an evaluation of 25 s follow every fourth."""
     lines = []
     for step in range(12):
-        rollout = {"rollout/response_len/mean": 1000, "perf/rollout_time": 50, "perf/tokens_per_gpu_per_sec": 640}
+        rollout = {"rollout/response_len/mean": 1000, "perf/rollout_time": 50}
+        rollout["perf/tokens_per_gpu_per_sec"] = 1280 / gpus
         trainer = {"perf/update_weights_time": 2, "perf/actor_train_time": 30, "perf/actor_train_tok_per_s": 2560}
         pause_s = 65 if step in (4, 8) else 0
         trainer |= {"perf/train_wait_time": wait_s + pause_s, "perf/train_time": 30} | (extra or {})
@@ -151,6 +152,21 @@ def test_what_slime_worked_out_from_other_options_follows_them_in_a_what_if(tmp_
     for groups in (4, 16):
         point = predict(tmp_path / "mine.yaml", {"rollout_batch_size": groups})
         assert (samples_per_step(point), figure(point, "wasted_token_fraction")) == (near(8 * groups), 0)
+
+
+@pytest.mark.parametrize(("gpus", "nodes"), [(6, "1"), (16, "2")])
+def test_the_gpus_of_a_bare_log_fill_the_fewest_nodes(tmp_path, gpus, nodes):
+    options = call("inspect", write_log(tmp_path, 52, gpus=gpus))["options"]
+    assert {option["key"]: option["text"] for option in options}["actor_num_nodes"] == nodes
+
+
+def test_the_script_says_which_mode_a_log_without_rollout_times_is_of(tmp_path):
+    log = write_log(tmp_path, 52)
+    log.write_text(log.read_text().replace("perf/rollout_time", "perf/other"))
+    (tmp_path / "run.sh").write_text("python3 train_async.py --hf-checkpoint x --rollout-batch-size 8\n")
+    read = call("inspect", log, "--config", tmp_path / "run.sh")
+    assert read["framework"] == "slime-async"
+    assert "train.py" not in str(read["left_out"])
 
 
 def test_a_guess_is_told_from_what_the_numbers_show(tmp_path):

@@ -40,11 +40,11 @@ TEST_CASE("every framework has its roles, names that exist, a dialect and a logg
   }
 }
 
-TEST_CASE("a dialect that can be fitted has a framework") {
+TEST_CASE("every dialect has a framework") {
   for (const reading::Dialect& dialect : reading::dialects()) {
     for (const std::string_view name : dialect.frameworks) {
       CAPTURE(name);
-      CHECK((dialect.logger != nullptr) == (std::ranges::count(frameworks(), name, &Framework::name) == 1));
+      CHECK(std::ranges::count(frameworks(), name, &Framework::name) == 1);
     }
   }
 }

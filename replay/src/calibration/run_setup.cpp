@@ -201,12 +201,6 @@ void warn_of_defaults(const Recording& recording, const Plan& plan, Scenario& sc
 }  // namespace
 
 Scenario scenario_of(const Recording& recording, std::span<const Assignment> given) {
-  if (reading::dialect_of(recording.framework).logger == nullptr) {
-    throw InputError(
-        fmt::format("{}: {} logs can be inspected but not fitted; put the figures that inspect prints into "
-                    "a scenario of the framework custom",
-                    recording.name, recording.framework));
-  }
   Scenario scenario{.name = recording.name, .framework = recording.framework};
   std::vector<Assignment> facts;
   if (const std::string version = likeliest_version(recording); !version.empty()) {

@@ -118,6 +118,11 @@ bool logs_prefix(const Recording& recording, std::string_view prefix) {
                              [&](const RecordedStep& step) { return has_prefix(step.metrics, prefix); });
 }
 
+bool is_on(const Recording& recording, std::string_view flag) {
+  const auto option = recording.config.find(flag);
+  return option != recording.config.end() && option->second.text == "true";
+}
+
 std::optional<std::int64_t> count_option(const Recording& recording, std::string_view key) {
   const auto option = recording.config.find(key);
   if (option == recording.config.end()) return std::nullopt;
@@ -131,9 +136,7 @@ std::optional<std::int64_t> nearest_count(double value, double tolerance) {
 }
 
 void note_unmodelled(Recording& recording) {
-  const auto framework = std::ranges::find(frameworks(), recording.framework, &Framework::name);
-  if (framework == frameworks().end()) return;
-  for (const Option* option : options_with(*framework, Role::unmodelled)) {
+  for (const Option* option : options_with(framework_named(recording.framework), Role::unmodelled)) {
     const auto found = recording.config.find(option->key);
     if (found != recording.config.end() && !is_harmless(*option, found->second.text))
       recording.unmodelled.push_back(fmt::format("{}={}", option->key, excerpt(found->second.text)));
@@ -142,6 +145,10 @@ void note_unmodelled(Recording& recording) {
 
 void infer_text(Recording& recording, std::string_view key, std::string text, std::string_view evidence) {
   recording.config.try_emplace(std::string(key), RecordedOption{std::move(text), std::string(evidence), true});
+}
+
+void guess_text(Recording& recording, std::string_view key, std::string text, std::string_view reason) {
+  recording.config.try_emplace(std::string(key), RecordedOption{std::move(text), std::string(reason), true, true});
 }
 
 void infer_option(Recording& recording, std::string_view key, std::int64_t value, std::string_view evidence) {

@@ -30,7 +30,7 @@ struct Dialect {
   bool (*recognises)(const Metrics&) = nullptr;
   /// Turns the rows into steps and adds what they show about the options. `Recording::config` is already filled.
   void (*read)(RawLog&, Recording&) = nullptr;
-  /// Its table of metrics. Null for logs that can be inspected but not fitted.
+  /// Its table of metrics.
   logging::Logger (*logger)(const Scenario&, const Plan&) = nullptr;
   Vocabulary vocabulary;
   /// Options by which a file is known to configure this framework.
@@ -105,6 +105,8 @@ bool has_prefix(const Metrics& metrics, std::string_view prefix);
 bool logs_metric(const Recording& recording, std::string_view key);
 bool logs_prefix(const Recording& recording, std::string_view prefix);
 
+bool is_on(const Recording& recording, std::string_view flag);
+
 /// An option's value, where it is a whole number from 1 to a million.
 std::optional<std::int64_t> count_option(const Recording& recording, std::string_view key);
 
@@ -116,6 +118,9 @@ void note_unmodelled(Recording& recording);
 
 /// Sets an option that nothing states.
 void infer_text(Recording& recording, std::string_view key, std::string text, std::string_view evidence);
+
+/// The same where the log only suggests the value.
+void guess_text(Recording& recording, std::string_view key, std::string text, std::string_view reason);
 
 void infer_option(Recording& recording, std::string_view key, std::int64_t value, std::string_view evidence);
 

@@ -36,10 +36,6 @@ bool is_step(const Metrics& metrics) {
 
 std::optional<double> completion_tokens(const Metrics& metrics) { return metric(metrics, kLength); }
 
-void guess(Recording& recording, const char* key, const std::string& text, const char* reason) {
-  recording.config.try_emplace(key, RecordedOption{text, reason, true, true});
-}
-
 /// The group size is in the name of a metric.
 void infer_group_size(Recording& recording) {
   for (const auto& [key, value] : recording.steps.front().metrics) {
@@ -60,8 +56,8 @@ void infer_batch(Recording& recording, bool is_async) {
   if (!samples || *samples % *group_size != 0) return;
   const std::int64_t groups = *samples / *group_size;
   infer_option(recording, kBatch, groups, "the samples of a step over the group size");
-  guess(recording, kMiniBatch, std::to_string(is_async ? groups : std::gcd<std::int64_t>(groups, 256)),
-        "one that divides the batch");
+  guess_text(recording, kMiniBatch, std::to_string(is_async ? groups : std::gcd<std::int64_t>(groups, 256)),
+             "one that divides the batch");
 }
 
 void infer_trainer(Recording& recording, bool is_async) {
@@ -82,7 +78,7 @@ void infer_trainer(Recording& recording, bool is_async) {
       extra_s && *extra_s < kNoPassShare * mean_metric(recording, "timing/policy_train").value_or(0);
   if (has_no_pass) infer_text(recording, "trainer.algorithm.use_kl_loss", "false", "no extra pass is timed");
   if (is_async || has_no_pass)
-    guess(recording, "trainer.algorithm.policy_loss_type", "rollout_is", "it needs no old log-probabilities");
+    guess_text(recording, "trainer.algorithm.policy_loss_type", "rollout_is", "it needs no old log-probabilities");
   if (logs_metric(recording, "async/num_groups_dropped"))
     infer_text(recording, "trainer.fully_async.sample_full_batch", "true", "dropped groups are logged");
 }
@@ -93,7 +89,7 @@ void infer_intervals(Recording& recording) {
   const auto infer = [&](const char* key, auto pause_s, std::size_t usual_steps) {
     const bool has_one =
         std::ranges::any_of(recording.steps, [&](const auto& step) { return (step.*pause_s).has_value(); });
-    if (has_one || recording.steps.size() >= usual_steps) guess(recording, key, "-1", "the steps that time one");
+    if (has_one || recording.steps.size() >= usual_steps) guess_text(recording, key, "-1", "the steps that time one");
   };
   infer("trainer.eval_interval", &RecordedStep::eval_s, 5);
   infer("trainer.ckpt_interval", &RecordedStep::save_s, 10);

@@ -38,11 +38,6 @@ std::optional<double> slime_completion_tokens(const Metrics& metrics) {
 
 double figure_of(const RecordedStep& step, std::string_view key) { return metric(step.metrics, key).value_or(0); }
 
-bool is_on(const Recording& recording, std::string_view flag) {
-  const auto option = recording.config.find(flag);
-  return option != recording.config.end() && option->second.text == "true";
-}
-
 /// A figure that is the same whole number in most steps.
 std::optional<std::int64_t> usual_count(const Recording& recording, const auto& figure) {
   std::vector<double> values;
@@ -50,10 +45,6 @@ std::optional<std::int64_t> usual_count(const Recording& recording, const auto& 
     if (const double value = figure(step); std::isfinite(value) && value > 0) values.push_back(value);
   }
   return values.empty() ? std::nullopt : nearest_count(median_of(values), 0.05);
-}
-
-void guess_option(Recording& recording, const char* key, std::int64_t value, const char* evidence) {
-  recording.config.try_emplace(key, RecordedOption{std::to_string(value), evidence, true, true});
 }
 
 /// The rates that are logged give away the counts by which they were divided.
@@ -69,9 +60,9 @@ void infer_slime_sizes(Recording& recording, double updates) {
     for (RecordedStep& step : recording.steps) step.samples = static_cast<double>(*samples);
     const std::int64_t size = stated_size.value_or(stated_groups ? std::max<std::int64_t>(1, *samples / *stated_groups)
                                                                  : std::gcd<std::int64_t>(*samples, 8));
-    guess_option(recording, "n_samples_per_prompt", size, "a usual size that divides the step's samples");
-    guess_option(recording, "rollout_batch_size", std::max<std::int64_t>(1, *samples / size),
-                 "the step's samples, by the trained tokens");
+    guess_text(recording, "n_samples_per_prompt", std::to_string(size), "a usual size that divides the step's samples");
+    guess_text(recording, "rollout_batch_size", std::to_string(std::max<std::int64_t>(1, *samples / size)),
+               "the step's samples, by the trained tokens");
     const auto gpus = usual_count(recording, [&](const RecordedStep& step) {
       return *step.samples * step.mean_completion_tokens.value_or(0) / figure_of(step, kRolloutTime) /
              figure_of(step, "perf/tokens_per_gpu_per_sec");
@@ -80,9 +71,9 @@ void infer_slime_sizes(Recording& recording, double updates) {
       infer_option(recording, "rollout_num_gpus", *gpus, "the tokens a second of each GPU");
     if (gpus && !recording.config.contains("actor_num_gpus_per_node") &&
         !recording.config.contains("actor_num_nodes")) {
-      const std::int64_t per_node = std::gcd(*gpus, kUsualGpusPerNode);
-      guess_option(recording, "actor_num_gpus_per_node", per_node, "as many as generate");
-      guess_option(recording, "actor_num_nodes", *gpus / per_node, "as many as generate");
+      const std::int64_t per_node = gpus_per_node(*gpus);
+      guess_text(recording, "actor_num_gpus_per_node", std::to_string(per_node), "as many as generate");
+      guess_text(recording, "actor_num_nodes", std::to_string(*gpus / per_node), "as many as generate");
     }
   }
   if (count_option(recording, "global_batch_size") || count_option(recording, "num_steps_per_rollout")) return;

@@ -158,8 +158,7 @@ void infer_colocated_gpus(Recording& recording) {
   if (!gpus) gpus = nearest_count(tokens / value("global_seqlen/mean"), 0.1);
   if (!gpus) return;
   const char* evidence = "perf/total_num_tokens over the share of one GPU";
-  infer_option(recording, "trainer.nnodes",
-               *gpus / (*gpus <= kUsualGpusPerNode ? *gpus : std::gcd(*gpus, kUsualGpusPerNode)), evidence);
+  infer_option(recording, "trainer.nnodes", *gpus / gpus_per_node(*gpus), evidence);
   infer_option(recording, "trainer.n_gpus_per_node",
                std::max<std::int64_t>(1, *gpus / count_option(recording, "trainer.nnodes").value_or(1)), evidence);
 }
@@ -201,8 +200,7 @@ void infer_verl_options(Recording& recording) {
   infer_colocated_gpus(recording);
   infer_passes(recording);
   infer_lending(recording);
-  if (const auto turns = recording.config.find("actor_rollout_ref.rollout.multi_turn.enable");
-      turns != recording.config.end() && turns->second.text == "true" && !logs_metric(recording, "num_turns/mean") &&
+  if (is_on(recording, "actor_rollout_ref.rollout.multi_turn.enable") && !logs_metric(recording, "num_turns/mean") &&
       !logs_metric(recording, "training/num_turns/mean")) {
     recording.unmodelled.emplace_back("multi_turn.enable=true, with no count of turns in the log");
   }

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "formats/formats.hpp"
-#include "formats/text.hpp"
 #include "grposim/replay/log_limits.hpp"
 
 namespace grposim::reading {

@@ -6,7 +6,6 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "formats/formats.hpp"
-#include "formats/text.hpp"
 #include "grposim/replay/log_limits.hpp"
 
 namespace grposim::reading {

@@ -30,9 +30,6 @@ void note_launch(const Launch& launch, Recording& recording) {
     recording.warnings.push_back(fmt::format("{} starts {}, and the log is of {}; check that they belong together",
                                              launch.name, launch.framework, recording.framework));
   }
-  // A log that shows no other scheduler is taken for the first of its family, and its script knows better.
-  if (recording.framework == family.front() && std::ranges::count(family, launch.framework) > 0)
-    recording.framework = launch.framework;
   const LaunchSummary summary = summarise_launch(launch);
   for (const std::string& unknown : summary.unknown)
     recording.warnings.push_back(unknown + "; the log alone must tell");
@@ -44,6 +41,7 @@ Launch read_config_file(const std::filesystem::path& file, const std::string& fr
   reading::RawLog log(launch.name, {});
   Recording recording;
   reading::gather_config(log, reading::dialect_of(framework), file, recording);
+  add_own_names(framework, recording.config);
   for (const Option& option : framework_named(framework).options) {
     const auto found = recording.config.find(option.key);
     if (found == recording.config.end()) continue;

@@ -28,7 +28,9 @@ Recording interpret_rows(RawLog& log, const std::filesystem::path& source, const
   Recording recording{.name = log.name, .source = source, .format = log.format, .config = options.stated};
   gather_config(log, dialect, options.config, recording);
   const Dialect& reader = options.framework.empty() ? unmask(dialect, recording.config) : dialect;
-  recording.framework = options.framework.empty() ? reader.frameworks.front() : options.framework;
+  const bool is_launched = std::ranges::count(reader.frameworks, options.launched) > 0;
+  recording.framework = is_launched ? options.launched : reader.frameworks.front();
+  if (!options.framework.empty()) recording.framework = options.framework;
   add_own_names(recording.framework, recording.config);
   reader.read(log, recording);
   if (!options.framework.empty()) recording.framework = options.framework;

@@ -74,7 +74,11 @@ std::string paste_text(const Framework& framework, std::string_view key, const V
       return fmt::format("--{} {}", key, text);
     case Framework::Syntax::switches: {
       const std::string flag = "--" + boost::replace_all_copy(std::string(key), "_", "-");
-      if (value.index() == 0 || value == Value(false)) return "without " + flag;
+      const bool is_off = value == Value(false);
+      if (is_off || value.index() == 0) {
+        if (!framework.negates_switches) return "without " + flag;
+        return is_off ? "--no-" + flag.substr(2) : flag + " None";
+      }
       return value == Value(true) ? flag : flag + " " + text;
     }
     case Framework::Syntax::hydra:

@@ -124,9 +124,9 @@ void configure_areal_servers(const Config& config, Plan& plan, bool is_vllm) {
   deployment.max_num_batched_tokens = 32768;
   deployment.prefix_caching = !config.flag(is_vllm ? "vllm.no_enable_prefix_caching" : "sglang.disable_radix_cache");
   deployment.max_num_seqs = config.optional_integer(is_vllm ? "vllm.max_num_seqs" : "sglang.max_running_requests");
-  // Left to itself, SGLang keeps about an eighth of an 80 GB GPU for activations and CUDA graphs.
   deployment.gpu_memory_utilization =
-      config.optional_number(is_vllm ? "vllm.gpu_memory_utilization" : "sglang.mem_fraction_static").value_or(0.88);
+      config.optional_number(is_vllm ? "vllm.gpu_memory_utilization" : "sglang.mem_fraction_static")
+          .value_or(kSglangMemoryShare);
   limit_context(config, plan, {kMaxTokens, is_vllm ? kVllmContext : kSglangContext});
 }
 

@@ -111,6 +111,10 @@ void make_room(const BatchShape& shape, Scenario& scenario, std::initializer_lis
   }
 }
 
+void stop_at_start_up(const std::string& rule, const std::string& option, Value remedy) {
+  throw Misconfigured("the run would stop at start-up: " + rule, option, std::move(remedy));
+}
+
 void warn_of_start_up(const Config& config, Plan& plan, const std::string& remedy) {
   if (config.is_from_log()) return;
   plan.warnings.add(WarningKind::ignored_option, "as it stands, the real run would stop at start-up: " + remedy);
@@ -128,9 +132,8 @@ std::int64_t product(std::initializer_list<std::int64_t> factors) {
 std::int64_t exact_quotient(std::int64_t total, std::int64_t divisor, const char* divisor_option,
                             const std::string& what) {
   if (total < divisor || total % divisor != 0) {
-    throw Misconfigured(
-        fmt::format("the run would stop at start-up: {}, and {} is no multiple of {}", what, total, divisor),
-        divisor_option, static_cast<double>(std::gcd(total, divisor)));
+    stop_at_start_up(fmt::format("{}, and {} is no multiple of {}", what, total, divisor), divisor_option,
+                     static_cast<double>(std::gcd(total, divisor)));
   }
   return total / divisor;
 }
@@ -161,8 +164,10 @@ double packed_passes(const Model& model, double pass_tokens) {
   return std::max(1.0, std::min(row_samples, row_samples * expected_sample_tokens(model.workload) / pass_tokens + 0.5));
 }
 
-std::int64_t gpus_per_node(std::int64_t gpus) {
-  return gpus <= kUsualGpusPerNode ? gpus : std::gcd(gpus, kUsualGpusPerNode);
+void share_rows(const Config& config, Plan& plan, const std::string& size_option) {
+  std::int64_t& rows = plan.model.policies.batching.rows;
+  rows = exact_quotient(rows, config.integer(size_option), size_option.c_str(),
+                        "the training GPUs must divide by " + size_option);
 }
 
 void put_config(Scenario& scenario, const std::string& key, Value value) {

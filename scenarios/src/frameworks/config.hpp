@@ -75,6 +75,9 @@ void limit_context(const Config& config, Plan& plan, std::initializer_list<const
 /// Raises these limits on a whole sample's length where they would cut the shape's longest.
 void make_room(const BatchShape& shape, Scenario& scenario, std::initializer_list<const char*> options);
 
+/// Throws Misconfigured for a rule that the framework checks when it starts. `remedy` is a value that keeps to it.
+[[noreturn]] void stop_at_start_up(const std::string& rule, const std::string& option, Value remedy);
+
 /// For options that would stop the real run, but that scenarios saved by earlier releases hold.
 void warn_of_start_up(const Config& config, Plan& plan, const std::string& remedy);
 
@@ -95,8 +98,8 @@ void use_whole_batches(Policies& policies, std::int64_t groups, bool one_ahead);
 /// The passes of at most `pass_tokens` that a row's share of a micro-batch takes.
 double packed_passes(const Model& model, double pass_tokens);
 
-/// Of the fewest equal nodes that hold these GPUs.
-std::int64_t gpus_per_node(std::int64_t gpus);
+/// Divides the trainer's rows by the number of GPUs that this option makes work on one.
+void share_rows(const Config& config, Plan& plan, const std::string& size_option);
 
 void put_config(Scenario& scenario, const std::string& key, Value value);
 void put_config(Scenario& scenario, const std::string& key, std::int64_t value);

@@ -76,10 +76,6 @@ Lever Lever::staler(std::string key, std::vector<double> values, double current)
 
 void adopt_servers(const BatchShape& shape, Scenario& scenario) {
   put(scenario, key_of(Cost::replicas), {.value = static_cast<double>(shape.replicas), .where = "the batch shape"});
-  adopt_tensor_parallel(shape, scenario);
-}
-
-void adopt_tensor_parallel(const BatchShape& shape, Scenario& scenario) {
   if (shape.tensor_parallel == 1) return;
   put(scenario, key_of(Cost::tensor_parallel),
       {.value = static_cast<double>(shape.tensor_parallel), .where = "the batch shape"});

@@ -27,9 +27,11 @@ Framework custom_framework();
 /// Turns on a reference pass. Only its being above 0 matters here.
 inline constexpr double kSomeKlWeight = 0.04;
 
+/// Left to itself, SGLang keeps about an eighth of an 80 GB GPU for activations and CUDA graphs.
+inline constexpr double kSglangMemoryShare = 0.88;
+
 /// For a framework whose own options do not say how the servers are laid out.
 void adopt_servers(const BatchShape& shape, Scenario& scenario);
-void adopt_tensor_parallel(const BatchShape& shape, Scenario& scenario);
 
 // What every trainer built on transformers shares.
 std::vector<Option> transformers_options(double batch_size, Value length_cap, const char* length_cap_help);

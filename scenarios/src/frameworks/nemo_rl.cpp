@@ -109,7 +109,7 @@ std::vector<Option> generation_options() {
 }
 
 [[noreturn]] void refuse_layout(const std::string& what, const char* option, std::int64_t remedy) {
-  throw Misconfigured("the run would stop at start-up: " + what, option, static_cast<double>(remedy));
+  stop_at_start_up(what, option, static_cast<double>(remedy));
 }
 
 /// Generation takes a part of the only node, or else whole nodes.
@@ -136,8 +136,7 @@ void place_servers(const Config& config, Plan& plan) {
   const std::int64_t gpus = product({config.integer(kNodes), config.integer(kGpusPerNode)});
   deployment.colocated = deployment.sleeps = config.flag(kColocated);
   if (deployment.colocated && config.flag(kAsync) && config.text("policy.generation.backend") != "megatron") {
-    throw Misconfigured(fmt::format("the run would stop at start-up: async GRPO needs {}=false", kColocated),
-                        kColocated, false);
+    stop_at_start_up(fmt::format("async GRPO needs {}=false", kColocated), kColocated, false);
   }
   deployment.generation_gpus = deployment.colocated ? gpus : separate_gpus(config);
   deployment.training_gpus = deployment.colocated ? gpus : gpus - deployment.generation_gpus;
@@ -163,11 +162,8 @@ void place_trainer(const Config& config, Plan& plan) {
   std::vector<std::string> sizes = {"context_parallel_size"};
   if (is_megatron) sizes.insert(sizes.end(), {"tensor_model_parallel_size", "pipeline_model_parallel_size"});
   if (!is_megatron) sizes.emplace_back("tensor_parallel_size");
-  std::int64_t& rows = plan.model.policies.batching.rows = deployment.training_gpus;
-  for (const std::string& size : sizes) {
-    const std::string key = block + size;
-    rows = exact_quotient(rows, config.integer(key), key.c_str(), "the training GPUs must divide by " + key);
-  }
+  plan.model.policies.batching.rows = deployment.training_gpus;
+  for (const std::string& size : sizes) share_rows(config, plan, block + size);
 }
 
 void configure_updates(const Config& config, Plan& plan) {

@@ -113,9 +113,8 @@ void place(const Config& config, Plan& plan) {
 void require_order(const char* low_name, std::int64_t low, const char* high_name, std::int64_t high,
                    const char* faulty) {
   if (low <= high) return;
-  throw Misconfigured(
-      fmt::format("the run would stop at start-up: {}={} may not exceed {}={}", low_name, low, high_name, high), faulty,
-      static_cast<double>(faulty == low_name ? high : low));
+  stop_at_start_up(fmt::format("{}={} may not exceed {}={}", low_name, low, high_name, high), faulty,
+                   static_cast<double>(faulty == low_name ? high : low));
 }
 
 Slots adaptive_slots(const Config& config) {
@@ -225,6 +224,7 @@ Framework prime_rl_framework() {
           .oldest_version = "0.2.0",
           .newest_version = "0.8.1",
           .syntax = Framework::Syntax::switches,
+          .negates_switches = true,
           .options = prime_rl::options(),
           .configure = prime_rl::configure,
           .adopt = prime_rl::adopt,

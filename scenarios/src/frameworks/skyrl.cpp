@@ -120,8 +120,7 @@ std::vector<OtherName> former_names() {
 }
 
 [[noreturn]] void refuse(const std::string& rule, const char* option, const Value& remedy) {
-  throw Misconfigured(fmt::format("the run would stop at start-up: {}; set {}={}", rule, option, to_text(remedy)),
-                      option, remedy);
+  stop_at_start_up(fmt::format("{}; set {}={}", rule, option, to_text(remedy)), option, remedy);
 }
 
 void place_trainer(const Config& config, Plan& plan) {
@@ -131,14 +130,11 @@ void place_trainer(const Config& config, Plan& plan) {
   deployment.colocated = deployment.sleeps = deployment.offloads = config.flag(kColocate);
   deployment.lora |= config.integer(kLoraRank) > 0;
   deployment.gradient_checkpointing = config.flag("trainer.gradient_checkpointing");
-  std::int64_t& rows = plan.model.policies.batching.rows = deployment.training_gpus;
-  const auto share_rows = [&](const char* size) {
-    rows = exact_quotient(rows, config.integer(size), size, fmt::format("the training GPUs must divide by {}", size));
-  };
+  plan.model.policies.batching.rows = deployment.training_gpus;
   if (config.text("trainer.strategy") == "megatron") {
-    std::ranges::for_each(kMegatronSizes, share_rows);
+    for (const char* size : kMegatronSizes) share_rows(config, plan, size);
   } else {
-    share_rows(kSequenceParallel);
+    share_rows(config, plan, kSequenceParallel);
   }
 }
 

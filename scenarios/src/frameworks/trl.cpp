@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "frameworks/frameworks.hpp"
-#include "grposim/engine/errors.hpp"
 #include "grposim/engine/simulate.hpp"
 
 namespace grposim {
@@ -63,11 +62,11 @@ std::int64_t micro_batches_per_round(const Config& config, const Policies& polic
   }
   const std::int64_t samples = config.integer("generation_batch_size");
   if (samples % policies.batching.samples == 0) return samples / policies.batching.samples;
-  throw Misconfigured(fmt::format("the run would stop at start-up: generation_batch_size must be a multiple of the "
-                                  "global batch, and {} is no multiple of {}",
-                                  samples, policies.batching.samples),
-                      "steps_per_generation",
-                      std::ceil(static_cast<double>(samples) / static_cast<double>(policies.batching.samples)));
+  stop_at_start_up(fmt::format("generation_batch_size must be a multiple of the "
+                               "global batch, and {} is no multiple of {}",
+                               samples, policies.batching.samples),
+                   "steps_per_generation",
+                   std::ceil(static_cast<double>(samples) / static_cast<double>(policies.batching.samples)));
 }
 
 void place_engines(const Config& config, Plan& plan, const Cycle& cycle, std::int64_t round_samples) {
@@ -89,9 +88,7 @@ void place_engines(const Config& config, Plan& plan, const Cycle& cycle, std::in
   deployment.prefix_caching = vllm;
   plan.model.policies.client.routing = Client::Routing::group_affinity;
   if (!deployment.colocated) return;
-  if (cycle.one_ahead)
-    throw Misconfigured("the run would stop at start-up: async_generate needs vllm_mode=server", "vllm_mode",
-                        std::string("server"));
+  if (cycle.one_ahead) stop_at_start_up("async_generate needs vllm_mode=server", "vllm_mode", std::string("server"));
   plan.model.policies.sync.shared_gpus = true;
   deployment.sleeps = has_engines && cycle.sleeps;
   deployment.generation_gpus = deployment.training_gpus;

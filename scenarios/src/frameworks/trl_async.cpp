@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "frameworks/frameworks.hpp"
-#include "grposim/engine/errors.hpp"
 
 namespace grposim {
 namespace {
@@ -161,8 +160,7 @@ void configure_trl_async(const Config& config, Plan& plan) {
   configure_transformers(config, plan, 2048);
   Policies& policies = plan.model.policies;
   if (version >= Version{1, 17} && plan.model.workload.group_size < 2) {
-    throw Misconfigured("the run would stop at start-up: from TRL 1.17 on, num_generations must be at least 2",
-                        "num_generations", 2.0);
+    stop_at_start_up("from TRL 1.17 on, num_generations must be at least 2", "num_generations", 2.0);
   }
   if (const auto calls = config.optional_integer("max_tool_calling_iterations")) limit_tool_calls(plan, *calls);
   // A recorded run that evaluated had a subclass or a callback for it.

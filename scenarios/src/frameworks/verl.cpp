@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "grposim/engine/errors.hpp"
-
 namespace grposim {
 namespace verl {
 namespace {
@@ -97,8 +95,7 @@ void check_sync_step(const Config& config, Plan& plan, std::int64_t fetches) {
   if (config.optional_integer(kSeparateSyncStep).value_or(kDefaultSyncStep) == fetches) return;
   const std::string remedy = fmt::format(
       "train_batch_size must be parameter_sync_step times ppo_mini_batch_size; set {}={}", kSeparateSyncStep, fetches);
-  if (config.is_set(kSeparateSyncStep))
-    throw Misconfigured("the run would stop at start-up: " + remedy, kSeparateSyncStep, static_cast<double>(fetches));
+  if (config.is_set(kSeparateSyncStep)) stop_at_start_up(remedy, kSeparateSyncStep, static_cast<double>(fetches));
   warn_of_start_up(config, plan, remedy);
 }
 

@@ -4,10 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "frameworks/verl.hpp"
-#include "grposim/engine/errors.hpp"
 
 namespace grposim::verl {
 namespace {
@@ -90,9 +88,8 @@ void place_servers(const Config& config, Plan& plan, std::optional<Pool> servers
   deployment.colocated = !servers;
   deployment.generation_gpus = gpus_in(config, servers.value_or(kTrainerPool));
   if (servers && deployment.generation_gpus == 0) {
-    throw Misconfigured(
-        fmt::format("the run would stop at start-up: this trainer needs GPUs for generation; set {} and {}",
-                    servers->nodes, servers->gpus_per_node),
+    stop_at_start_up(
+        fmt::format("this trainer needs GPUs for generation; set {} and {}", servers->nodes, servers->gpus_per_node),
         config.integer(servers->nodes) == 0 ? servers->nodes : servers->gpus_per_node, 1.0);
   }
   deployment.tensor_parallel = config.integer(kTensorParallel);
@@ -121,15 +118,13 @@ void place_trainer(const Config& config, Plan& plan) {
   deployment.gradient_checkpointing = config.flag("actor_rollout_ref.model.enable_gradient_checkpointing");
   deployment.offloads = std::ranges::any_of(kOffloadOptions, [&](const char* key) { return config.flag(key); });
 
-  std::int64_t& rows = plan.model.policies.batching.rows = deployment.training_gpus;
-  const auto share_rows = [&](const char* size) {
-    rows = exact_quotient(rows, config.integer(size), size, fmt::format("the training GPUs must divide by {}", size));
-  };
+  plan.model.policies.batching.rows = deployment.training_gpus;
   // Older configurations hold the options of both back ends.
   const std::string strategy = config.text("actor_rollout_ref.actor.strategy");
   if (strategy != "megatron")
-    share_rows(config.integer(kSequenceParallel) > 1 ? kSequenceParallel : kFsdpSequenceParallel);
-  if (!strategy.starts_with("fsdp")) std::ranges::for_each(kMegatronSizes, share_rows);
+    share_rows(config, plan, config.integer(kSequenceParallel) > 1 ? kSequenceParallel : kFsdpSequenceParallel);
+  if (strategy.starts_with("fsdp")) return;
+  for (const char* size : kMegatronSizes) share_rows(config, plan, size);
 }
 
 /// verl balances the rows' tokens pass by pass, so a mini-batch costs its tokens, and a fixed part for each pass.
@@ -140,10 +135,7 @@ double passes_per_mini_batch(const Config& config, const Model& model) {
     return std::ceil(row_samples / config.optional_number(kMicroBatch).value_or(row_samples));
   const double sharing_gpus = std::max(
       {config.number(kSequenceParallel), config.number(kFsdpSequenceParallel), config.number(kMegatronSizes.back())});
-  // The last pass is half empty on average.
-  return std::max(
-      1.0,
-      row_samples * expected_sample_tokens(model.workload) / (sharing_gpus * config.number(kMicroBatchTokens)) + 0.5);
+  return packed_passes(model, sharing_gpus * config.number(kMicroBatchTokens));
 }
 
 void configure_turns(const Config& config, Plan& plan) {

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 
-#include "changes/move.hpp"
 #include "search/candidates.hpp"
 #include "search/choice.hpp"
 #include "search/race.hpp"

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "changes/move.hpp"
 #include "grposim/scenarios/memory.hpp"
 #include "search/choice.hpp"
 #include "search/race.hpp"

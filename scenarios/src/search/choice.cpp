@@ -54,6 +54,15 @@ std::size_t best_of(std::span<const Prediction> points, std::span<const double> 
   return *std::ranges::find_if(left, [&](std::size_t index) { return staleness(index) <= freshest + kEqualStaleness; });
 }
 
+/// Whether it is worth recommending: it gains clearly, saves samples, or comes nearer to a limit that the user set.
+bool earns_its_place(const Prediction& from, const Prediction& to, const TuneRequest& request) {
+  if (!from.failure.empty() || !to.failure.empty()) return to.failure.empty();
+  TuneRequest stated = request;
+  if (request.max_drop_fraction >= TuneRequest{}.max_drop_fraction) stated.max_drop_fraction = 1;
+  return gains_clearly(from, to) || from["drop_fraction"].value - to["drop_fraction"].value >= kLeastSavedSamples ||
+         excess(to, stated) < excess(from, stated);
+}
+
 }  // namespace
 
 double excess(const Prediction& point, const TuneRequest& request) {
@@ -68,14 +77,6 @@ double excess(const Prediction& point, const TuneRequest& request) {
 
 bool gains_clearly(const Prediction& from, const Prediction& to) {
   return to.failure.empty() && throughput_gain(from, to).value >= kLeastGain && gain_odds(from, to) >= kLeastGainOdds;
-}
-
-bool earns_its_place(const Prediction& from, const Prediction& to, const TuneRequest& request) {
-  if (!from.failure.empty() || !to.failure.empty()) return to.failure.empty();
-  TuneRequest stated = request;
-  if (request.max_drop_fraction >= TuneRequest{}.max_drop_fraction) stated.max_drop_fraction = 1;
-  return gains_clearly(from, to) || from["drop_fraction"].value - to["drop_fraction"].value >= kLeastSavedSamples ||
-         excess(to, stated) < excess(from, stated);
 }
 
 std::size_t choose(std::span<const Prediction> points, std::vector<std::size_t> among, const TuneRequest& request) {

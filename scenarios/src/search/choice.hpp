@@ -18,9 +18,6 @@ inline constexpr double kNearExcess = 0.01;
 /// Whether `to` gains enough, surely enough.
 bool gains_clearly(const Prediction& from, const Prediction& to);
 
-/// Whether it is worth recommending: it gains clearly, saves samples, or comes nearer to a limit that the user set.
-bool earns_its_place(const Prediction& from, const Prediction& to, const TuneRequest& request);
-
 /// The best of these points within the limits, or else the nearest. A limit that it meets does not change it.
 std::size_t choose(std::span<const Prediction> points, std::vector<std::size_t> among, const TuneRequest& request);
 std::size_t choose(std::span<const Prediction> points, const TuneRequest& request);

@@ -81,6 +81,7 @@ struct ReadOptions {
   std::filesystem::path config;  ///< Empty: look beside the log, and in it.
   /// Options from a launch command. They outrank every other source.
   std::map<std::string, RecordedOption, std::less<>> stated;
+  std::string launched;  ///< The framework of that command, which says which of a family's schedulers ran.
 };
 
 /// Reads a log file, a run's folder, or standard input for "-". Throws InputError.

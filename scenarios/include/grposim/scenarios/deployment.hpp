@@ -2,12 +2,18 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <string>
 
 namespace grposim {
 
 inline constexpr std::int64_t kUsualGpusPerNode = 8;
+
+/// Of the fewest equal nodes that hold these GPUs.
+constexpr std::int64_t gpus_per_node(std::int64_t gpus) {
+  return gpus <= kUsualGpusPerNode ? gpus : std::gcd(gpus, kUsualGpusPerNode);
+}
 
 /// What launches the work of a generated token.
 enum class Decoding {

@@ -105,6 +105,7 @@ struct Framework {
   std::string oldest_version;  ///< Both empty where releases are not told apart.
   std::string newest_version;
   Syntax syntax = Syntax::hydra;
+  bool negates_switches = false;  ///< Off is `--no-x` and unset is `--x None`, where otherwise the flag is left out.
   /// The standard deviation of the log of a step time that is due to the model itself.
   double model_sigma = 0.06;
   std::vector<Option> options;  ///< Keys without `config.`

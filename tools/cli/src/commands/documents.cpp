@@ -308,17 +308,15 @@ Json recording_json(const Recording& recording) {
                {"model", or_null(recording.model)},
                {"options", Json::array()},
                {"left_out", recording.left_out}};
-  for (const Framework& framework : frameworks()) {
-    for (const Option& known : framework.options) {
-      const auto found = recording.config.find(known.key);
-      if (framework.name != recording.framework || found == recording.config.end()) continue;
-      const RecordedOption& option = found->second;
-      json["options"].push_back({{"key", known.key},
-                                 {"text", option.text},
-                                 {"where", option.where},
-                                 {"inferred", option.inferred},
-                                 {"assumed", option.guessed}});
-    }
+  for (const Option& known : framework_named(recording.framework).options) {
+    const auto found = recording.config.find(known.key);
+    if (found == recording.config.end()) continue;
+    const RecordedOption& option = found->second;
+    json["options"].push_back({{"key", known.key},
+                               {"text", option.text},
+                               {"where", option.where},
+                               {"inferred", option.inferred},
+                               {"assumed", option.guessed}});
   }
   return json;
 }

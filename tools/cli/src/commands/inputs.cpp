@@ -193,7 +193,11 @@ std::vector<Recording> read_runs(Call& call, std::span<const std::string> names)
   ReadOptions options{
       .format = call.text("format"), .framework = call.text("framework"), .config = call.text("config")};
   const std::optional<Launch> launch = launch_for_config(call);
-  if (launch) options = {.format = options.format, .framework = options.framework, .stated = options_of(*launch)};
+  if (launch) {
+    options.config.clear();
+    options.stated = options_of(*launch);
+    options.launched = launch->framework;
+  }
   call.protect(options.config);
   std::vector<Recording> recordings;
   for (const std::string& name : names) {
