@@ -15,6 +15,11 @@ Fleet::Fleet(World& world, Pool<Rollout>& rollouts, Handler on_response, Handler
       connection_limit_(client_.connections.value_or(INT64_MAX)),
       timeout_(client_.timeout ? from_seconds(client_.timeout->seconds) : 0),
       deadline_timer_(world.clock, [this] { expire(); }) {
+  const Slots::Scope scope = world.policies.slots.scope;
+  const bool keeps_groups_together =
+      scope == Slots::Scope::dealt ||
+      (scope == Slots::Scope::global && client_.routing == Client::Routing::group_affinity);
+  if (!keeps_groups_together) stands_for_ = static_cast<std::size_t>(std::llround(world.scale));
   while (servers_.size() < load_.size()) {
     servers_.push_back(std::make_unique<Server>(world, [this](Request& request) {
       auto& rollout = static_cast<Rollout&>(request);
@@ -43,16 +48,17 @@ void Fleet::assign(Rollout& rollout) {
   Group& group = *rollout.group;
   rollout.server = route(group);
   ++load_[rollout.server];
-  if (!group.prompts.empty() && group.prompts.back().first == rollout.server) {
+  const std::size_t holder =
+      stands_for_ == 1 ? rollout.server : rollout.server + load_.size() * (part_++ % stands_for_);
+  if (!group.prompts.empty() && group.prompts.back().first == holder) {
     rollout.prompt = &group.prompts.back().second;
     return;
   }
   world_.charge_scan(std::ssize(group.prompts));
-  const auto known = std::ranges::find(group.prompts, rollout.server, [](const auto& entry) { return entry.first; });
-  rollout.prompt =
-      known != group.prompts.end()
-          ? &known->second
-          : &group.prompts.emplace_back(rollout.server, SharedPrompt{.tokens = group.prompt_tokens}).second;
+  const auto known = std::ranges::find(group.prompts, holder, [](const auto& entry) { return entry.first; });
+  rollout.prompt = known != group.prompts.end()
+                       ? &known->second
+                       : &group.prompts.emplace_back(holder, SharedPrompt{.tokens = group.prompt_tokens}).second;
 }
 
 void Fleet::send(Rollout& rollout) {

@@ -62,6 +62,10 @@ class Fleet {
   std::vector<std::unique_ptr<Server>> servers_;
   std::vector<std::int32_t> load_;
   std::size_t turn_ = 0;
+  /// In a miniature, a server stands for this many. They take turns, so that a group's rollouts share their prompt no
+  /// more often than in the whole fleet.
+  std::size_t stands_for_ = 1;
+  std::size_t part_ = 0;
   int pauses_ = 0;
 
   std::int64_t connections_ = 0;

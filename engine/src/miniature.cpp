@@ -13,8 +13,6 @@ namespace {
 constexpr double kLeastReplicas = 16;
 constexpr double kLeastGroups = 32;
 constexpr double kLeastSamples = 512;
-/// Stand-ins are drawn from this many of the latest samples: enough to hold the tail of the lengths.
-constexpr std::size_t kRecentSamples = 1024;
 
 /// Whether anything waits for the last of many rollouts, which comes later the more there are.
 bool waits_for_the_slowest(const Policies& policies) {
@@ -57,6 +55,13 @@ auto shared_limits(AnyModel& model) {
   return limits;
 }
 
+/// Stand-ins are drawn from this many of the latest samples: enough that the longest of a micro-batch is among them,
+/// and no more, since samples that end together are alike in length.
+std::size_t recent_samples_for(const Batching& batching) {
+  const std::int64_t rivals = batching.layout == Batching::Layout::packed ? batching.rows : batching.samples;
+  return static_cast<std::size_t>(std::max<std::int64_t>(64, 2 * rivals));
+}
+
 bool scores_in_turn(const Model& model) { return model.policies.scoring.place != Scoring::Place::concurrent; }
 
 }  // namespace
@@ -69,10 +74,6 @@ Model miniature_of(const Model& model, double scale) {
   small.generation.replicas = share(model.generation.replicas);
   for (const auto& [limit, least] : shared_limits(small)) {
     if (*limit > 0) *limit = share(limit->value_or(0));
-  }
-  if (auto& adaptive = small.policies.slots.adaptive) {
-    adaptive->least = share(adaptive->least);
-    if (adaptive->start) adaptive->start = share(*adaptive->start);
   }
   if (small.policies.credit) small.policies.credit->groups /= scale;
   small.workload.tool_limit.calls_per_s /= scale;
@@ -110,11 +111,13 @@ void enlarge(Result& result, const Model& model, double scale) {
 }
 
 StandIns::StandIns(const Model& model, double scale)
-    : per_sample_(scale - 1), group_size_(static_cast<double>(model.workload.group_size)) {}
+    : per_sample_(scale - 1),
+      group_size_(static_cast<double>(model.workload.group_size)),
+      most_recent_(recent_samples_for(model.policies.batching)) {}
 
 void StandIns::precede(const Sample& sample, Batcher& batcher) {
-  if (recent_.size() < kRecentSamples) recent_.emplace_back();
-  Sample& copy = recent_[remembered_++ % kRecentSamples] = sample;
+  if (recent_.size() < most_recent_) recent_.emplace_back();
+  Sample& copy = recent_[remembered_++ % most_recent_] = sample;
   copy.placeholder = true;
   copy.group = -2 - sample.group;
   // All of a group's go before its first sample, so that its own samples stay together and can share a row.
@@ -130,7 +133,9 @@ std::int64_t replicas_to_simulate(const Model& model) {
   using namespace detail;
   const Policies& policies = model.policies;
   const auto replicas = static_cast<double>(model.generation.replicas);
-  if (replicas < 2 * kLeastReplicas || waits_for_the_slowest(policies) || hangs_on_one_worker(model))
+  // An adaptive cap follows the fullest server, which is fuller the more there are.
+  if (replicas < 2 * kLeastReplicas || policies.slots.adaptive || waits_for_the_slowest(policies) ||
+      hangs_on_one_worker(model))
     return model.generation.replicas;
   const double step_samples = expected_samples_per_step(model);
   double share = std::max({kLeastReplicas / replicas, kLeastSamples / step_samples,

@@ -27,6 +27,7 @@ class StandIns {
  private:
   double per_sample_;
   double group_size_;
+  std::size_t most_recent_;
   double owed_ = 0;
   std::int64_t last_group_ = -1;
   std::vector<Sample> recent_;

@@ -109,7 +109,11 @@ Result simulate(const Model& model, const RunOptions& options) {
   if (scale > 1) detail::enlarge(result, model, scale);
   result.summary = summarise(result.steady, result.whole[Count::seconds]);
   result.typical = result.steady;
-  if (!model.workload.length_course.empty() && result.steps.size() > 1) result.typical = result.whole - result.steps[0];
+  if (!model.workload.length_course.empty() && result.steps.size() > 1) {
+    // The second step stands in for the first, which fills the pipeline.
+    result.typical = result.whole - result.steps[0];
+    result.typical += result.steps[1];
+  }
   result.summary.course_tokens_per_second = result.typical.ratio(Count::trained_tokens, Count::seconds);
   return result;
 }

@@ -197,7 +197,7 @@ void Worker::open_group() {
   group.cancelled = false;
   group.samples.clear();
   group.prompts.clear();
-  group.prompts.reserve(static_cast<std::size_t>(std::min(group.size, world_.model.generation.replicas)));
+  group.prompts.reserve(static_cast<std::size_t>(group.size));
   if (group.prompt_tokens >= context_limit_) {
     throw Stuck(Stuck::Cause::prompt_too_long, "a prompt of " + std::to_string(group.prompt_tokens) +
                                                    " tokens does not fit the servers' limit of " +

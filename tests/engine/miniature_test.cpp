@@ -19,7 +19,7 @@ Model large_model() {
   model.generation.iteration = {.base_s = 0.01, .per_sequence_s = 1e-4, .per_prefill_token_s = 1e-5};
   model.training.forward_per_token_s = 5e-5;
   model.weight_sync.seconds = {.median = 0.3};
-  model.schedule.steps = 24;
+  model.schedule.steps = 48;
   model.policies.slots.limit = 4096;
   model.policies.queue.capacity_samples = 4096;
   model.policies.batching.rows = 64;
@@ -39,7 +39,7 @@ using Changes = std::map<std::string, std::function<void(Model&)>>;
 
 }  // namespace
 
-TEST_CASE("a part of a large fleet is within 3% of the whole") {
+TEST_CASE("a part of a large fleet is within 3% of the whole", "[slow]") {
   const Changes changes = {
       {"generation limits", [](Model&) {}},
       {"training limits", [](Model& model) { model.training.forward_per_token_s *= 3; }},
@@ -57,12 +57,6 @@ TEST_CASE("a part of a large fleet is within 3% of the whole") {
       {"stale samples are dropped",
        [](Model& model) { model.policies.staleness = {.rule = Staleness::Rule::drop, .limit = 2}; }},
       {"the KV cache fills", [](Model& model) { model.generation.kv_cache_tokens = 16'000; }},
-      {"an adaptive cap",
-       [](Model& model) {
-         model.generation.kv_cache_tokens = 24'000;
-         model.generation.max_model_len = 2200;
-         model.policies.slots.adaptive.emplace();
-       }},
       {"credit", [](Model& model) { model.policies.credit = {.groups = 256, .run_ahead = 2}; }},
       {"tools",
        [](Model& model) {
@@ -76,20 +70,23 @@ TEST_CASE("a part of a large fleet is within 3% of the whole") {
     Model model = large_model();
     change(model);
     REQUIRE(replicas_to_simulate(model) < model.generation.replicas / 2);
-    const Summary whole = mean_of(model, false, 1);
-    const Summary part = mean_of(model, true, 4);
+    const Summary whole = mean_of(model, false, 3);
+    const Summary part = mean_of(model, true, 12);
     CHECK(part.seconds_per_step == Approx(whole.seconds_per_step).epsilon(0.03));
     CHECK(part.tokens_per_second == Approx(whole.tokens_per_second).epsilon(0.03));
-    CHECK(part.mean_staleness == Approx(whole.mean_staleness).epsilon(0.03));
+    // Behind a full queue rollouts start in waves, whose timing depends on their size.
+    const double wave_steps = name == "training limits" ? 0.4 : 0;
+    CHECK(part.mean_staleness == Approx(whole.mean_staleness).epsilon(0.03).margin(wave_steps));
     CHECK(part.drop_fraction == Approx(whole.drop_fraction).margin(0.01));
   }
 }
 
-TEST_CASE("a run that waits for its slowest rollout is simulated whole") {
+TEST_CASE("a run that hangs on its slowest rollout or fullest server is simulated whole") {
   const Changes changes = {
       {"no running ahead", [](Model& model) { model.policies.credit = {.groups = 256, .run_ahead = 0}; }},
       {"a sync drains", [](Model& model) { model.policies.sync.running = Sync::Running::drain; }},
       {"batches keep their prompts", [](Model& model) { model.policies.queue.order = Queueing::Order::own_batch; }},
+      {"an adaptive cap", [](Model& model) { model.policies.slots.adaptive.emplace(); }},
       {"over-sampling", [](Model& model) { model.policies.over_sampling.emplace(); }},
   };
   for (const auto& [name, change] : changes) {

@@ -186,6 +186,7 @@ class EnginePlayer final : public Player {
     detail::Delays commands(world_.clock, detail::Priority::worker);
     for (const Command& command : script.commands) commands.after(command.time_ns, [&, this] { obey(command); });
     while (world_.clock.advance()) continue;
+    server_.catch_up();
     notes.push_back({count(Count::generated_tokens), count(Count::prefilled_tokens), count(Count::preemptions)});
   }
 
@@ -215,7 +216,8 @@ class EnginePlayer final : public Player {
     notes.push_back({now_ns(), count(Count::generated_tokens), world_.kv_tokens});
   }
 
-  RunOptions options_;
+  Observer observer_;  ///< Without one, memory that has no limit is not counted.
+  RunOptions options_{.observer = &observer_};
   detail::World world_;
   std::vector<detail::Request> requests_;
   std::array<detail::SharedPrompt, 3> prompts_;

@@ -48,6 +48,7 @@ class RecordedClients {
     for (int slots = recording.at("case").at("slots"); slots > 0; --slots) start_next();
     if (sync_every_ticks_ > 0) sync();
     while (finished_ < clients_.size() && world_.clock.advance()) continue;
+    server_.catch_up();
   }
 
   double count(Count which) const { return world_.totals[which]; }

@@ -1,10 +1,10 @@
 """Searches that spend simulations where they matter, and runs at the simulator's limits."""
 
 import csv
-import subprocess
 
 import pytest
-from command_line import PROGRAM, ROOT, call, figure, start, write_scenario
+from command_line import ROOT, call, figure, start, write_scenario
+from program import output_of
 
 LARGE = ROOT / "tools/benchmarks/large.yaml"
 PAST_THE_LIMIT = 2_000_000
@@ -13,15 +13,15 @@ PAST_THE_LIMIT = 2_000_000
 @pytest.fixture(scope="module")
 def calibrated(tmp_path_factory):
     path = tmp_path_factory.mktemp("effort") / "calibrated.yaml"
-    call("calibrate", ROOT / "replay/examples/heavy_tail", "--out", path)
+    call("calibrate", ROOT / "replay/examples/heavy_tail", "--output", path)
     return path
 
 
 def test_a_race_chooses_as_well_as_a_full_search_from_fewer_simulations(calibrated):
     raced, full = call("tune", calibrated), call("tune", calibrated, "--repeats", 40)
-    rates = {str(point["changes"]): figure(point, "tokens_per_second") for point in full["points"] if point["summary"]}
-    chosen, best = raced["points"][raced["best"]], full["points"][full["best"]]
-    assert rates[str(chosen["changes"])] == pytest.approx(rates[str(best["changes"])], rel=0.02)
+    rates = {str(point["config"]): figure(point, "tokens_per_second") for point in full["points"] if point["summary"]}
+    chosen = raced["best"]
+    assert rates[str(chosen["config"])] == pytest.approx(figure(full["best"], "tokens_per_second"), rel=0.02)
     assert chosen["repeats"] == 40
     assert sum(point["repeats"] for point in raced["points"]) < 0.6 * 40 * len(full["points"])
 
@@ -41,18 +41,19 @@ def test_a_limit_of_the_simulator_is_no_failure_of_the_run(tmp_path):
         tmp_path,
         "trl-async",
         {"max_steps": 8},
+        version="1.9.0",
         workload={"prompt_tokens": 20, "completion_tokens": 100},
         generation={"iteration": {"base_s": 0.01}},
         training={"forward": {"base_s": 0.1}},
     )
     words = ["sweep", scenario, "--vary", f"max_inflight_tasks=8,{PAST_THE_LIMIT}", "--repeats", "1"]
-    simulated, refused = call(*words, "--csv", tmp_path / "points.csv")["points"]
+    simulated, refused = call(*words)["points"]
     assert simulated["summary"]
     assert "the simulator's limit" in refused["refusal"]
     assert not refused.get("failure")
-    with (tmp_path / "points.csv").open() as table:
-        assert [bool(row["refusal"]) for row in csv.DictReader(table)] == [False, True]
-    page = subprocess.run([PROGRAM, *words], capture_output=True, text=True, check=True).stdout
+    table = output_of(*words, "--csv").splitlines()
+    assert [bool(row["refusal"]) for row in csv.DictReader(table)] == [False, True]
+    page = output_of(*words)
     assert "not simulated" in page
     assert "would fail" not in page
     assert start("run", scenario, "--set", f"max_inflight_tasks={PAST_THE_LIMIT}").returncode == 2

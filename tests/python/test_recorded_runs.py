@@ -101,7 +101,9 @@ def test_the_pasted_async_summary_is_bound_by_unexplained_time():
     assert document["summary"]["seconds_per_step"]["value"] == pytest.approx(15.07, rel=0.03)
     assert document["summary"]["stale_drop_fraction"]["value"] > 0.7
     depths = document["metrics"]["buffer_qsize"]
-    assert depths["simulated"] == pytest.approx(depths["recorded"], rel=0.15)
+    rows = zip(depths["low"], depths["recorded"], depths["high"], strict=True)
+    assert all(low <= recorded <= high for low, recorded, high in rows)
+    assert abs(depths["error"]) < 0.1
     assert document["advice"] == []
     assert "saves" in finding(document, "unexplained")["text"]
     tuned = call("tune", log)

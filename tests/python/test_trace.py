@@ -99,7 +99,8 @@ def test_perfettos_trace_processor_takes_every_event(browser, tmp_path):
 
 
 def test_a_long_trace_is_cut_and_says_so(tmp_path):
-    document, trace = traced(tmp_path, "run", SCENARIO, "--set", "max_steps=5000", "--repeats", "1")
+    changes = ["--set", "max_steps=5000", "--set", "max_inflight_tasks=512"]
+    document, trace = traced(tmp_path, "run", SCENARIO, *changes, "--repeats", "1")
     check_format(trace)
     assert "limit" in trace["otherData"]["cut"]
     assert 0 < trace["otherData"]["steps"] < document["steps_simulated"]

@@ -183,15 +183,17 @@ void configure_updates(const Config& config, Plan& plan) {
 
   const std::string block =
       config.flag("policy.dynamic_batching.enabled") ? "policy.dynamic_batching." : "policy.sequence_packing.";
-  if (config.flag(block + "enabled")) {
-    const double padded_tokens = config.number(kContext) * config.number(kRowSamples);
-    plan.deployment.passes_per_micro_batch =
-        packed_passes(plan.model, config.optional_number(block + "train_mb_tokens").value_or(padded_tokens));
-    return;
+  double& passes = plan.deployment.passes_per_micro_batch;
+  passes = std::ceil(static_cast<double>(batching.samples) / static_cast<double>(batching.rows) /
+                     config.number(kRowSamples));
+  if (!config.flag(block + "enabled")) {
+    batching.layout = Batching::Layout::padded_per_fetch;
+  } else if (const auto tokens = config.optional_number(block + "train_mb_tokens")) {
+    passes = packed_passes(plan.model, *tokens);
+  } else {
+    // A pass then has room for a padded micro-batch, so packing never takes more of them.
+    passes = std::min(passes, packed_passes(plan.model, config.number(kContext) * config.number(kRowSamples)));
   }
-  batching.layout = Batching::Layout::padded_per_fetch;
-  plan.deployment.passes_per_micro_batch = std::ceil(static_cast<double>(batching.samples) /
-                                                     static_cast<double>(batching.rows) / config.number(kRowSamples));
 }
 
 /// Each version of the weights may generate the batches of the next few steps, and a step waits for its own.

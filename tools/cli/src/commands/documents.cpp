@@ -190,6 +190,8 @@ Json point_json(const Prediction& point, const Prediction* base, const Call& cal
   json["calibrated"] = !scenario.calibrated_on.empty();
   json["limit"] = point.limit;
   json["repeats"] = point.runs.size();
+  if (const std::int64_t replicas = point.plan.model.generation.replicas; point.replicas_simulated < replicas)
+    json["part_simulated"] = {{"replicas", point.replicas_simulated}, {"of", replicas}};
   if (point.doubt) json["doubt"] = {{"key", point.doubt->key}, {"share", point.doubt->share}};
   if (base != nullptr && base->failure.empty()) {
     json["gain"] = json_of(throughput_gain(*base, point));
@@ -217,10 +219,6 @@ void add_details(Json& document, const Prediction& prediction, Call& call) {
         prediction.gain_if_twice_as_fast.at(stage);
   }
   document["steps_simulated"] = prediction.steps_simulated;
-  if (prediction.replicas_simulated < prediction.plan.model.generation.replicas) {
-    document["part_simulated"] = {{"replicas", prediction.replicas_simulated},
-                                  {"of", prediction.plan.model.generation.replicas}};
-  }
   document["time_per_step"] = time_json(prediction);
   document["flow_per_step"] = flow_json(prediction.per_step);
   document["histograms"] = {{"staleness", histogram_json(prediction.staleness)},
