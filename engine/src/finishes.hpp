@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "grposim/engine/errors.hpp"
@@ -22,17 +24,37 @@ class Finishes {
   std::int64_t next_iteration() const { return static_cast<std::int64_t>(entries_[kFinal] >> kSeatBits); }
   Seat next_seat() const { return static_cast<Seat>(entries_[kFinal] & kSeatMask); }
   Request* request_in(Seat seat) const { return requests_[seat]; }
+  std::span<Request* const> seated() const { return {requests_.data(), used_seats_}; }
 
+  /// `play` must follow before the next finish is asked for, or one is erased.
   Seat push(std::int64_t iteration, Request* request) {
     if (iteration >= kLastIteration) refuse();
-    const Seat seat = take_seat();
+    const bool is_fresh = free_count_ == 0;
+    if (is_fresh && used_seats_ == first_seat_) grow();
+    const Seat seat = is_fresh ? static_cast<Seat>(used_seats_++) : free_seats_[--free_count_];
     requests_[seat] = request;
     const Entry entry = static_cast<Entry>(iteration) << kSeatBits | seat;
     Entry* entries = entries_.data();
     entries[first_seat_ + seat] = entry;
+    if (is_fresh) return seat;
     for (std::size_t match = (first_seat_ + seat) / kWays; match >= kFinal; match /= kWays)
       entries[match] = std::min(entries[match], entry);
     return seat;
+  }
+
+  /// Seats that were never used lie side by side and fill many at a time, so their matches are played together.
+  void play() {
+    if (played_seats_ == used_seats_) return;
+    Entry* entries = entries_.data();
+    std::size_t first = first_seat_ + std::exchange(played_seats_, used_seats_);
+    for (std::size_t last = first_seat_ + used_seats_ - 1; last > kFinal;) {
+      first /= kWays;
+      last /= kWays;
+      for (std::size_t match = first; match <= last; ++match) {
+        const Entry* rivals = entries + kWays * match;
+        entries[match] = std::min(std::min(rivals[0], rivals[1]), std::min(rivals[2], rivals[3]));
+      }
+    }
   }
 
   void erase(Seat seat) {
@@ -48,7 +70,7 @@ class Finishes {
 
   void clear() {
     for (std::size_t level = kFinal; level <= first_seat_; level *= kWays) std::fill_n(&entries_[level], level, kBlank);
-    used_seats_ = free_count_ = 0;
+    used_seats_ = played_seats_ = free_count_ = 0;
   }
 
  private:
@@ -64,12 +86,6 @@ class Finishes {
 
   [[noreturn, gnu::noinline]] static void refuse() {
     throw InputError("a server would pass the simulator's limit of 8e12 iterations; check the lengths and the costs");
-  }
-
-  Seat take_seat() {
-    if (free_count_ > 0) return free_seats_[--free_count_];
-    if (used_seats_ == first_seat_) grow();
-    return static_cast<Seat>(used_seats_++);
   }
 
   /// The tournament so far becomes the first quarter of a larger one.
@@ -90,6 +106,7 @@ class Finishes {
   std::vector<Seat> free_seats_ = std::vector<Seat>(kWays);
   std::size_t free_count_ = 0;
   std::size_t used_seats_ = 0;
+  std::size_t played_seats_ = 0;
 };
 
 }  // namespace grposim::detail

@@ -29,10 +29,14 @@ class PrefixCache {
     return {first_ + entries_.size() - 1, tokens};
   }
 
+  /// What is left of these tokens where memory has no limit.
+  std::int64_t unless_cleared(const CachedTokens& cached) const {
+    return cached.tokens & -static_cast<std::int64_t>(cached.entry >= first_);
+  }
+
   /// Takes out what is left of these tokens, and says how many they are.
   std::int64_t take(const CachedTokens& cached) {
-    if (cached.entry < first_) return 0;
-    if (!has_limit_) return cached.tokens;
+    if (!has_limit_ || cached.entry < first_) return unless_cleared(cached);
     const std::int64_t left = std::exchange(entries_[cached.entry - first_], 0);
     tokens_ -= left;
     return std::min(left, cached.tokens);

@@ -23,7 +23,7 @@ Server::Server(World& world, std::function<void(Request&)> on_finish)
     : world_(world),
       limits_(world.model.generation),
       on_finish_(std::move(on_finish)),
-      timer_(world.clock, [this] { run(); }),
+      timer_(world.clock, [this] { counts_kv_ ? run<true>() : run<false>(); }),
       counts_kv_(limits_.kv_cache_tokens || world.options.observer != nullptr),
       blocks_(limits_.block_tokens),
       sharing_mask_(limits_.prefix_caching ? -limits_.block_tokens : 0),
@@ -64,6 +64,8 @@ void Server::resume() {
 }
 
 void Server::discard_kv_cache() {
+  // The walk below would wait for each request in turn.
+  for (const Request* request : finishes_.seated()) __builtin_prefetch(request);
   // Preempting each in turn would come to the same, but this happens to the whole batch at every sync.
   for (Request* request = std::exchange(newest_, nullptr); request != nullptr; request = request->older) {
     request->remaining = tokens_left(*request);
@@ -132,6 +134,7 @@ void Server::arm() {
   }
 }
 
+template <bool kMayCountKv>
 void Server::apply(std::int64_t iterations) {
   const double elapsed_ns = stretch_.elapsed_ns(iterations);
   const std::int64_t tokens = decoding_ * iterations;
@@ -142,7 +145,7 @@ void Server::apply(std::int64_t iterations) {
   done_.generated_tokens += tokens;
 
   // The iteration after the stretch takes its blocks when it begins, once those that finish have freed theirs.
-  if (counts_kv_ && stretch_.iterations > 1) {
+  if (kMayCountKv && counts_kv_ && stretch_.iterations > 1) {
     hold_kv(blocks_.tokens_opened_after(iteration_, std::min(iterations, stretch_.iterations - 1), decoding_));
   }
   iteration_ += iterations;
@@ -153,39 +156,42 @@ void Server::apply(std::int64_t iterations) {
   stretch_.first_ns += stretch_.growth_ns * static_cast<double>(iterations);
 }
 
+template <bool kMayCountKv>
 void Server::run() {
   in_event_ = true;
   do {
     world_.charge();
-    end_stretch();
+    end_stretch<kMayCountKv>();
   } while (stretch_.iterations > 0 && world_.clock.skip_to(stretch_.end_of(stretch_.iterations)));
   in_event_ = false;
   arm();
 }
 
+template <bool kMayCountKv>
 void Server::end_stretch() {
-  if (stretch_.iterations > 0) apply(stretch_.iterations);
+  if (stretch_.iterations > 0) apply<kMayCountKv>(stretch_.iterations);
   finished_.clear();
   while (finishes_.next_iteration() == iteration_) {
     finished_.push_back(finishes_.request_in(finishes_.next_seat()));
     finishes_.erase(finishes_.next_seat());
   }
   if (finished_.size() > 1) sort_finished();
-  for (Request* request : finished_) release(*request, iteration_ - 1);
+  for (Request* request : finished_) release<kMayCountKv>(*request, iteration_ - 1);
   // The server does not wait for its client: a request sent in answer to a finish joins one iteration later.
-  begin_stretch();
+  begin_stretch<kMayCountKv>();
   for (Request* request : finished_) on_finish_(*request);
 }
 
 void Server::sort_finished() { std::ranges::sort(finished_, {}, &Request::admission); }
 
+template <bool kMayCountKv>
 void Server::begin_stretch() {
-  if (counts_kv_) {
+  if (kMayCountKv && counts_kv_) {
     while (blocks_.tokens_opened_in(iteration_) > kv_room_) preempt_newest();
     hold_kv(blocks_.tokens_opened_in(iteration_));
   }
   const std::int64_t budget = limits_.max_num_batched_tokens - decoding_;
-  const std::int64_t prefilled = waiting_.empty() && prefilling_ == nullptr ? 0 : prefill();
+  const std::int64_t prefilled = waiting_.empty() && prefilling_ == nullptr ? 0 : prefill<kMayCountKv>();
   if (running_ == 0) return;
 
   const IterationCost& cost = limits_.iteration;
@@ -199,20 +205,22 @@ void Server::begin_stretch() {
   if (prefilled > 0 && prefilled == budget) return;  // More prefill may follow in the next iteration.
   stretch_.iterations = finishes_.next_iteration() - iteration_;
   prefetch_request(finishes_.request_in(finishes_.next_seat()));
-  if (counts_kv_ && decoding_ * blocks_.round_up(stretch_.iterations) > kv_room_ && stretch_.iterations > 1) {
+  if (kMayCountKv && counts_kv_ && decoding_ * blocks_.round_up(stretch_.iterations) > kv_room_ &&
+      stretch_.iterations > 1) {
     stretch_.iterations = std::min(stretch_.iterations, 1 + blocks_.iterations_within(kv_room_, iteration_, decoding_));
   }
 }
 
+template <bool kMayCountKv>
 std::int64_t Server::prefill() {
   const std::int64_t budget = limits_.max_num_batched_tokens - decoding_;
   const std::int64_t ran_before = running_;
   std::int64_t wanted = prefill_left_;
-  if (prefilling_ != nullptr && wanted <= budget) start_decoding(*std::exchange(prefilling_, nullptr));
+  if (prefilling_ != nullptr && wanted <= budget) start_decoding<kMayCountKv>(*std::exchange(prefilling_, nullptr));
   for (std::int64_t most = std::min(waiting_.size(), limits_.max_num_seqs - running_); most > 0 && wanted < budget;
        --most) {
     Request& request = *waiting_.front();
-    const std::int64_t uncomputed = admit(request);
+    const std::int64_t uncomputed = admit<kMayCountKv>(request);
     if (uncomputed == 0) break;
     waiting_.pop_front();
     if (most > 8) {
@@ -221,11 +229,12 @@ std::int64_t Server::prefill() {
     }
     wanted += uncomputed;
     if (wanted <= budget) {
-      start_decoding(request);  // The iteration that completes the prefill also yields a token.
+      start_decoding<kMayCountKv>(request);  // The iteration that completes the prefill also yields a token.
     } else {
       prefilling_ = &request;
     }
   }
+  finishes_.play();
   const std::int64_t spent = std::min(wanted, budget);
   prefill_left_ = wanted - spent;
   waiters_.add(ran_before - running_, world_.clock.now());
@@ -233,17 +242,23 @@ std::int64_t Server::prefill() {
   return spent;
 }
 
+template <bool kMayCountKv>
 std::int64_t Server::admit(Request& request) {
   const std::int64_t context = request.final_context - request.remaining;
   SharedPrompt& prompt = *request.prompt;
   const std::int64_t shared = shared_tokens(prompt);
-  const std::int64_t held = prompt.users > 0 ? shared : 0;
-  const std::int64_t needed = blocks_.round_up(context) - held;
-  if (counts_kv_ && needed > kv_room_) return 0;
-
-  std::int64_t hit = prompt.users > 0 ? shared : cache_.take(prompt.cached);
-  if (hit == shared) hit += cache_.take(request.cached);
-  if (counts_kv_) hold_kv(needed);
+  // Whether the prompt is in use cannot be predicted, so where memory is not counted nothing branches on it.
+  std::int64_t hit = shared & -static_cast<std::int64_t>(prompt.users > 0);
+  if (kMayCountKv && counts_kv_) {
+    const std::int64_t needed = blocks_.round_up(context) - hit;
+    if (needed > kv_room_) return 0;
+    if (prompt.users == 0) hit = cache_.take(prompt.cached);
+    if (hit == shared) hit += cache_.take(request.cached);
+    hold_kv(needed);
+  } else {
+    hit = std::max(hit, cache_.unless_cleared(prompt.cached));
+    hit += cache_.unless_cleared(request.cached) & -static_cast<std::int64_t>(hit == shared);
+  }
   ++prompt.users;
   ++running_;
   request.admission = ++admissions_;
@@ -253,11 +268,12 @@ std::int64_t Server::admit(Request& request) {
   return std::max<std::int64_t>(1, context - hit);
 }
 
+template <bool kMayCountKv>
 void Server::start_decoding(Request& request) {
   ++decoding_;
   context_tokens_ += request.final_context - request.remaining;
   request.finish_iteration = iteration_ + request.remaining;
-  if (counts_kv_) blocks_.count(opening_iteration(request), 1);
+  if (kMayCountKv && counts_kv_) blocks_.count(opening_iteration(request), 1);
   request.seat = finishes_.push(request.finish_iteration, &request);
 }
 
@@ -266,6 +282,7 @@ void Server::interrupt(Request& request, std::int64_t held_iteration) {
   release(request, held_iteration);
 }
 
+template <bool kMayCountKv>
 void Server::release(Request& request, std::int64_t held_iteration) {
   request.remaining = tokens_left(request);
   const std::int64_t context = request.final_context - request.remaining;
@@ -278,7 +295,7 @@ void Server::release(Request& request, std::int64_t held_iteration) {
     --decoding_;
     context_tokens_ -= context;
     held -= iteration_ - held_iteration;
-    if (counts_kv_) blocks_.count(opening_iteration(request), -1);
+    if (kMayCountKv && counts_kv_) blocks_.count(opening_iteration(request), -1);
     request.finish_iteration = 0;
   }
   --running_;
@@ -288,12 +305,12 @@ void Server::release(Request& request, std::int64_t held_iteration) {
   SharedPrompt& prompt = *request.prompt;
   const bool last_user = --prompt.users == 0;
   const std::int64_t shared = shared_tokens(prompt);
-  if (counts_kv_) hold_kv((last_user ? 0 : shared) - blocks_.round_up(held));
+  if (kMayCountKv && counts_kv_) hold_kv((last_user ? 0 : shared) - blocks_.round_up(held));
   if (!limits_.prefix_caching) return;
   // The prompt goes in last, so it outlasts what follows it.
   const std::int64_t cached = computed & sharing_mask_;
   request.cached = cache_.put(std::max<std::int64_t>(0, cached - shared));
-  if (last_user) prompt.cached = cache_.put(std::min(shared, cached));
+  if (!(kMayCountKv && counts_kv_) || last_user) prompt.cached = cache_.put(std::min(shared, cached));
 }
 
 void Server::preempt_newest() {

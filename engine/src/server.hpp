@@ -82,22 +82,31 @@ class Server {
     std::int64_t prefilled_tokens = 0;
   };
 
-  GRPOSIM_HOT void run();
+  /// Compiled twice, so that a server which counts no memory is spared the tests for it.
+  template <bool kMayCountKv>
+  GRPOSIM_HOT [[gnu::noinline]] void run();
+  template <bool kMayCountKv = true>
   void end_stretch();
+  template <bool kMayCountKv = true>
   void begin_stretch();
   void advance_to_now();
   [[gnu::noinline]] std::int64_t iterations_done() const;
   [[gnu::noinline]] void sort_finished();
+  template <bool kMayCountKv = true>
   void apply(std::int64_t iterations);
   void cut_stretch();
   void arm();
   /// Spends the iteration's spare budget, and returns how much of it.
+  template <bool kMayCountKv = true>
   std::int64_t prefill();
   /// Returns the tokens that it must compute, or 0 if it does not fit.
+  template <bool kMayCountKv = true>
   std::int64_t admit(Request& request);
+  template <bool kMayCountKv = true>
   void start_decoding(Request& request);
   /// A decoding sequence holds the blocks of `held_iteration`: the one in progress, or between two the last.
   void interrupt(Request& request, std::int64_t held_iteration);
+  template <bool kMayCountKv = true>
   void release(Request& request, std::int64_t held_iteration);
   [[gnu::noinline]] void preempt_newest();
   void hold_kv(std::int64_t tokens);

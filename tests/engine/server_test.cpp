@@ -178,8 +178,9 @@ class PlainPlayer final : public Player {
 
 class EnginePlayer final : public Player {
  public:
-  explicit EnginePlayer(const Script& script)
+  EnginePlayer(const Script& script, bool is_observed)
       : Player(script),
+        options_{.observer = is_observed ? &observer_ : nullptr},
         world_(script.model, options_),
         requests_(script.conversations.size()),
         server_(world_, [this](detail::Request& request) { finished(static_cast<int>(&request - requests_.data())); }) {
@@ -217,7 +218,7 @@ class EnginePlayer final : public Player {
   }
 
   Observer observer_;  ///< Without one, memory that has no limit is not counted.
-  RunOptions options_{.observer = &observer_};
+  RunOptions options_;
   detail::World world_;
   std::vector<detail::Request> requests_;
   std::array<detail::SharedPrompt, 3> prompts_;
@@ -233,7 +234,9 @@ TEST_CASE("the server agrees to the nanosecond with one that takes every iterati
     CAPTURE(seed);
     const Script script = draw_script(static_cast<std::uint64_t>(seed));
     const PlainPlayer plain(script);
-    REQUIRE(EnginePlayer(script).notes == plain.notes);
+    REQUIRE(EnginePlayer(script, true).notes == plain.notes);
+    const auto without_memory = [](const auto& note) { return std::pair(note[0], note[1]); };
+    REQUIRE(std::ranges::equal(EnginePlayer(script, false).notes, plain.notes, {}, without_memory, without_memory));
     with_preemption += plain.server.preemptions > 0 ? 1 : 0;
     with_hits += plain.server.cache_hit_tokens > 0 ? 1 : 0;
     with_eviction += plain.server.evicted_tokens > 0 ? 1 : 0;
