@@ -1,6 +1,7 @@
 """Logs as spreadsheets, notebooks and pastes leave them; and files that must not be misread or written over."""
 
 import json
+import os
 import struct
 import tarfile
 
@@ -53,7 +54,9 @@ def test_a_row_of_wandbs_own_writer_is_read_wherever_a_block_ends_in_it(tmp_path
     for left_bytes, file in enumerate(files):
         (tmp_path / "run-a.wandb").write_bytes(file)
         document = call("inspect", tmp_path / "run-a.wandb")
-        assert (document["steps_logged"], document["warnings"]) == (3, []), left_bytes
+        # Its rows were written in a moment, so their times are no clock.
+        warnings = [warning for warning in document["warnings"] if "hardly move" not in warning]
+        assert (document["steps_logged"], warnings) == (3, []), left_bytes
         assert document["mean_completion_tokens"] == pytest.approx(320 / 3)
 
 
@@ -127,6 +130,7 @@ def test_a_piped_log_that_is_longer_than_any_scenario_is_read_to_its_end():
         ("--vary", "max_inflight_tasks=8,192,16,384"),
         ("--vary", "max_staleness=1", "--set", "workload.prompt_tokens=[1,024]"),
         ("--vary", "max_staleness=1", "--set", "workload.prompt_tokens=[1,536, 2,560]"),
+        ("--vary", "max_staleness=1", "--set", "workload.completion_tokens={values: [512,1,536]}"),
     ],
 )
 def test_a_comma_that_groups_thousands_does_not_split_a_list(words):
@@ -184,6 +188,20 @@ def test_writing_over_a_file_keeps_its_permissions(tmp_path):
     assert trace.stat().st_size > 0
     assert trace.stat().st_mode & 0o777 == 0o600
     assert list(tmp_path.iterdir()) == [trace]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only the superuser can give a file away")
+def test_the_superuser_leaves_a_file_with_its_owner(tmp_path):
+    (tmp_path / "run.sh").touch()
+    os.chown(tmp_path / "run.sh", 65534, 65534)
+    call("launch", SCENARIO, "-o", tmp_path / "run.sh")
+    assert (tmp_path / "run.sh").stat().st_uid == 65534
+
+
+def test_two_outputs_of_one_name_are_refused_before_either_is_written(tmp_path):
+    done = start("run", SCENARIO, "--report", tmp_path / "same", "--trace", tmp_path / "same")
+    assert "two outputs" in done.stderr
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(("name", "named"), [("kept.yaml", "read-only"), ("n" * 255, "cannot write")])

@@ -125,7 +125,9 @@ Evidence gather_evidence(const Recording& recording, const CalibrationRequest& r
   }
   if (std::ranges::none_of(evidence.rows, [&](const Row& row) { return row.has(evidence.logger.length); })) {
     throw InputError(
-        fmt::format("{}: no completion lengths are logged, so this is not a run that can be fitted", recording.name));
+        fmt::format("{}: no completion lengths are logged, so this is not a run that can be fitted; pass a GRPO log "
+                    "with its rows of metrics",
+                    recording.name));
   }
   evidence.last_step = evidence.rows.back().number;
   if (evidence.rows.size() == recording.steps.size() && recording.wall_time_s > 0.0)

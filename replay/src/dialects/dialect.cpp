@@ -25,17 +25,23 @@ std::string framework_names() {
 
 /// A log that holds a run's configuration is the right file, only too early.
 void refuse_unstarted_run(const RawLog& log) {
+  std::map<std::string, std::string> stated;
   for (const Dialect& dialect : dialects()) {
-    std::vector<std::string> stated;
-    for (const std::string_view key : dialect.signature_options) {
-      if (const auto option = log.options.find(key); option != log.options.end())
-        stated.push_back(fmt::format("{}={}", key, excerpt(option->second.text)));
+    const auto is_stated = [&](std::string_view key) { return log.options.contains(key); };
+    if (std::ranges::none_of(dialect.signature_options, is_stated)) continue;
+    for (const Option& known : framework_named(dialect.frameworks.front()).options) {
+      if (const auto option = log.options.find(known.key); option != log.options.end())
+        stated[known.key] = fmt::format("\n  {}={}", known.key, excerpt(option->second.text));
     }
-    if (stated.empty()) continue;
-    log.refuse(0, fmt::format("no step has finished in this log yet; try again after the first one. So far it states "
-                              "{} options, among them {}",
-                              log.options.size(), fmt::join(stated, ", ")));
   }
+  if (stated.empty()) return;
+  std::string message = "no step has finished in this log yet";
+  if (log.progress && log.progress->count > 0)
+    message =
+        fmt::format("the progress bar is at step {}, but no step has logged its metrics yet", log.progress->count);
+  message += "; try again after the first one. So far it states these options:";
+  for (const auto& [key, line] : stated) message += line;
+  log.refuse(0, message);
 }
 
 }  // namespace
@@ -90,6 +96,8 @@ const Dialect& choose_dialect(const RawLog& log, std::string_view framework) {
   if (!framework.empty()) {
     log.refuse(0, fmt::format("cannot read logs of '{}'; use one of {}", excerpt(framework), framework_names()));
   }
+  // An evaluation before the first step, or a recorder's header, is no step.
+  if (std::ranges::none_of(log.rows, [](const Row& row) { return row.step > 0; })) refuse_unstarted_run(log);
   const Row& first = log.rows.front();
   log.refuse(first.line,
              fmt::format("no known framework logs these metrics (such as '{}'); export all of the run's "

@@ -148,12 +148,16 @@ class NemoRlSyntax : public ConsoleSyntax {
       row_ = Row{.step = last_step_, .line = line.number};
       return true;
     }
-    text = row_.step || text.starts_with("• ") ? text_after(text, "• ").value_or("") : "";
-    if (text.empty()) return false;
+    // Other programs print lists too, so a paste's own bullets count only from a label that opens one of these blocks.
+    const bool is_printed = text.starts_with("• ") || (row_.step && contains(text, "• "));
+    if (is_printed) text = text_after(text, "• ").value_or("");
+    if (text.empty() || (!is_printed && !consume_bullet(text))) return false;
     const std::string label = lower_case(take_until(text, ": "));
+    const bool opens_block = label == "loss" || label == "total step time" || label == "total validation time";
+    if (!is_printed && !opens_block && (row_.metrics.empty() || row_.metrics.size() > kMostPastedLines)) return false;
     const std::string_view value = take_until(text, " ");
-    // Without banners, a step starts with its loss, or else with its timers.
-    if (!row_.step && is_nemo_rl_step(row_.metrics) && (label == "loss" || label == "total step time")) finish();
+    // Without banners, a step starts with its validation, its loss or its timers.
+    if (!row_.step && is_nemo_rl_step(row_.metrics) && opens_block) finish();
     if (row_.line == 0) row_.line = line.number;
     if (label == "total validation time") {
       add_seconds("timing/validation/total_validation_time", value);
@@ -172,6 +176,8 @@ class NemoRlSyntax : public ConsoleSyntax {
   }
 
  private:
+  static constexpr std::size_t kMostPastedLines = 64;
+
   static std::string snake_case(std::string label) {
     std::ranges::replace(label, ' ', '_');
     return label;

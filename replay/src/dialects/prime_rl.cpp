@@ -93,7 +93,8 @@ void note_gaps(Recording& recording, bool has_orchestrator) {
         "Some of the lengths and timers: pass metrics.jsonl or the W&B run, with the rows of both the orchestrator and "
         "the trainer.");
   }
-  if (!recording.config.contains("orchestrator.max_off_policy_steps"))
+  if (!recording.config.contains("orchestrator.max_off_policy_steps") &&
+      !recording.config.contains("orchestrator.oversampling_factor"))
     recording.left_out.emplace_back(
         "The staleness limit and the rollouts in flight: pass the TOML file with --config.");
 }

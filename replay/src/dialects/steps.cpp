@@ -25,6 +25,20 @@ struct MergedStep {
   double interval_error_s = 0;
 };
 
+/// One figure, summed over the steps that were logged both before a restart and after it.
+struct Repeated {
+  double before = 0;
+  double after = 0;
+
+  void add(std::optional<double> earlier, std::optional<double> later) {
+    if (!earlier || !later) return;
+    before += *earlier;
+    after += *later;
+  }
+  /// By more than chance moves it between two runs of one configuration.
+  bool differs() const { return std::max(before, after) > 1.5 * std::min(before, after); }
+};
+
 class StepMerger {
  public:
   StepMerger(RawLog& log, const StepRules& rules) : log_(log), rules_(rules) {}
@@ -36,13 +50,10 @@ class StepMerger {
         if (training) log_.note(row.line, "skipped a row of metrics that has no step");
         continue;
       }
-      if (training && restarts(row)) {
-        log_.note(row.line, "training was started again; where steps repeat, the later rows are used");
-        ++segment_;
-        previous_.reset();
-      }
+      if (training && restarts(row)) start_again(row);
       add(row, training);
     }
+    drop_other_runs();
     log_.rows.clear();
     return std::move(steps_);
   }
@@ -70,10 +81,31 @@ class StepMerger {
     return *row.step < previous_->step;
   }
 
+  void start_again(const Row& row) {
+    log_.note(row.line, "training was started again; where steps repeat, the later rows are used");
+    ++segment_;
+    previous_.reset();
+    const auto first = std::ranges::find_if(steps_, [](const auto& step) { return step.second.training; });
+    from_first_step_ = *row.step <= first->first;
+    tokens_ = seconds_ = {};
+  }
+
+  /// A run that begins anew under the same name may have other settings, and its figures then give that away.
+  void drop_other_runs() {
+    if (!from_first_step_ || !(tokens_.differs() || seconds_.differs())) return;
+    log_.note(0, "the last start, from the first step, is unlike what came before; only that run is read");
+    std::erase_if(steps_, [&](const auto& step) { return step.second.segment != segment_; });
+    replaced_tokens_.clear();
+  }
+
   void add(Row& row, bool training) {
     MergedStep& merged = steps_[*row.step];
+    std::optional<double> replaced_s;
     if (merged.segment != segment_ && training) {
-      if (const auto tokens = rules_.completion_tokens(merged.metrics)) replaced_tokens_.push_back(*tokens);
+      const std::optional<double> tokens = rules_.completion_tokens(merged.metrics);
+      if (tokens) replaced_tokens_.push_back(*tokens);
+      tokens_.add(tokens, rules_.completion_tokens(row.metrics));
+      replaced_s = merged.interval_s;
       merged = {};
     }
     if (training && !merged.training) {
@@ -82,6 +114,7 @@ class StepMerger {
       merged.clock_s = row.clock_s;
       merged.clock_error_s = row.clock_error_s;
       time_since_previous(merged, *row.step);
+      seconds_.add(replaced_s, merged.interval_s);
       previous_ = Previous{*row.step, row.process, row.clock_s, row.clock_error_s};
     } else if (!merged.training) {
       merged.segment = segment_;
@@ -105,6 +138,9 @@ class StepMerger {
   std::size_t segment_ = 0;
   std::optional<Previous> previous_;
   std::vector<double> replaced_tokens_;
+  bool from_first_step_ = false;  ///< This and the next two are of the latest restart.
+  Repeated tokens_;
+  Repeated seconds_;
 };
 
 /// Rows that no key and no progress bar numbers.
@@ -180,11 +216,11 @@ void time_by_progress(RawLog& log, Recording& recording) {
   const std::int64_t earlier_steps = recording.steps.front().number - recording.steps.front().span;
   if (bar.count <= earlier_steps || bar.elapsed_s <= 0) return;
   double step_s = bar.elapsed_s / static_cast<double>(bar.count - earlier_steps);
-  // A resumed bar counts steps whose time it has not seen, and its forecast gives that away.
-  const double forecast_step_s =
-      bar.total > bar.count ? bar.remaining_s.value_or(0) / static_cast<double>(bar.total - bar.count) : 0;
-  const bool is_resumed = forecast_step_s > 2 * step_s;
-  if (is_resumed) step_s = forecast_step_s;
+  const bool is_resumed = bar.is_resumed_after(earlier_steps);
+  // Where only the first rows are missing, the bar has seen their steps all the same.
+  const bool saw_all = bar.forecast_step_s() > 0 && step_s > 2 * bar.forecast_step_s() && !bar.is_resumed_after(0);
+  if (is_resumed) step_s = bar.forecast_step_s();
+  if (saw_all) step_s = bar.elapsed_s / static_cast<double>(bar.count);
   recording.seconds_per_step = step_s;
   if (earlier_steps == 0) recording.wall_time_s = step_s * static_cast<double>(recording.steps.back().number);
   log.note(0, fmt::format("the only clock is the progress bar at step {}; its {} is taken for all steps", bar.count,

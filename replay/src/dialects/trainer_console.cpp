@@ -1,6 +1,7 @@
 // transformers' Trainer prints dicts that carry neither a step nor a time. Both come from its progress bar.
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <span>
 
@@ -86,7 +87,14 @@ bool is_closing_row(const Row& row) { return row.metrics.contains("train_runtime
 bool is_step_row(const Row& row) { return !is_closing_row(row) && !row.metrics.contains("eval_runtime"); }
 
 /// The logging interval and the first logged step, for rows that did not follow their own bars.
-std::pair<std::int64_t, std::int64_t> logging_rhythm(std::span<const BarTick> ticks, std::size_t rows) {
+std::pair<std::int64_t, std::int64_t> logging_rhythm(std::span<const BarTick> ticks, std::size_t rows,
+                                                     const Progress& last) {
+  if (ticks.size() == 1 && last.count == ticks.front().count && last.is_resumed_after(0)) {
+    const auto count = static_cast<std::int64_t>(rows);
+    const double steps_seen = last.elapsed_s / last.forecast_step_s();
+    const auto interval = std::max<std::int64_t>(1, std::llround(steps_seen / static_cast<double>(count)));
+    return {interval, std::max(interval, (last.count / interval - count + 1) * interval)};
+  }
   std::vector<std::int64_t> erased;
   for (const BarTick& tick : ticks) {
     if (tick.erased && tick.count > 0) erased.push_back(tick.count);
@@ -124,10 +132,14 @@ class TrainerSyntax : public ConsoleSyntax {
   void finish() override {
     if (!log_.rows.empty()) return;  // Another framework's log, whose dicts are the user's own.
     const auto training = std::ranges::max_element(bars_, {}, [](const auto& bar) { return bar.second.longest_s; });
-    if (training != bars_.end() && !printed_.empty()) {
+    // A bar that runs through a data set is far faster than any training.
+    const bool has_bar = training != bars_.end() &&
+                         (training->second.ticks.size() > 2 ||
+                          training->second.longest_s >= kLeastStepS * static_cast<double>(training->second.last.count));
+    if (has_bar) log_.progress = training->second.last;
+    if (has_bar && !printed_.empty()) {
       log_.clock_counts_from_start = true;
       log_.add_option("max_steps", std::to_string(training->first), 0);
-      log_.progress = training->second.last;
       number_rows(training->second.ticks);
     }
     for (PrintedRow& printed : printed_) log_.add_row(std::move(printed.row));
@@ -226,7 +238,7 @@ class TrainerSyntax : public ConsoleSyntax {
 
   /// Redirected to a file, the dicts (standard output) come in bursts, long after their bars (standard error).
   void number_by_interval(std::span<const BarTick> ticks, std::span<PrintedRow> rows, std::size_t step_rows) {
-    const auto [interval, first] = logging_rhythm(ticks, step_rows);
+    const auto [interval, first] = logging_rhythm(ticks, step_rows, log_.progress.value_or(Progress{}));
     log_.note(rows.front().row.line,
               "the rows are out of order with the progress bar; numbered them by the logging interval");
     std::int64_t step = 0;

@@ -74,7 +74,7 @@ class VerlRemnantSyntax : public ConsoleSyntax {
       if (const std::optional<Progress> shown = take_bar(text)) add_tick(*shown, line.number);
       return false;
     }
-    for (const std::string_view bullet : {"- ", "* ", "• "}) consume(text, bullet);
+    consume_bullet(text);
     const auto starts_text = [&](std::string_view prefix) { return text.starts_with(prefix); };
     while (std::ranges::any_of(kPastedPrefixes, starts_text)) add_pair(take_until(text, " - "), line.number);
     return false;
@@ -83,7 +83,9 @@ class VerlRemnantSyntax : public ConsoleSyntax {
   void finish() override {
     if (!log_.rows.empty()) return;
     std::erase_if(pasted_, [](const Row& row) { return !has_prefix(row.metrics, "timing_s/"); });
+    if (!pasted_.empty() && unread_line_ > 0) log_.note(unread_line_, "left out a time that is not a plain number");
     log_.clock_counts_from_start = pasted_.empty() && !ticks_.empty();
+    if (pasted_.empty()) log_.progress = last_shown_;
     for (Row& row : pasted_.empty() ? ticks_ : pasted_) log_.add_row(std::move(row));
   }
 
@@ -94,6 +96,7 @@ class VerlRemnantSyntax : public ConsoleSyntax {
 
   void add_tick(const Progress& shown, std::size_t line) {
     if (shown.count == 0 || (!ticks_.empty() && ticks_.back().step == shown.count)) return;
+    last_shown_ = shown;
     Row& row =
         ticks_.emplace_back(Row{.step = shown.count, .clock_s = shown.elapsed_s, .clock_error_s = 0.5, .line = line});
     log_.add_metric(row, kVerlBarMetric, shown.elapsed_s);
@@ -101,13 +104,20 @@ class VerlRemnantSyntax : public ConsoleSyntax {
 
   void add_pair(std::string_view pair, std::size_t line) {
     const std::string_view key = take_until(pair, ":");
-    const std::optional<double> value = logged_number(pair);
-    if (!value || contains(key, " ")) return;
+    if (contains(key, " ")) return;
+    std::string number(pair.ends_with('s') ? pair.substr(0, pair.size() - 1) : pair);
+    // Before a decimal point, a comma can only group thousands.
+    if (contains(number, ".") && number.rfind(',') < number.find('.')) std::erase(number, ',');
+    const std::optional<double> value = logged_number(number);
+    if (!value && key.starts_with("timing_s/")) unread_line_ = line;
+    if (!value) return;
     if (pasted_.empty() || pasted_.back().metrics.contains(key)) pasted_.push_back({.line = line});
     log_.add_metric(pasted_.back(), key, *value);
   }
 
+  std::size_t unread_line_ = 0;
   std::vector<Row> ticks_;
+  std::optional<Progress> last_shown_;
   std::vector<Row> pasted_;
 };
 

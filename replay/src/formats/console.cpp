@@ -2,6 +2,7 @@
 #include "formats/console.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "formats/formats.hpp"
 #include "formats/text.hpp"
@@ -13,7 +14,8 @@ namespace {
 std::size_t prefix_length(std::string_view text) {
   constexpr std::size_t kLongestPrefix = 160;
   text = text.substr(0, kLongestPrefix);
-  if (text.starts_with('(')) {  // (TaskRunner pid=1, ip=...)
+  if (text.starts_with("> ")) return 1;  // A quotation in a thread.
+  if (text.starts_with('(')) {           // (TaskRunner pid=1, ip=...)
     const std::size_t end = text.find(')');
     return end != kNowhere && contains(text.substr(0, end), "pid=") ? end + 1 : 0;
   }
@@ -76,6 +78,13 @@ ConsoleLine without_prefixes(std::string_view text) {
     consume(line.text, " ");
   }
   return line;
+}
+
+bool consume_bullet(std::string_view& text) {
+  const bool has_bullet = std::ranges::any_of(std::array{"- ", "* ", "+ ", "• "},
+                                              [&](std::string_view bullet) { return consume(text, bullet); });
+  if (text.size() > 1 && text.ends_with('`') && consume(text, "`")) text.remove_suffix(1);
+  return has_bullet;
 }
 
 std::optional<Progress> take_bar(std::string_view& text) {

@@ -40,6 +40,9 @@ std::unique_ptr<ConsoleSyntax> make_syntax(RawLog& log) {
   return std::make_unique<Syntax>(log);
 }
 
+/// Removes a list's bullet, and Markdown's marks of code around the rest. Returns whether there was a bullet.
+bool consume_bullet(std::string_view& text);
+
 /// Removes tqdm's ` 20%|██   | 40/200 [02:23<08:06` from the start of `text`.
 std::optional<Progress> take_bar(std::string_view& text);
 

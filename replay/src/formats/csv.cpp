@@ -98,6 +98,7 @@ class CsvReader {
   struct Column {
     std::string key;  ///< Empty for a column that holds no metric.
     bool names_run = false;
+    std::string run;
     bool had_number = false;
     std::optional<OddCell> missing;  ///< The first of each kind of text in it.
     std::optional<OddCell> mistyped;
@@ -123,12 +124,12 @@ class CsvReader {
   Column read_title(std::string_view title, std::size_t line) {
     if (title.ends_with("__MIN") || title.ends_with("__MAX")) return {};
     if (const std::size_t dash = title.rfind(" - "); dash != kNowhere) {  // W&B: `run-name - train/loss`
-      keep_to_one_run(title.substr(0, dash), line);
+      keep_to_one_run(run_, title.substr(0, dash), line);
       title.remove_prefix(dash + 3);
       if (title == "_step") return {};
     }
     const std::string lower = lower_case(title);
-    if (lower == "run" || lower == "run_name") return {.names_run = true};
+    if (lower == "run" || lower == "run_name" || lower == "run_id") return {.names_run = true};
     // Spreadsheets capitalise, and a notebook puts spaces around the slashes. A unit in brackets keeps its capitals.
     std::string key;
     for (std::string_view rest = contains(title, "GiB") || contains(title, "GPU") || contains(title, ":") ? title
@@ -140,11 +141,11 @@ class CsvReader {
     return {key};
   }
 
-  void keep_to_one_run(std::string_view run, std::size_t line) {
-    if (run_.empty()) run_ = run;
-    if (run != run_) {
+  void keep_to_one_run(std::string& known, std::string_view run, std::size_t line) {
+    if (known.empty()) known = run;
+    if (run != known) {
       log_.refuse(line, fmt::format("the table holds several runs ('{}', '{}'); export one run at a time",
-                                    excerpt(run_), excerpt(run)));
+                                    excerpt(known), excerpt(run)));
     }
   }
 
@@ -180,7 +181,7 @@ class CsvReader {
       const std::string_view cell = trimmed(cells[i]);
       Column& column = columns_[i];
       if (cell.empty()) continue;
-      if (column.names_run) keep_to_one_run(cell, line);
+      if (column.names_run) keep_to_one_run(column.run, cell, line);
       if (column.key.empty()) continue;
       if (log_.add_metric(row, column.key, plain_number(cell, line))) {
         column.had_number = true;

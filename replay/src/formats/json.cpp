@@ -179,6 +179,8 @@ void read_json(Input& input, RawLog& log) {
     add_history(parsed.value, first_line, log);
   } else if (parsed.value.find("log_history") != nullptr) {
     add_trainer_state(parsed.value, first_line, log);
+  } else if (parsed.value.find("grposim_recorder") != nullptr) {
+    add_run_header(parsed.value, first_line, log);
   } else if (parsed.complete()) {
     add_json_row(parsed.value, first_line, 0, log);
   }

@@ -62,7 +62,19 @@ struct Progress {
   std::int64_t total = 0;
   double elapsed_s = 0;
   std::optional<double> remaining_s;
+
+  /// The pace that it expects, or 0.
+  double forecast_step_s() const {
+    return total > count ? remaining_s.value_or(0) / static_cast<double>(total - count) : 0;
+  }
+  /// A resumed bar counts steps whose time it has not seen, and its forecast gives that away.
+  bool is_resumed_after(std::int64_t earlier_steps) const {
+    return forecast_step_s() * static_cast<double>(count - earlier_steps) > 2 * elapsed_s;
+  }
 };
+
+/// No training step is shorter, so a clock that says so times something else.
+inline constexpr double kLeastStepS = 0.01;
 
 /// What a framework puts before a metric's own name on its way to a tracker, and what that stands for.
 struct TrackerPrefix {

@@ -45,6 +45,17 @@ std::optional<std::chrono::year_month_day> take_date(std::string_view& text, boo
   return date.ok() ? std::optional(date) : std::nullopt;
 }
 
+/// Of the `+01:00` or `-0500` that starts the text, or else 0.
+double zone_offset_s(std::string_view text) {
+  const double sign = consume(text, "+") ? 1 : consume(text, "-") ? -1 : 0;
+  std::string digits(text.substr(0, std::min<std::size_t>(text.find_first_not_of("0123456789:"), 6)));
+  std::erase(digits, ':');
+  if (digits.size() != 4) return 0;
+  const int hours = std::stoi(digits.substr(0, 2));
+  const int minutes = std::stoi(digits.substr(2));
+  return hours <= 14 && minutes < 60 && minutes % 15 == 0 ? sign * 60 * (60 * hours + minutes) : 0;
+}
+
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
@@ -142,7 +153,8 @@ std::optional<double> parse_timestamp(std::string_view text, bool day_first) {
   consume(text, " ");
   if (const std::string half = lower_case(text.substr(0, 3)); trimmed(half) == "am" || trimmed(half) == "pm")
     seconds = std::fmod(seconds, kHalfDayS) + (half[0] == 'p' ? kHalfDayS : 0);
-  return 86400 * static_cast<double>(std::chrono::sys_days(*date).time_since_epoch().count()) + seconds;
+  return 86400 * static_cast<double>(std::chrono::sys_days(*date).time_since_epoch().count()) + seconds -
+         zone_offset_s(text);
 }
 
 std::optional<double> parse_duration(std::string_view text) {

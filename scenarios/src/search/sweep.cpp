@@ -21,11 +21,11 @@ Axis parse_axis(const std::string& word) {
     follows_bare_comma.push_back(!follows_bare_comma.empty() && !value.starts_with(' '));
     boost::trim(value);
   }
-  const bool groups_thousands = with_thousands_rejoined(axis.values, follows_bare_comma) != axis.values;
-  if (groups_thousands || rises_only_as_thousands(axis.values)) {
+  const bool may_be_disorder = rises_only_as_thousands(axis.values);
+  if (may_be_disorder || with_thousands_rejoined(axis.values, follows_bare_comma) != axis.values) {
     throw InputError(
         fmt::format("--vary {:.80}: a comma seems to group thousands; write numbers with no comma in them{}", word,
-                    groups_thousands ? "" : ", or the values in rising order"));
+                    may_be_disorder ? ", or the values in rising order" : ""));
   }
   if (std::ranges::count(axis.values, "") > 0) {
     throw InputError(fmt::format("--vary {:.80}: a value is missing; write it as KEY=a,b,c", word));

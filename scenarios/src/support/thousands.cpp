@@ -21,11 +21,12 @@ std::vector<std::string> with_thousands_rejoined(std::span<const std::string> it
                                                  const std::vector<bool>& follows_bare_comma) {
   // The first item follows no comma.
   const bool has_spaced_comma = std::count(follows_bare_comma.begin(), follows_bare_comma.end(), false) > 1;
+  const bool rises_if_joined = !has_spaced_comma && rises_only_as_thousands(items);
   std::vector<std::string> joined;
   for (std::size_t i = 0; i < items.size(); ++i) {
     const std::string& item = items[i];
     const bool may_be_thousands = i > 0 && follows_bare_comma[i] && may_group(items[i - 1], item);
-    if (may_be_thousands && (item.front() == '0' || has_spaced_comma)) {
+    if (may_be_thousands && (item.front() == '0' || has_spaced_comma || (rises_if_joined && items[i - 1].size() < 3))) {
       joined.back() += "," + item;
     } else {
       joined.push_back(item);

@@ -2,6 +2,7 @@
 #include "grposim/tools/program.hpp"
 
 #include <fmt/core.h>
+#include <set>
 
 #include <csignal>
 #include <cstdio>
@@ -35,8 +36,12 @@ void put_missed_clock_first(Json& document, double clock_error) {
 
 Json execute(const Command& command, Call& call) {
   // Refuse a hopeless output path before the work, and not after it.
+  std::set<std::filesystem::path> outputs;
   for (const char* flag : {"output", "report", "trace"}) {
-    if (call.has(flag)) call.check_output(call.text(flag));
+    if (!call.has(flag)) continue;
+    call.check_output(call.text(flag));
+    if (!outputs.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(call.text(flag)))).second)
+      throw InputError(call.text(flag) + ": two outputs have this name; choose another for one of them");
   }
   Json document = {{"schema", 1}, {"command", command.name}, {"warnings", Json::array()}};
   command.run(call, document);

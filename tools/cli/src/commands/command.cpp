@@ -2,11 +2,13 @@
 #include "commands/command.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <tuple>
 
 #include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/launch.hpp"
@@ -158,8 +160,11 @@ void Call::write(const std::filesystem::path& file, const std::string& content) 
   std::ofstream stream(draft, std::ios::binary);
   std::error_code error;
   // Before the content, so that a private file's is never open to others.
-  if (std::filesystem::exists(file))
+  if (struct stat old{}; stat(file.c_str(), &old) == 0) {
+    // Only the superuser may give a file away. Anyone else who may write it becomes its owner.
+    std::ignore = chown(draft.c_str(), old.st_uid, old.st_gid);
     std::filesystem::permissions(draft, std::filesystem::status(file).permissions(), error);
+  }
   stream << content;
   stream.close();
   if (stream && !error) std::filesystem::rename(draft, std::filesystem::weakly_canonical(file), error);
