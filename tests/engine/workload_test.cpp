@@ -50,7 +50,7 @@ TEST_CASE("lengths follow their course step by step, up to the cap", "[engine]")
   for (std::size_t step = 0; step < 8; ++step) {
     CHECK(result.steps[step][seconds] == near(1e-6, std::min(3.8, 1 + 0.5 * static_cast<double>(step))));
   }
-  CHECK(result.typical[steps] == 7);
+  CHECK(result.typical[steps] == 8);
 }
 
 TEST_CASE("runaways end at the cap, and count in the mean", "[engine]") {

@@ -25,6 +25,29 @@ def test_verls_turns_become_calls_with_their_seconds_and_results(tmp_path):
     assert response_tokens == pytest.approx(RESPONSE_TOKENS, rel=0.1)
 
 
+def test_more_gpus_do_not_shorten_the_slowest_rollouts_tools(tmp_path):
+    timers = {"tool_calls/mean": 60, "tool_calls/max": 80, "generate_sequences/mean": 12}
+    timers |= {"slowest/tool_calls": 80, "slowest/generate_sequences": 20}
+    metrics = {f"timing_s/agent_loop/{name}": seconds for name, seconds in timers.items()}
+    log = verl_log(tmp_path, {"gen": 100, "update_actor": 20}, metrics=metrics | {"num_turns/mean": 8})
+    wider = call("run", log, "--set", "trainer.nnodes=4", "--repeats", 4)
+    assert wider["time_per_step"]["trainer"]["waiting"] > 75
+
+
+def test_verls_advantages_are_timed_on_the_trainer_and_a_critic_is_named(tmp_path):
+    log = verl_log(tmp_path, {"gen": 20, "adv": 5, "update_critic": 10, "update_actor": 10})
+    replayed = call("replay", log, "--repeats", 2)
+    assert replayed["time_per_step"]["trainer"]["scoring"] == pytest.approx(5, rel=0.05)
+    assert "a critic" in str(replayed["warnings"])
+
+
+def test_a_null_threshold_in_verls_configuration_turns_its_rule_off(tmp_path):
+    log = verl_log(tmp_path, metrics={"training/off_policy/trajectory_spans/mean": 1})
+    threshold = "trainer.v1.sampler.max_off_policy_threshold"
+    (tmp_path / "run.yaml").write_text(json.dumps({"actor_rollout_ref.rollout.n": 8, threshold: None}))
+    assert call("run", log, "--config", tmp_path / "run.yaml", "--repeats", 1)["config"][threshold] is None
+
+
 def test_verls_counts_of_evicted_groups_are_zero_in_the_steps_that_lack_them(tmp_path):
     log = verl_log(tmp_path, metrics={"training/off_policy/trajectory_spans/mean": 1})
     counts = " - training/off_policy/evicted_samples:6 - training/filter_groups/evicted_samples:32"

@@ -1,7 +1,7 @@
 """Rules read from each framework's source, as closed forms. The costs are those of test_frameworks.py."""
 
 import pytest
-from command_line import call, figure, predict, settings, simulate, step_s, write_scenario
+from command_line import call, figure, predict, samples_per_step, settings, simulate, step_s, write_scenario
 from test_frameworks import CONFIGS, COSTS, FAST_GENERATION, FORWARD_S, FREE_TRAINER, GENERATE_S, SYNC_S, TRAIN_S, near
 
 VERL_STEP_S = GENERATE_S + 2 * (FORWARD_S + TRAIN_S) + SYNC_S
@@ -159,7 +159,8 @@ def test_trl_async_sends_an_adapter_alone_only_to_a_single_replica(estimated):
 
     merged_s = sync_s({"generation.replicas": 2})
     assert sync_s({}) == sync_s({"hardware.model": "Qwen3-0.6B"}) < 0.6 * merged_s
-    assert sync_s({"framework_version": "1.17.1"}) == pytest.approx(merged_s, rel=0.05)
+    assert sync_s({"framework_version": "1.14.0"}) < 0.6 * merged_s
+    assert sync_s({"framework_version": "1.13.0"}) == pytest.approx(merged_s, rel=0.05)
     for replicas in (1, 2):
         script = call("launch", path, *settings(adapter | {"generation.replicas": replicas}))["script"]
         assert ("--enable-lora --max-loras 5" in script) == (replicas == 1)
@@ -341,3 +342,22 @@ def test_pipelinerls_actor_reads_its_own_lag_and_may_stop_early(scenario):
     point = predict(scenario("pipelinerl"), FAST_GENERATION | {"finetune.max_lag": 64, "interrupt_train_steps": 20})
     assert figure(point, "mean_staleness") == near(2)
     assert point["steps"] == 20
+
+
+def test_trl_async_awaits_an_environments_rewards_one_at_a_time(scenario):
+    changes = (
+        FAST_GENERATION
+        | FREE_TRAINER
+        | {"scoring.per_rollout_s": 0.5, "max_concurrent_rollouts": 16, "token_budget": 1024}
+    )
+    point = predict(scenario("trl-async", "1.20.0"), changes)
+    assert step_s(point) == pytest.approx(0.5 * samples_per_step(point), rel=0.03)
+
+
+def test_verls_filter_replaces_groups_in_its_async_modes_and_warns_elsewhere(scenario):
+    changes = {"algorithm.filter_groups.enable": True, "workload.zero_variance_fraction": 0.5}
+    flow = run(scenario("verl"), SEPARATE | changes)["flow_per_step"]
+    assert flow["equal_rewards"]["samples"] == pytest.approx(flow["trained"]["samples"], rel=0.25)
+    synchronous = run(scenario("verl"), changes)
+    assert synchronous["flow_per_step"]["equal_rewards"]["samples"] == 0
+    assert "filter_groups" in warnings(synchronous)

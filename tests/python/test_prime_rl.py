@@ -203,3 +203,20 @@ def test_a_change_to_off_or_to_nothing_is_spelled_as_prime_rl_takes_it(scenario)
     text = json.dumps(call("sweep", scenario("0.8.1"), *axes, "--repeats", 1)["points"])
     assert "--no-trainer.model.optim-cpu-offload" in text
     assert "--orchestrator.concurrency.max-inflight None" in text
+
+
+def test_a_run_with_an_oversampling_factor_is_tuned_by_that_and_never_given_both(scenario):
+    path, factor = scenario("0.5.0"), {"oversampling_factor": 1.5}
+    tuned = call("tune", path, *settings(factor | {"max_async_level": 1}), "--vary", "max_steps=8", "--repeats", 1)
+    assert "max_inflight" not in json.dumps(tuned["current"]["advice"])
+    script = call("launch", path, *settings(factor | {"max_inflight_episodes": 64}))["script"]
+    assert "max-inflight-rollouts 64" in script
+    assert "oversampling" not in script
+
+
+def test_gpus_beyond_one_node_come_in_whole_nodes(scenario):
+    path, full_node = scenario("0.8.1"), {"num_train_gpus": 4, "num_infer_gpus": 4}
+    assert "do not fit one node" in str(predict(path, full_node | {"num_train_gpus": 8})["warnings"])
+    advice = call("run", path, *settings(full_node), "--repeats", 2)["advice"]
+    assert all(one["extra_gpus"] % 8 == 0 for one in advice)
+    assert start("init", "prime-rl", "--gpus", 12).returncode == 2

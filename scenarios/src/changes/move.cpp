@@ -266,6 +266,7 @@ std::optional<Scenario> with_gpu_split(const Scenario& scenario, std::int64_t tr
   const std::optional<Plan> after = plan_if_it_runs(split);
   if (!after || after->deployment.training_gpus != training_gpus || after->deployment.colocated != shape.colocated)
     return std::nullopt;
+  if (!shape.colocated && after->deployment.generation_gpus != generation_gpus) return std::nullopt;
   if (divides_evenly(before.model.policies.batching) && !divides_evenly(after->model.policies.batching)) {
     return std::nullopt;
   }

@@ -95,6 +95,11 @@ void place(const Config& config, Plan& plan) {
       nodes ? product({std::max<std::int64_t>(1, config.optional_integer(kInferNodes).value_or(1)),
                        config.integer(kInferReplicas), per_node})
             : config.integer(kInferGpus);
+  if (!nodes && deployment.gpus() > per_node) {
+    warn_of_start_up(config, plan,
+                     fmt::format("these {} GPUs do not fit one node of {}; set {} and {}", deployment.gpus(), per_node,
+                                 kTrainNodes, kInferNodes));
+  }
   deployment.tensor_parallel = config.integer(kTensorParallel);
   exact_quotient(deployment.generation_gpus, *deployment.tensor_parallel, kTensorParallel,
                  "the inference GPUs must be a multiple of tensor_parallel_size");
@@ -161,6 +166,15 @@ void configure_dispatch(const Config& config, Plan& plan) {
                                  config.optional_number(kFirstInFlight).value_or(0)});
   plan.levers = {{cap, ladder(least, 8 * batch), static_cast<double>(*policies.slots.limit)},
                  Lever::staler(kOffPolicySteps, {1, 2, 4, 8, 16}, config.number(kOffPolicySteps))};
+  // prime-rl refuses a cap that contradicts the factor, so a run that has only the factor is tuned by that.
+  if (!adapts && config.is_set(kOversampling) && !config.is_set(kFixedInFlight)) {
+    plan.names.slots = kOversampling;
+    plan.levers.front() = {kOversampling, {1, 1.5, 2, 3, 4, 6, 8}, config.number(kOversampling)};
+  }
+  if (!has_lead && config.is_given(kAsyncLevel) && config.integer(kAsyncLevel) != 1) {
+    plan.warnings.add(WarningKind::ignored_option,
+                      fmt::format("release {} has no {}; its lead is one batch", config.version_text(), kAsyncLevel));
+  }
   if (has_lead) plan.levers.push_back(Lever::staler(kAsyncLevel, {0, 1, 2, 4}, config.number(kAsyncLevel)));
 }
 
@@ -191,9 +205,9 @@ void adopt_layout(const BatchShape& shape, Scenario& scenario) {
   const std::int64_t serving = shape.replicas * shape.tensor_parallel;
   for (const char* key : {kTrainGpus, kInferGpus, kTrainNodes, kInferNodes, kInferReplicas, kGpusPerNode})
     scenario.settings.erase(option_key(key));
-  if (shape.training_gpus % kUsualGpusPerNode == 0 && serving % kUsualGpusPerNode == 0) {
-    put_config(scenario, kTrainNodes, shape.training_gpus / kUsualGpusPerNode);
-    put_config(scenario, kInferNodes, serving / kUsualGpusPerNode);
+  if (shape.training_gpus + serving > kUsualGpusPerNode) {
+    put_config(scenario, kTrainNodes, (shape.training_gpus - 1) / kUsualGpusPerNode + 1);
+    put_config(scenario, kInferNodes, (serving - 1) / kUsualGpusPerNode + 1);
   } else {
     put_config(scenario, kTrainGpus, shape.training_gpus);
     put_config(scenario, kInferGpus, serving);

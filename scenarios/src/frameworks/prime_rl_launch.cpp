@@ -87,6 +87,7 @@ void write(const Config& config, const Plan& plan, Draft& draft) {
   draft.set_model("model.name");
   write_deployment(config, plan, draft);
   set_engine_options(plan, engine_keys(), draft);
+  if (config.is_set(kFixedInFlight)) draft.drop(kOversampling);
   draft.set("trainer.model.seq_len", config.number(kRowTokens));
   if (plan.deployment.lora && !config.is_set(kLoraRank))
     draft.fill_in(kLoraRank, "LORA_RANK", "the rank of the adapter");

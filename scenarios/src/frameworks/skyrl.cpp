@@ -331,7 +331,7 @@ void adopt(const BatchShape& shape, Scenario& scenario) {
 Framework skyrl_framework() {
   return {.name = "skyrl",
           .title = "SkyRL",
-          .model_sigma = 0.03,
+          .model_sigma = 0.04,
           .options = define::joined(skyrl::trainer_options(), skyrl::generator_options()),
           .configure = skyrl::configure,
           .adopt = skyrl::adopt,

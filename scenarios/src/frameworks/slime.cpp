@@ -122,6 +122,8 @@ void configure_sync(const Config& config, Plan& plan) {
 void configure_async(const Config& config, Plan& plan) {
   if (config.flag(kColocate)) stop_at_start_up("train_async.py cannot colocate", kColocate, false);
   configure_shared(config, plan);
+  if (config.is_given(kMilesStaleness) && config.is_set(kMilesStaleness) && !config.flag(kMilesAsync))
+    plan.warnings.add(WarningKind::ignored_option, fmt::format("{} counts only with {}", kMilesStaleness, kMilesAsync));
   if (config.flag(kMilesAsync)) {
     configure_miles(config, plan);
   } else if (config.text(kFunction).ends_with("generate_rollout_fully_async")) {

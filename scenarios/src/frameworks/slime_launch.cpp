@@ -21,8 +21,11 @@ void write_slime(const char* script, const Config& config, const Plan& plan, Dra
   draft.blank("MODEL_ARGS", "the flags that describe the model to Megatron, as in scripts/models of slime");
   draft.blank("TASK_ARGS", "the flags of your data, reward and optimizer, and of saves and evaluations if any");
   draft.trainer = {{fmt::format("python3 {}", script)}, {"$MODEL_ARGS"}, {"$TASK_ARGS"}};
-  draft.notes.push_back(
-      fmt::format("Start it in slime's folder, on a Ray cluster that has {} GPU(s).", deployment.gpus()));
+  const bool is_miles = std::ranges::any_of(draft.entries, [](const Draft::Entry& entry) {
+    return entry.key == "fully_async" && entry.value == Value(true);
+  });
+  draft.notes.push_back(fmt::format("Start it in the folder of {}, on a Ray cluster that has {} GPU(s).",
+                                    is_miles ? "miles" : "slime", deployment.gpus()));
   draft.set_model("hf_checkpoint");
   draft.fill_in("ref_load", "REF_LOAD", "the folder of the model as a Megatron checkpoint");
   for (const char* key : {"rollout_max_response_len", "actor_num_gpus_per_node"})

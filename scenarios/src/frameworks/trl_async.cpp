@@ -182,7 +182,7 @@ void configure_trl_async(const Config& config, Plan& plan) {
   policies.sync.salt_prefix_cache = version >= Version{1, 20};
   // An adapter would reach only one of a server's replicas, so several get the merged weights.
   Deployment& deployment = plan.deployment;
-  deployment.syncs_adapter = version >= Version{1, 20} && deployment.lora && config.stated_replicas() == 1;
+  deployment.syncs_adapter = version >= Version{1, 14} && deployment.lora && config.stated_replicas() == 1;
   policies.sync.announce_first = version >= Version{1, 20} && !deployment.syncs_adapter;
   if (deployment.syncs_adapter && !config.is_from_log()) {
     plan.warnings.add(WarningKind::assumed_option,

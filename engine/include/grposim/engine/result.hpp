@@ -139,7 +139,8 @@ struct Result {
   Histogram staleness_steps;
   std::vector<DataSetCounts> data_sets;  ///< As in `data_sets_of`.
 
-  /// What stands for the run's pace: `steady`, or where lengths follow a course, all steps but the first.
+  /// What stands for the run's pace: `steady`, or where lengths follow a course, all steps, with the second in
+  /// place of the first.
   Totals typical;
 };
 

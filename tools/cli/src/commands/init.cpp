@@ -91,11 +91,12 @@ Scenario on_gpus(const Scenario& scenario, BatchShape shape, std::int64_t gpus, 
     const std::tuple rank(!plan->deployment.has_engine(), fit, std::abs(2 * training - gpus));
     if (!best || rank < best_rank) std::tie(best, best_rank) = std::pair(std::move(split), rank);
   }
+  if (!best && gpus == 1) throw InputError("--gpus 1: with these options, training and generation each need a GPU");
   if (!best) {
-    throw InputError(
-        fmt::format("--gpus {}: no way to use that many divides {} samples a step among the training GPUs and "
-                    "keeps the options given with --set; change --samples-per-step",
-                    gpus, shape.samples_per_update));
+    throw InputError(fmt::format(
+        "--gpus {}: no way to use that many is a layout that the framework allows, divides {} samples a step among the "
+        "training GPUs and keeps the options given with --set; change --gpus or --samples-per-step",
+        gpus, shape.samples_per_update));
   }
   return *best;
 }

@@ -26,10 +26,11 @@ std::string release_words(const Node& node) {
 }
 
 Page inspect_page(const Node& document) {
+  const std::string source = document["source"].text();
   const Section lead{
       .id = "lead",
       .facts = {{"Framework", joined({document["framework"].text(), release_words(document)}, " ")},
-                {"Read from", fmt::format("{} ({})", document["source"].text(), document["format"].text())},
+                {"Read from", fmt::format("{} ({})", source.empty() ? "a pipe" : source, document["format"].text())},
                 {"Steps", fmt::format("{} logged, from {} to {}", document["steps_logged"].text(),
                                       document["first_step"].text(), document["last_step"].text())},
                 {"Step time", as_logged(document["seconds_per_step"], seconds)},
@@ -48,8 +49,8 @@ Page inspect_page(const Node& document) {
   }
   Table options{{text_column("option"), {"value"}, text_column("from")}};
   for (const Node& option : document["options"].items()) {
-    const char* source = option["assumed"].is_true() ? "assumed: " : option["inferred"].is_true() ? "inferred: " : "";
-    options.rows.push_back({{option["key"].text(), option["text"].text(), source + option["where"].text()}});
+    const char* origin = option["assumed"].is_true() ? "assumed: " : option["inferred"].is_true() ? "inferred: " : "";
+    options.rows.push_back({{option["key"].text(), option["text"].text(), origin + option["where"].text()}});
   }
   Section left_out{.title = "What the log leaves out"};
   for (const Node& gap : document["left_out"].items()) left_out.facts.push_back({"-", gap.text()});

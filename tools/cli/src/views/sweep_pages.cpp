@@ -49,10 +49,9 @@ Page side_by_side_page(const Node& document) {
   if (!tuned_gpus && std::ranges::any_of(document["points"].items(), [&](const Node& point) {
         return point["gpus"]["total"].number() > most_gpus;
       })) {
-    lead.facts.push_back(
-        {"More GPUs",
-         fmt::format("Some rows use more GPUs than the first. Add --gpus {:g} to tune them all on the same.",
-                     std::max(2.0, most_gpus))});
+    lead.facts.push_back({"More GPUs", fmt::format("Rows with more GPUs than the first do not count as the fastest. "
+                                                   "Add --gpus {:g} to tune them all on the same.",
+                                                   std::max(2.0, most_gpus))});
   }
   add_doubts(lead.facts, fastest, document["costs"]);
   const PointField name{text_column(""), [=](const Node& point) { return point_words(document, point); }};

@@ -148,9 +148,12 @@ Section recommendation_section(const Node& document) {
     const auto words_at = [&](const char* key) {
       return point_words(document, document["points"].at(static_cast<std::size_t>(probe[key].number())));
     };
-    facts.push_back({"Probe", fmt::format("{} may be {} faster. To settle it, run {} for {}, and tune on both logs.",
+    const bool runs_rival = probe["point"].number() == probe["rival"].number();
+    facts.push_back({"Probe", fmt::format("{} may be {} faster. To settle it, run {}{} for {}, and tune on {}.",
                                           words_at("rival"), percent(probe["rival_gain"].number()), words_at("point"),
-                                          counted(probe["steps"].number(), "step"))});
+                                          runs_rival ? "" : ", which is the less certain of the two,",
+                                          counted(probe["steps"].number(), "step"),
+                                          best["calibrated"].is_true() ? "both logs" : "its log")});
   }
   add_doubts(facts, best, document["current"]["costs"]);
   return {.id = "lead", .facts = facts};

@@ -182,8 +182,11 @@ Section advice_section(const Node& details, const std::string& title) {
   static const std::map<std::string, std::string> kLabels = {
       {"nothing", "No trade-off"}, {"upkeep", "Less upkeep"}, {"freshness", "Staler"}, {"gpus", "More GPUs"}};
   Section section{.id = "advice", .title = title + ", over " + run_words(details)};
-  for (const Node& advice : details["advice"].items())
-    section.facts.push_back({kLabels.at(advice["trades"].text()), advice_words(advice)});
+  for (const Node& advice : details["advice"].items()) {
+    // A rarer sync can make samples fresher, where each sync sets them back.
+    const bool is_fresher = advice["trades"].text() == "freshness" && advice["staleness_steps_change"].number() < -0.1;
+    section.facts.push_back({is_fresher ? "Fresher" : kLabels.at(advice["trades"].text()), advice_words(advice)});
+  }
   if (section.facts.empty() && details["gain_if_twice_as_fast"]) {
     const std::string stage = details["bottleneck"].text();
     section.facts.push_back(
