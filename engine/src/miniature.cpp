@@ -41,8 +41,10 @@ template <typename AnyModel>
 auto shared_limits(AnyModel& model) {
   auto& policies = model.policies;
   const double least_samples = std::max(kLeastSamples, kLeastGroups * static_cast<double>(model.workload.group_size));
+  // In front of a far larger second stage, the queue's own size hardly matters.
+  const bool is_passage = policies.queue.committed_samples >= 16 * policies.queue.capacity_samples.value_or(0);
   std::vector limits = {std::pair(&policies.client.connections, least_samples),
-                        std::pair(&policies.queue.capacity_samples, least_samples / 4),
+                        std::pair(&policies.queue.capacity_samples, is_passage ? 0.0 : least_samples / 4),
                         std::pair(&policies.queue.committed_samples, 0.0),
                         std::pair(&policies.scoring.queue_groups, 0.0),
                         std::pair(&policies.slots.pool_groups, kLeastGroups),

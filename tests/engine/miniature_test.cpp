@@ -57,6 +57,15 @@ TEST_CASE("a part of a large fleet is within 3% of the whole", "[slow]") {
       {"stale samples are dropped",
        [](Model& model) { model.policies.staleness = {.rule = Staleness::Rule::drop, .limit = 2}; }},
       {"the KV cache fills", [](Model& model) { model.generation.kv_cache_tokens = 16'000; }},
+      {"a small ring buffer overflows",
+       [](Model& model) {
+         model.training.forward_per_token_s *= 3;
+         model.policies.batching.samples = 0;
+         model.policies.batching.token_budget = 6000;
+         model.policies.consumption.samples_per_update = 2048;
+         model.policies.queue = {
+             .capacity_samples = 32, .overflow = Queueing::Overflow::drop_oldest, .committed_samples = 4096};
+       }},
       {"credit", [](Model& model) { model.policies.credit = {.groups = 256, .run_ahead = 2}; }},
       {"tools",
        [](Model& model) {

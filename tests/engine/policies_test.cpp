@@ -354,7 +354,7 @@ TEST_CASE("credit that is spent at a group's end leaves those in flight on top",
   model.policies.credit = Credit{.groups = 2, .run_ahead = 1, .spent_at_end = GENERATE(false, true)};
   // When the fourth group ends, the other two slots are taken, and its own is refilled before it has been scored.
   const auto early = std::ranges::count_if(trace_of(model).rollouts, [](const auto& one) { return one.end_s < 20; });
-  CHECK(early == (model.policies.credit->spent_at_end ? 7 : 4) * 4);
+  CHECK(early == (model.policies.credit->spent_at_end ? 28 : 16));
 }
 
 TEST_CASE("generation drains at the end of an epoch", "[engine]") {

@@ -103,6 +103,7 @@ Explanation explain(std::span<const Recording> recordings, const CalibrationRequ
   if (recordings.empty()) throw InputError("no run was given");
   std::vector<Explanation> all;
   const std::vector<bool> starvations = starvations_to_try(gather_all(recordings, request, {}).front(), request);
+  all.reserve(starvations.size() + recordings.front().alternatives.size());
   for (const bool is_starved : starvations) all.push_back(explain_under({}, is_starved, recordings, request, effort));
   std::vector<Options> alternatives = recordings.front().alternatives;
   std::erase_if(alternatives, [&](const Options& options) {
