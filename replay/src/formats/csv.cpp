@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <map>
 
 #include "formats/formats.hpp"
@@ -212,7 +213,8 @@ class CsvReader {
 
   /// The cell with a decimal point and no thousands separators, if it is a number in any convention.
   std::string plain_number(std::string_view cell, std::size_t line) {
-    std::string text = with_plain_spaces(cell);
+    // Spreadsheets in Nordic locales write the typographic minus.
+    std::string text = boost::replace_all_copy(with_plain_spaces(cell), "\u2212", "-");
     if (groups_thousands(std::string_view(text).substr(0, text.find_first_of(".,")), ' ')) std::erase(text, ' ');
     const std::size_t last = text.find_last_of(".,");
     if (last == kNowhere || text.find_first_not_of("0123456789.,eE+-") != kNowhere) return text;

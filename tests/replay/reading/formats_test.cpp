@@ -156,6 +156,13 @@ TEST_CASE("a W&B export reads the same from any spreadsheet", "[reading]") {
   CHECK(run.seconds_per_step == 11);
 }
 
+TEST_CASE("a typographic minus in a table is a minus", "[reading]") {
+  const Recording run = read_log_text("step;loss;completion_length\n1;\u22120,5;100\n2;1,5E\u221202;100\n");
+  REQUIRE(run.steps.size() == 2);
+  CHECK(run.steps[0].metrics.at("loss") == -0.5);
+  CHECK(run.steps[1].metrics.at("loss") == 0.015);
+}
+
 TEST_CASE("a table that could be misread is refused with its line", "[reading]") {
   CHECK_THROWS_WITH(read_log_text("step,loss,completion_length\n1,2,\"1,234\"\n"), Mentions("log:2: in '1,234'"));
   CHECK_THROWS_WITH(read_log_text("step;completion_length;loss\n1;1.234;0,5\n"), Mentions("may group thousands"));
