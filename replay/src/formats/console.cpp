@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "formats/formats.hpp"
 #include "formats/text.hpp"
@@ -66,7 +67,8 @@ std::string_view without_escapes(std::string_view text, std::string& scratch) {
     while (!text.empty() && text.front() >= ' ' && text.front() < '@') text.remove_prefix(1);
     if (!text.empty()) text.remove_prefix(1);
   }
-  if (contains(scratch, kNoBreakSpace)) scratch = with_plain_spaces(scratch);
+  // Boost searches more slowly, and every coloured line comes here.
+  if (contains(scratch, kNoBreakSpace)) boost::replace_all(scratch, kNoBreakSpace, " ");
   return scratch;
 }
 

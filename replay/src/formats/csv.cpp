@@ -213,8 +213,9 @@ class CsvReader {
 
   /// The cell with a decimal point and no thousands separators, if it is a number in any convention.
   std::string plain_number(std::string_view cell, std::size_t line) {
-    // Spreadsheets in Nordic locales write the typographic minus.
-    std::string text = boost::replace_all_copy(with_plain_spaces(cell), "\u2212", "-");
+    std::string text(cell);
+    boost::replace_all(text, kNoBreakSpace, " ");
+    boost::replace_all(text, "\u2212", "-");  // Spreadsheets in Nordic locales write the typographic minus.
     if (groups_thousands(std::string_view(text).substr(0, text.find_first_of(".,")), ' ')) std::erase(text, ' ');
     const std::size_t last = text.find_last_of(".,");
     if (last == kNowhere || text.find_first_not_of("0123456789.,eE+-") != kNowhere) return text;

@@ -73,12 +73,6 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
-std::string with_plain_spaces(std::string_view text) {
-  std::string plain;
-  while (contains(text, kNoBreakSpace)) plain.append(take_until(text, kNoBreakSpace)).push_back(' ');
-  return plain.append(text);
-}
-
 bool consume(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
   text.remove_prefix(prefix.size());

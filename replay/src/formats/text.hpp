@@ -32,7 +32,6 @@ inline bool contains(std::string_view text, std::string_view part) { return find
 
 std::string_view trimmed(std::string_view text);
 std::string lower_case(std::string_view text);
-std::string with_plain_spaces(std::string_view text);
 
 /// Removes `prefix` from `text`, if it is there.
 bool consume(std::string_view& text, std::string_view prefix);
