@@ -33,18 +33,18 @@ class Finishes {
     if (is_fresh && used_seats_ == first_seat_) grow();
     const Seat seat = is_fresh ? static_cast<Seat>(used_seats_++) : free_seats_[--free_count_];
     requests_[seat] = request;
-    const Entry entry = static_cast<Entry>(iteration) << kSeatBits | seat;
-    Entry* entries = entries_.data();
-    entries[first_seat_ + seat] = entry;
-    if (is_fresh) return seat;
-    for (std::size_t match = (first_seat_ + seat) / kWays; match >= kFinal; match /= kWays)
-      entries[match] = std::min(entries[match], entry);
+    entries_[first_seat_ + seat] = static_cast<Entry>(iteration) << kSeatBits | seat;
+    if (!is_fresh) climb(seat);
     return seat;
   }
 
   /// Seats that were never used lie side by side and fill many at a time, so their matches are played together.
   void play() {
-    if (played_seats_ == used_seats_) return;
+    // Long contexts are prefilled one or two to an iteration, and so few are quicker on their own.
+    if (used_seats_ - played_seats_ < kWays) {
+      while (played_seats_ < used_seats_) climb(played_seats_++);
+      return;
+    }
     Entry* entries = entries_.data();
     std::size_t first = first_seat_ + std::exchange(played_seats_, used_seats_);
     for (std::size_t last = first_seat_ + used_seats_ - 1; last > kFinal;) {
@@ -86,6 +86,14 @@ class Finishes {
 
   [[noreturn, gnu::noinline]] static void refuse() {
     throw InputError("a server would pass the simulator's limit of 8e12 iterations; check the lengths and the costs");
+  }
+
+  /// A newcomer can only displace the winners above it, so no rival need be read.
+  void climb(std::size_t seat) {
+    Entry* entries = entries_.data();
+    const Entry entry = entries[first_seat_ + seat];
+    for (std::size_t match = (first_seat_ + seat) / kWays; match >= kFinal; match /= kWays)
+      entries[match] = std::min(entries[match], entry);
   }
 
   /// The tournament so far becomes the first quarter of a larger one.
