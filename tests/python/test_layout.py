@@ -22,6 +22,11 @@ def test_no_two_folders_include_each_other(layer):
     assert len(list(graphlib.TopologicalSorter(uses).static_order())) > 1
 
 
+def test_views_simulate_and_search_nothing():
+    work = re.compile(r"\b(simulate|predict|predict_each|make_plan|resolve|tune|sweep|calibrate|throughput_gain)\(")
+    assert [file.name for file in (ROOT / "tools/cli/src/views").iterdir() if work.search(file.read_text())] == []
+
+
 def test_every_source_file_starts_with_its_purpose():
     assert [file.name for file in SOURCES if not file.read_text().startswith("// ")] == []
 

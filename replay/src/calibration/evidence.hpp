@@ -8,19 +8,12 @@
 
 #include "grposim/replay/calibrate.hpp"
 #include "loggers/logger.hpp"
+#include "setup/run_setup.hpp"
 
 namespace grposim::fitting {
 
 using logging::Quantity;
 using logging::Row;
-
-/// The options that the fit must find, because nothing states them. Empty for one that is known.
-struct OpenOptions {
-  std::string slots;
-  std::string staleness_limit;
-};
-
-OpenOptions open_options(const Recording& recording, const Scenario& scenario, const Plan& plan);
 
 /// One recorded run, as the fit sees it.
 struct Evidence {

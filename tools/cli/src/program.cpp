@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "command_line.hpp"
+#include "commands/trace.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/predict.hpp"
 #include "views/views.hpp"
@@ -52,9 +53,7 @@ Answer execute(const Command& command, Call& call) {
   if (call.has("report"))
     call.write(call.text("report"),
                render_report(answer, fmt::format("grposim {}{}", command.name, call.repeatable_words())));
-  if (call.has("trace"))
-    call.write(call.text("trace"),
-               chrome_trace(call.traced.value(), repeat_seed(call.effort(), 0), call.traced_beside.get()));
+  if (call.has("trace")) call.write(call.text("trace"), render_trace(trace_of(call)));
   return answer;
 }
 

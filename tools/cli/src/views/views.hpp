@@ -3,12 +3,11 @@
 
 #include <chrono>
 #include <cstddef>
-#include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "answers/answer.hpp"
-#include "grposim/engine/model.hpp"
+#include "answers/trace.hpp"
 
 namespace grposim {
 
@@ -23,9 +22,8 @@ std::string render_text(const answers::Answer& answer, const TextStyle& style);
 std::string render_csv(const answers::Answer& answer);
 /// `command_line` is shown as what made the page.
 std::string render_report(const answers::Answer& answer, const std::string& command_line = "");
-
-/// One simulated run in the Chrome trace format.
-std::string chrome_trace(const Model& model, std::uint64_t seed, const Rollouts* recorded);
+/// In the Chrome trace format.
+std::string render_trace(const answers::Trace& trace);
 
 /// Text from a user's file, made safe for a terminal. Line feeds stay.
 std::string printable(std::string_view text);

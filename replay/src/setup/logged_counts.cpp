@@ -6,7 +6,8 @@
 #include <numeric>
 #include <utility>
 
-#include "calibration/run_setup.hpp"
+#include "grposim/scenarios/costs.hpp"
+#include "setup/run_setup.hpp"
 
 namespace grposim::fitting {
 namespace {

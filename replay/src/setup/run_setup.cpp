@@ -1,5 +1,5 @@
 // From a recording's options to a scenario that can be planned.
-#include "calibration/run_setup.hpp"
+#include "setup/run_setup.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "calibration/evidence.hpp"
 #include "dialects/dialect.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/replay/calibrate.hpp"
@@ -137,6 +136,26 @@ void warn_of_defaults(const Recording& recording, const Plan& plan, Scenario& sc
 }
 
 }  // namespace
+
+OpenOptions open_options(const Recording& recording, const Scenario& scenario, const Plan& plan) {
+  // A whole configuration lacks an option only where that release has none, and behaves as the default does.
+  if (recording.config.size() >= reading::kWholeConfiguration) return {};
+  const auto unless_known = [&](const std::string& option) {
+    const auto found = scenario.settings.find(option_key(option));
+    const bool is_known = found != scenario.settings.end() && found->second.origin != Origin::assumed;
+    return is_known || recording.config.contains(option) ? "" : option;
+  };
+  OpenOptions open;
+  // A limit that follows from other options is a setting that few runs touch.
+  if (plan.model.policies.slots.limit && std::ranges::none_of(plan.levers, [&](const Lever& lever) {
+        return lever.key == plan.names.slots && lever.follows_others;
+      })) {
+    open.slots = unless_known(plan.names.slots);
+  }
+  for (const Option* option : options_with(framework_named(scenario.framework), Role::staleness_limit))
+    open.staleness_limit = unless_known(option->key);
+  return open;
+}
 
 bool states_option(const Scenario& scenario, const std::string& option) {
   const auto found = scenario.settings.find(option_key(option));

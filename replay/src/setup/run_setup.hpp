@@ -1,10 +1,18 @@
-// What the parts that set a recording's scenario up share.
+// Sets a recorded run up as a scenario, before any cost is fitted.
 #pragma once
 
 #include "grposim/replay/recording.hpp"
 #include "grposim/scenarios/plan.hpp"
 
 namespace grposim::fitting {
+
+/// The options that the fit must find, because nothing states them. Empty for one that is known.
+struct OpenOptions {
+  std::string slots;
+  std::string staleness_limit;
+};
+
+OpenOptions open_options(const Recording& recording, const Scenario& scenario, const Plan& plan);
 
 bool states_option(const Scenario& scenario, const std::string& option);
 
