@@ -1,5 +1,5 @@
-// Follows every way through a script at once. Statements are in shell_script.cpp, the shell's own commands in
-// shell_builtins.cpp, and the texts that a script reads in shell_inputs.cpp.
+// Follows every way through a script at once. Statements are in shell_script.cpp, calls in shell_calls.cpp, the shell's
+// own commands in shell_builtins.cpp, and the texts that a script reads in shell_inputs.cpp.
 #pragma once
 
 #include <deque>
@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "launch/shell_expansion.hpp"
@@ -52,6 +53,18 @@ class Walker {
   struct Function {
     const Statement* body;
     SharedVariable file;
+  };
+
+  /// Counts a level for as long as it lives.
+  class Level {
+   public:
+    Level(int& depth, int most, const std::string& where);
+    Level(const Level&) = delete;
+    Level& operator=(const Level&) = delete;
+    ~Level() { --depth_; }
+
+   private:
+    int& depth_;
   };
 
   using Builtin = void (Walker::*)(const Call&);
@@ -121,5 +134,16 @@ class Walker {
   int texts_and_calls_ = 0;
   int statements_ = 0;
 };
+
+template <typename Walk>
+void Walker::apart(Walk walk_inside) {
+  State before = variables_.copy();
+  std::vector<State> outer_jumps = std::exchange(jumps_, {});
+  frames_.push_back({.is_subshell = true});
+  walk_inside();
+  frames_.pop_back();
+  jumps_ = std::move(outer_jumps);
+  variables_.state = std::move(before);
+}
 
 }  // namespace grposim::shell
