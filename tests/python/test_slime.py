@@ -56,6 +56,19 @@ def test_a_bare_log_shows_its_mode_sizes_and_pauses(tmp_path, wait_s, extra, fra
     assert trainer["save"] / trainer["evaluation"] == pytest.approx(40 / 25, rel=0.05)
 
 
+@pytest.mark.parametrize(("other_wait_s", "extra"), [(52, {}), (60, {"perf/wake_up_time": 3})])
+def test_the_critic_hides_in_the_wait_and_leaves_with_ppo(tmp_path, other_wait_s, extra):
+    critic_s = 10 + 30
+    logged = {"perf/log_probs_time": 10, "perf/train_time": 40, "rollout/values": 0.5}
+    log = write_log(tmp_path, other_wait_s + critic_s, extra | logged)
+    for estimator, passes_s in (("ppo", 10 + critic_s), ("grpo", 10)):
+        run = simulate("run", log, "--set", f"advantage_estimator={estimator}", repeats=4)
+        trainer = run["time_per_step"]["trainer"]
+        assert trainer["extra_forward"] == pytest.approx(passes_s, rel=0.1)
+        busy_s = step_s(run) - trainer["save"] - trainer["evaluation"]
+        assert busy_s == pytest.approx(other_wait_s + 30 + passes_s, rel=0.05)
+
+
 def test_what_slime_worked_out_from_other_options_follows_them_in_a_what_if(tmp_path):
     options = {"rollout_batch_size": 8, "n_samples_per_prompt": 8, "over_sampling_batch_size": 8}
     options |= {"num_steps_per_rollout": 1, "global_batch_size": 64}

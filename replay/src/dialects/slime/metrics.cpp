@@ -24,6 +24,9 @@ constexpr const char* kSaveTime = "perf/save_model_time";
 constexpr const char* kWait = "derived/wait_time";
 /// Where no rollout is timed: the wait without the trainer's sleeping and waking.
 constexpr const char* kGenerate = "derived/generate_time";
+/// The critic has no timers. It works while the policy's trainer waits, so they are taken out of that wait.
+constexpr const char* kCriticValues = "derived/critic_values_time";
+constexpr const char* kCriticUpdate = "derived/critic_train_time";
 constexpr const char* kEqualRewards = "derived/equal_reward_share";
 /// Of a rollout's time. The two timers run in different processes, and agree far better than this.
 constexpr double kLeastOverlap = 0.01;
@@ -133,6 +136,27 @@ void book_slime_pauses(Recording& recording) {
   }
 }
 
+/// The critic has the policy's shape, so it takes as long as the policy's own passes, as far as the wait has room.
+void book_slime_critic(Recording& recording) {
+  constexpr double kForwardShareOfUpdate = 0.3;
+  if (logs_metric(recording, "rollout/values"))
+    infer_text(recording, "advantage_estimator", "ppo", "a critic's values are logged");
+  const auto estimator = recording.config.find("advantage_estimator");
+  if (estimator == recording.config.end() || estimator->second.text != "ppo") return;
+  for (RecordedStep& step : recording.steps) {
+    const double update_s = figure_of(step, "perf/actor_train_time");
+    if (update_s <= 0 || !step.metrics.contains(kWait)) continue;
+    const double values_s = metric(step.metrics, "perf/log_probs_time").value_or(kForwardShareOfUpdate * update_s);
+    const double room_s = figure_of(step, kWait) -
+                          (recording.framework == "slime" ? figure_of(step, kRolloutTime) : 0) -
+                          figure_of(step, "perf/sleep_time") - figure_of(step, "perf/wake_up_time");
+    const double share = std::clamp(room_s / (values_s + update_s), 0.0, 1.0);
+    step.metrics[kCriticValues] = share * values_s;
+    step.metrics[kCriticUpdate] = share * update_s;
+    step.metrics[kWait] -= share * (values_s + update_s);
+  }
+}
+
 /// The share of the finished groups whose rewards were all equal, whether or not a filter dropped them.
 void derive_equal_rewards(RecordedStep& step, double groups) {
   double kept = 0;
@@ -188,6 +212,7 @@ void read_slime(RawLog& log, Recording& recording) {
   infer_slime_passes(recording);
   forget_slime_derived_options(recording);
   book_slime_pauses(recording);
+  book_slime_critic(recording);
   // With no GPUs to hand over, what a synchronous wait has over its rollout is the trainer's own work.
   if (recording.framework == "slime" && !is_on(recording, "colocate")) {
     for (RecordedStep& step : recording.steps) {
@@ -229,6 +254,10 @@ logging::Logger slime_logger(const Scenario& /*scenario*/, const Plan& plan) {
                          .other_timers = {"step_time", "train_time", "train_wait_time", "rollout_time", "sleep_time",
                                           "wake_up_time", "save_model_time"},
                          .timer_suffix = "_time"};
+  if (plan.deployment.makes(ExtraPass::Kind::critic_update)) {
+    logger.rules.push_back(logging::pass_timer(kCriticValues, ExtraPass::Kind::critic_values));
+    logger.rules.push_back(logging::pass_timer(kCriticUpdate, ExtraPass::Kind::critic_update));
+  }
   const bool overlaps = policies.sync.point == Sync::Point::after_fetch;
   if (plan.deployment.colocated)
     logger.rules.insert(logger.rules.end(), {{kRolloutTime, generate_s}, {kGenerate, generate_s}});
