@@ -57,7 +57,7 @@ void place_engines(const Config& config, Plan& plan, const Cycle& cycle, std::in
   const std::int64_t share = round_samples / deployment.training_gpus * deployment.tensor_parallel.value_or(1);
   deployment.max_num_seqs = share;
   deployment.max_num_batched_tokens = std::max<std::int64_t>(4096, share);
-  if (share % plan.model.workload.group_size != 0) plan.model.policies.client.routing = Client::Routing::round_robin;
+  plan.deals_requests = true;
 }
 
 }  // namespace

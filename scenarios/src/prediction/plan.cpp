@@ -30,6 +30,9 @@ void settle_servers(const Scenario& scenario, const CostSet& costs, Plan& plan) 
   if (deployment.colocated && deployment.generation_gpus > 0) {
     generation.replicas = std::max<std::int64_t>(1, deployment.generation_gpus / tensor_parallel);
   }
+  Policies& policies = plan.model.policies;
+  if (plan.deals_requests && std::llround(policies.credit->groups) % generation.replicas != 0)
+    policies.client.routing = Client::Routing::round_robin;
   deployment.tensor_parallel = tensor_parallel;
   deployment.generation_gpus = product({generation.replicas, tensor_parallel});
   if (const std::optional<double> share = costs.given(Cost::gpu_memory_utilization))
@@ -44,7 +47,7 @@ void settle_servers(const Scenario& scenario, const CostSet& costs, Plan& plan) 
   generation.prefix_caching = caching != nullptr ? *caching : deployment.prefix_caching;
 
   const auto& at_sync = std::get<std::string>(cost_value(scenario, Cost::sync_kv_cache));
-  Sync::Running& running = plan.model.policies.sync.running;
+  Sync::Running& running = policies.sync.running;
   if (at_sync == "keep") running = Sync::Running::keep;
   if (at_sync == "recompute") running = Sync::Running::recompute;
   if (at_sync == "drain") running = Sync::Running::drain;

@@ -38,6 +38,16 @@ TEST_CASE("One round can serve two steps", "[frameworks][trl]") {
   }
 }
 
+TEST_CASE("ms-swift divides a group among its servers, and TRL does not", "[frameworks][trl]") {
+  const auto routing = [](const char* run, const std::string& replicas) {
+    const std::string changes = "use_vllm=true; vllm_mode=server; generation.replicas=" + replicas;
+    return make_plan(small_run(run, changes)).model.policies.client.routing;
+  };
+  CHECK(routing("ms-swift 4.5.2", "2") == Client::Routing::group_affinity);
+  CHECK(routing("ms-swift 4.5.2", "16") == Client::Routing::round_robin);
+  CHECK(routing("trl 1.9.0", "16") == Client::Routing::group_affinity);
+}
+
 TEST_CASE("A saved vllm_mode takes no GPU while vLLM is off", "[frameworks][trl]") {
   CHECK(Point("trl", "vllm_mode=server; use_vllm=false").gpus() == 1);
   CHECK(Point("trl", "vllm_mode=server; use_vllm=true").gpus() == 2);

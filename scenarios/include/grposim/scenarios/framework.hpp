@@ -54,6 +54,8 @@ struct Plan {
   Warnings warnings;
   /// What makes this synchronous run generate ahead, once its servers have GPUs of their own. May be empty.
   std::vector<Assignment> to_generate_ahead;
+  /// A round's requests go to the servers in equal runs, even where that divides a group.
+  bool deals_requests = false;
   bool context_is_cap = false;  ///< Rollouts are meant to end at the servers' context limit, so none is refused there.
   std::int64_t widest_sample_tokens = 0;  ///< That a pass must have room for, where the framework itself counts it.
   bool always_filters = false;  ///< The release drops groups with equal rewards, and no option asked for that.

@@ -19,6 +19,7 @@ void configure_swift_engines(const Config& config, Plan& plan) {
   if (const auto turns = config.optional_integer("max_turns")) limit_tool_calls(plan, *turns - 1);
   Deployment& deployment = plan.deployment;
   if (!deployment.gpu_memory_utilization) deployment.gpu_memory_utilization = 0.9;
+  plan.deals_requests = true;
   if (!deployment.colocated) return;
   if (deployment.has_engine()) limit_context(config, plan, {"vllm_max_model_len"});
   deployment.offloads = config.flag("offload_model") || config.flag("offload_optimizer");
