@@ -145,7 +145,7 @@ def test_overlap_gains_little_where_generation_is_nearly_all_of_the_time():
     assert "4295 s" in finding(document, "cycle")["text"]
     assert "1.08 times" in finding(document, "cycle")["text"]
     assert document["what_if_point"]["gain"]["low"] < 0.08 < document["what_if_point"]["gain"]["high"]
-    assert 0 < document["what_if_point"]["gain"]["value"] < 0.1
+    assert document["what_if_point"]["gain"]["value"] == pytest.approx(0.08, abs=0.04)
 
 
 @needs_public_logs

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "changes/departures.hpp"
 #include "costs/cost_set.hpp"
-#include "costs/departures.hpp"
 #include "frameworks/launcher.hpp"
 #include "grposim/scenarios/costs.hpp"
 #include "grposim/scenarios/plan.hpp"
@@ -138,8 +138,7 @@ void follow_change(const Scenario& before, Scenario& after) {
   const std::optional<Plan> from = plan_if_it_runs(before);
   const std::optional<Plan> to = plan_if_it_runs(after);
   if (!from || !to) return;
-  if (states_server_speed(before))
-    follow_deployment(after, from->deployment, to->deployment, !share_code(before, after));
+  if (states_server_speed(before)) follow_deployment(before, *from, after, *to);
   const std::int64_t drafts = to->deployment.draft_tokens;
   if (const std::int64_t earlier = from->deployment.draft_tokens;
       keeps_acceptance && earlier > 0 && drafts > 0 && drafts != earlier)

@@ -9,24 +9,42 @@
 namespace grposim {
 namespace {
 
-/// A calibrated cost follows the estimate to new hardware.
-bool follow(Setting& setting, Estimate estimate, const std::string& key, bool is_calibrated) {
-  // No log has shown the change, so it may be smaller or larger than the data sheets say.
-  constexpr double kSizeSigma = 0.3;
+/// A smaller change of an estimate leaves its cost as it is, and as measured.
+bool is_notable(double factor) { return std::abs(std::log(factor)) >= 0.02; }
+
+/// A cost follows its estimate to other hardware or another deployment.
+bool follow(Setting& setting, Cost cost, Estimate estimate, bool is_calibrated) {
   const double factor = estimate.value / setting.estimate;
-  if (std::abs(std::log(factor)) < 0.02) return false;
-  const double value = std::get<double>(setting.value);
-  const std::vector<double> normals = spread_normals("the change of " + key);
-  if (is_calibrated) setting.range.resize(kCostSets, value);
-  for (std::size_t set = 0; set < setting.range.size(); ++set)
-    setting.range[set] *= std::pow(factor, is_calibrated ? 1 + kSizeSigma * normals[set % kCostSets] : 1);
-  setting.value = value * factor;
+  if (!is_notable(factor)) return false;
   setting.estimate = estimate.value;
-  setting.origin = Origin::assumed;
+  if (is_calibrated) {
+    scale_measured(setting, cost, factor, std::vector(kCostSets, factor));
+  } else {
+    std::get<double>(setting.value) *= factor;
+    for (double& value : setting.range) value *= factor;
+    setting.origin = Origin::assumed;
+  }
   return true;
 }
 
 }  // namespace
+
+void scale_measured(Setting& setting, Cost cost, double factor, std::span<const double> factors) {
+  // No log has shown the change, so it may be smaller or larger than the data sheets say.
+  constexpr double kSizeSigma = 0.3;
+  auto* value = std::get_if<double>(&setting.value);
+  if (value == nullptr || (!is_notable(factor) && std::ranges::none_of(factors, is_notable))) return;
+  const Option& option = option_of(cost);
+  const auto allowed = [&](double number) {
+    return std::clamp(option.type == Option::Type::integer ? std::round(number) : number, option.min, option.max);
+  };
+  const std::vector<double> normals = spread_normals("the change of " + key_of(cost));
+  setting.range.resize(kCostSets, *value);
+  for (std::size_t set = 0; set < kCostSets; ++set)
+    setting.range[set] = allowed(setting.range[set] * std::pow(factors[set], 1 + kSizeSigma * normals[set]));
+  *value = allowed(*value * factor);
+  setting.origin = Origin::assumed;
+}
 
 void assume_cost(Scenario& scenario, CostKey key, Estimate estimate) {
   const std::string name = key_of(key);
@@ -47,7 +65,7 @@ void apply_estimate(Scenario& scenario, const HardwareEstimate& all) {
       // It followed the estimate for something that the run no longer does, or now has an option for.
       if (stated != nullptr && stated->estimate > 0 && stated->origin != Origin::given) scenario.settings.erase(key);
     } else if (stated != nullptr && stated->estimate > 0 && estimate->value > 0) {
-      moved |= follow(scenario.settings[key], *estimate, key, !scenario.calibrated_on.empty());
+      moved |= follow(scenario.settings[key], row.cost, *estimate, !scenario.calibrated_on.empty());
     } else if (!states(scenario, row.cost)) {
       assume_cost(scenario, row.cost, *estimate);
       scenario.settings[key].estimate = estimate->value;

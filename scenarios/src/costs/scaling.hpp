@@ -5,6 +5,9 @@
 
 namespace grposim {
 
+/// Multiplies a calibrated cost by `factor`, and its value in each cost set by about that set's own of `factors`.
+void scale_measured(Setting& setting, Cost cost, double factor, std::span<const double> factors);
+
 /// Sets a cost that nothing states, with a range that covers the estimate's doubt.
 void assume_cost(Scenario& scenario, CostKey key, Estimate estimate);
 

@@ -47,7 +47,7 @@ void migrate(Scenario& scenario, int format) {
     const Model model = make_plan(with_release).model;
     share_scoring_among_processes(scenario, model.policies, model.workload.group_size);
     if (has_estimates && states(scenario, Cost::gpu) && states(scenario, Cost::model))
-      anchor_to_estimate(scenario, estimate_hardware(with_release));
+      anchor_to_estimate(scenario, estimate_hardware(with_release, make_plan(with_release)));
   } catch (const WouldFail&) {
     return;  // The prediction says why.
   }

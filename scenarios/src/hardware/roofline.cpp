@@ -40,9 +40,9 @@ double matmul_flops(const Gpu& gpu, int bits) {
 
 double attention_flops(const Gpu& gpu) { return kAttentionShareOfMatmul * matmul_flops(gpu); }
 
-double ring_s_per_byte(const Gpu& gpu, double gpus) {
-  const double link =
-      gpus > kGpusPerNode ? std::min(gpu.link_bytes_per_s, kBetweenNodesBytesPerS) : gpu.link_bytes_per_s;
+double ring_s_per_byte(const Gpu& gpu, double gpus, bool spans_nodes) {
+  const double link = spans_nodes || gpus > kGpusPerNode ? std::min(gpu.link_bytes_per_s, kBetweenNodesBytesPerS)
+                                                         : gpu.link_bytes_per_s;
   return (gpus - 1) / gpus / (kLinkShare * link);
 }
 

@@ -25,7 +25,7 @@ double matmul_flops(const Gpu& gpu, int bits = 16);
 double attention_flops(const Gpu& gpu);
 
 /// The time to pass a byte round a ring of `gpus`: once for a gather or a scatter, twice for an all-reduce.
-double ring_s_per_byte(const Gpu& gpu, double gpus);
+double ring_s_per_byte(const Gpu& gpu, double gpus, bool spans_nodes = false);
 
 /// Throws InputError for a count or a length that is out of range.
 void check_ranges(const Hardware& hardware);

@@ -123,7 +123,9 @@ double pass_base_s(const Hardware& hardware, const hw::Gpu& gpu, const hw::Model
                         hw::streamed_bytes_per_s(gpu);
   const bool gathers = hardware.gathers_weights && hardware.training_gpus > hardware.training_tensor_parallel * stages;
   return launch_s + read_s +
-         (gathers ? kExposedGatherShare * 2 * parameters * hw::ring_s_per_byte(gpu, hardware.training_gpus) : 0);
+         (gathers ? kExposedGatherShare * 2 * parameters *
+                        hw::ring_s_per_byte(gpu, hardware.training_gpus, hardware.training_spans_nodes)
+                  : 0);
 }
 
 /// More nodes bring more links and disks, though not in proportion.
@@ -138,8 +140,9 @@ double weight_sync_s(const Hardware& hardware, const hw::Gpu& gpu, const hw::Mod
   if (hardware.syncs_through_disk) return kDiskSyncLatencyS + bytes / kDiskSyncBytesPerS;
   if (hardware.shares_process) {
     // An adapter is merged before the copy, and taken out again after it.
-    return kInProcessSyncLatencyS + bytes * ((hardware.lora ? 3 : 1) / kInProcessSyncBytesPerS +
-                                             hw::ring_s_per_byte(gpu, hardware.training_gpus));
+    return kInProcessSyncLatencyS +
+           bytes * ((hardware.lora ? 3 : 1) / kInProcessSyncBytesPerS +
+                    hw::ring_s_per_byte(gpu, hardware.training_gpus, hardware.training_spans_nodes));
   }
   const double speedup = speedup_over_nodes(std::min(hardware.training_gpus, hardware.generation_gpus), 0.75);
   return kSyncLatencyS + bytes / (kSyncBytesPerS * speedup) + (hardware.lora ? kAdapterSyncS : 0);
@@ -153,7 +156,7 @@ TrainerEstimate estimate_trainer(const Hardware& hardware) {
   const hw::Model model = hw::find_model(hardware.model);
   const double gpus = hardware.training_gpus;
   const double trained = hardware.lora ? 0 : model.parameters();
-  const double ring_s = hw::ring_s_per_byte(gpu, gpus);
+  const double ring_s = hw::ring_s_per_byte(gpu, gpus, hardware.training_spans_nodes);
 
   const TokenForward forward = token_forward(hardware, gpu, model);
   const double bubble = 1 + (hardware.training_pipeline_parallel - 1) / hardware.passes_per_update;

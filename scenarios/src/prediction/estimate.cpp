@@ -49,7 +49,8 @@ Hardware hardware_of(const Scenario& scenario, const Plan& plan) {
       .quantises_at_sync = true,
       .syncs_through_disk = deployment.syncs_through_disk,
       .trainer_sleeps = deployment.trainer_sleeps,
-      .is_checked_apart = framework_named(scenario.framework).is_launchable};
+      .is_checked_apart = framework_named(scenario.framework).is_launchable,
+      .training_spans_nodes = deployment.training_nodes > 1};
 }
 
 }  // namespace
@@ -68,8 +69,7 @@ const EstimateTerms& estimate_terms() {
   return terms;
 }
 
-HardwareEstimate estimate_hardware(const Scenario& scenario) {
-  const Plan plan = make_plan(scenario);
+HardwareEstimate estimate_hardware(const Scenario& scenario, const Plan& plan) {
   const Hardware training = hardware_of(scenario, plan);
   Hardware serving = training;
   if (states(scenario, Cost::generation_gpu) && !plan.deployment.colocated)

@@ -20,6 +20,6 @@ struct EstimateTerms {
 const EstimateTerms& estimate_terms();
 
 /// The scenario must name its GPU and its model.
-HardwareEstimate estimate_hardware(const Scenario& scenario);
+HardwareEstimate estimate_hardware(const Scenario& scenario, const Plan& plan);
 
 }  // namespace grposim

@@ -18,7 +18,7 @@ namespace grposim {
 namespace {
 
 void estimate_costs(Scenario& scenario) {
-  apply_estimate(scenario, estimate_hardware(scenario));
+  apply_estimate(scenario, estimate_hardware(scenario, make_plan(scenario)));
   if (const std::optional<MemoryCheck> memory = check_memory(scenario, make_plan(scenario)))
     scenario.warnings.add(WarningKind::hardware, memory->warnings);
 }

@@ -42,7 +42,8 @@ struct Hardware {
   bool quantises_at_sync = false;  ///< The served format is made from the trainer's weights, and is no checkpoint's.
   bool syncs_through_disk = false;
   bool trainer_sleeps = false;
-  bool is_checked_apart = false;  ///< The caller checks the trainer's memory itself, and wants no warning of it.
+  bool is_checked_apart = false;      ///< The caller checks the trainer's memory itself, and wants no warning of it.
+  bool training_spans_nodes = false;  ///< Even where its GPUs are few enough for one.
 };
 
 struct Estimate {
