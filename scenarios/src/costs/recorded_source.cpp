@@ -93,10 +93,14 @@ double RecordedSource::mean_turn_tokens(std::size_t group) const {
 RecordedSource::Pick RecordedSource::pick(const GroupKey& group, const RolloutKey& rollout) const {
   const auto own = static_cast<std::size_t>(group.prompt.difficulty);
   const double stretch = group.prompt.difficulty > static_cast<double>(own) ? missing_stretch_ : 1;
-  const std::vector<RecordedGroup>& groups = rollouts_->groups;
-  if (rollout.attempt == 0 && std::cmp_less(rollout.member, groups[own].size))
+  if (rollout.attempt == 0 && std::cmp_less(rollout.member, rollouts_->groups[own].size))
     return {rollouts_->turns_of(member_of(own, rollout.member)), stretch};
-  // One more than was recorded is another group's, made as long as this group's prompt asks for.
+  return pick_further(own, rollout, stretch);
+}
+
+/// One more than was recorded is another group's, made as long as this group's prompt asks for.
+RecordedSource::Pick RecordedSource::pick_further(std::size_t own, const RolloutKey& rollout, double stretch) const {
+  const std::vector<RecordedGroup>& groups = rollouts_->groups;
   Random random = fixed_stream(own)
                       .derive(static_cast<std::uint64_t>(rollout.member))
                       .derive(static_cast<std::uint64_t>(rollout.attempt));
@@ -111,6 +115,12 @@ const RecordedTurn& RecordedSource::turn_of(const Pick& picked, std::int32_t tur
 
 Prompt RecordedSource::prompt(std::int64_t group, Random& random) const {
   const Place place = place_of(group);
+  if (place.group + 1 < rollouts_->groups.size()) {
+    // A long recording does not stay in the processor's cache, and the next group is mostly the next to be asked for.
+    const RecordedGroup& next = rollouts_->groups[place.group + 1];
+    for (std::size_t member = 0; member < next.size; ++member)
+      __builtin_prefetch(&rollouts_->first_turn(next.first_rollout + member));
+  }
   const double recorded = rollouts_->first_turn(rollouts_->groups[place.group].first_rollout).prompt_tokens;
   const double tokens =
       recorded_or_drawn(recorded, rollouts_->profile.prompt_tokens.has_value(), drawn_.prompt_tokens, random);
@@ -134,7 +144,10 @@ bool RecordedSource::has_equal_rewards(std::int64_t group) const {
 }
 
 Attempt RecordedSource::attempt(const GroupKey& group, RolloutKey& rollout) const {
-  const std::int64_t calls = std::min(std::ssize(pick(group, rollout).turns) - 1, whole_tokens(drawn_.tool_calls.max));
+  const std::int64_t calls =
+      rollouts_->profile.most_tool_calls == 0
+          ? 0
+          : std::min(std::ssize(pick(group, rollout).turns) - 1, whole_tokens(drawn_.tool_calls.max));
   return {calls, drawn_.failure_fraction > 0 && rollout.random.uniform() < drawn_.failure_fraction};
 }
 

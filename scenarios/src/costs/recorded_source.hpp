@@ -39,7 +39,7 @@ class RecordedSource final : public RolloutSource {
   bool has_equal_rewards(std::int64_t group) const override;
   Attempt attempt(const GroupKey& group, RolloutKey& rollout) const override;
   double reset_s(const GroupKey& group, RolloutKey& rollout) const override;
-  std::int64_t completion_tokens(const GroupKey& group, RolloutKey& rollout) const override;
+  [[gnu::flatten]] std::int64_t completion_tokens(const GroupKey& group, RolloutKey& rollout) const override;
   ToolCall tool_call(const GroupKey& group, RolloutKey& rollout) const override;
   bool may_call_out() const override;
   bool computes_rewards() const override { return !drawn_.reward_s.is_zero(); }
@@ -66,6 +66,7 @@ class RecordedSource final : public RolloutSource {
   std::size_t member_of(std::size_t group, std::int64_t member) const;
   double mean_turn_tokens(std::size_t group) const;
   Pick pick(const GroupKey& group, const RolloutKey& rollout) const;
+  [[gnu::noinline]] Pick pick_further(std::size_t own, const RolloutKey& rollout, double stretch) const;
   const RecordedTurn& turn_of(const Pick& picked, std::int32_t turn) const;
 
   std::shared_ptr<const Rollouts> rollouts_;
