@@ -37,7 +37,9 @@ bool steps_start_afresh(const Model& model) {
 
 std::int64_t least_steps_of(const Model& model) {
   if (!steps_start_afresh(model)) return 16;
-  return model.workload.length_course.empty() && !model.workload.source ? 4 : 8;
+  // A course takes more steps to trace, unless they are so large that four of them fill the horizon.
+  const bool is_large = 4 * expected_samples_per_step(model) >= horizon_samples(model.workload);
+  return (model.workload.length_course.empty() || is_large) && !model.workload.source ? 4 : 8;
 }
 
 }  // namespace
