@@ -2,6 +2,7 @@
 #include "fleet.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace grposim::detail {
 
@@ -38,10 +39,14 @@ std::size_t Fleet::route(const Group& group) {
     if (client_.routing == Client::Routing::group_affinity && !group.prompts.empty()) return group.prompts[0].first;
   }
   world_.charge_scan(std::ssize(load_));
-  // Two plain passes vectorise; min_element does not.
-  std::int32_t least = load_[0];
-  for (const std::int32_t load : load_) least = std::min(least, load);
-  return static_cast<std::size_t>(std::ranges::find(load_, least) - load_.begin());
+  // With the index below the load in one number, a single pass without branches finds the first of the least.
+  constexpr unsigned kIndexBits = std::countr_zero(static_cast<std::uint32_t>(kMaxReplicas));
+  static_assert(std::has_single_bit(static_cast<std::uint32_t>(kMaxReplicas)) &&
+                kMaxHeldSamples < std::int64_t{1} << (32 - kIndexBits));
+  std::uint32_t least = UINT32_MAX;
+  for (std::uint32_t server = 0; server < static_cast<std::uint32_t>(load_.size()); ++server)
+    least = std::min(least, static_cast<std::uint32_t>(load_[server]) << kIndexBits | server);
+  return least % kMaxReplicas;
 }
 
 void Fleet::assign(Rollout& rollout) {

@@ -139,13 +139,6 @@ auto shared_limits(AnyModel& model) {
   return limits;
 }
 
-/// Stand-ins are drawn from this many of the latest samples: enough that the longest of a micro-batch is among them,
-/// and no more, since samples that end together are alike in length.
-std::size_t recent_samples_for(const Batching& batching) {
-  const std::int64_t rivals = batching.layout == Batching::Layout::packed ? batching.rows : batching.samples;
-  return static_cast<std::size_t>(std::max<std::int64_t>(64, 2 * rivals));
-}
-
 bool scores_in_turn(const Model& model) { return model.policies.scoring.place != Scoring::Place::concurrent; }
 
 }  // namespace
@@ -174,7 +167,7 @@ Model miniature_of(const Model& model, double scale) {
 bool starts_in_waves(const Model& model, const Totals& steady) {
   const Policies& policies = model.policies;
   return policies.queue.overflow == Queueing::Overflow::block && policies.queue.capacity_samples &&
-         steady.ratio(Count::gate_backpressure_s, Count::seconds) > 1.0 / 3;
+         steady.ratio(Count::gate_backpressure_s, Count::seconds) > 0.75;
 }
 
 void enlarge(Result& result, const Model& model, double scale) {
@@ -198,33 +191,6 @@ void enlarge(Result& result, const Model& model, double scale) {
   for (DataSetCounts& set : result.data_sets)
     set = {scale * set.trained_samples, scale * set.trained_tokens, scale * set.dropped_samples};
   result.held_samples = std::llround(scale * static_cast<double>(result.held_samples));
-}
-
-StandIns::StandIns(const Model& model, double scale)
-    : per_sample_(scale - 1),
-      group_size_(static_cast<double>(model.workload.group_size)),
-      most_recent_(recent_samples_for(model.policies.batching)) {}
-
-Sample StandIns::from_last_group() const {
-  const std::size_t members = std::min(recent_.size(), static_cast<std::size_t>(group_size_));
-  Sample copy = recent_[(remembered_ - 1 - next_ % members) % most_recent_];
-  copy.group = -2 - static_cast<std::int64_t>(next_ / members);
-  return copy;
-}
-
-void StandIns::precede(const Sample& sample, const std::map<std::int64_t, std::int64_t>& waves, Batcher& batcher) {
-  if (recent_.size() < most_recent_) recent_.emplace_back();
-  Sample& copy = recent_[remembered_++ % most_recent_] = sample;
-  copy.placeholder = true;
-  copy.group = -2 - sample.group;
-  // All of a group's go before its first sample, so that its own samples stay together and can share a row.
-  if (std::exchange(last_group_, sample.group) != sample.group) {
-    const auto wave = waves.upper_bound(sample.group);
-    const bool is_in_wave = wave != waves.end() && wave->second <= sample.group;
-    for (; owed_ + per_sample_ * group_size_ >= 0.5; --owed_, ++next_)
-      batcher.add(is_in_wave ? from_last_group() : recent_[next_ % recent_.size()]);
-  }
-  owed_ += per_sample_;
 }
 
 }  // namespace detail

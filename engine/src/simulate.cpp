@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "check_model.hpp"
+#include "miniature.hpp"
 #include "trainer.hpp"
 
 namespace grposim {
@@ -90,11 +91,14 @@ Result run_pipeline(const Model& model, const RunOptions& options, double scale)
 
 /// A part of the fleet where that will do, and else the whole.
 Result run_fleet(const Model& model, const RunOptions& options) {
+  constexpr double kLeastRoughScale = 4;
   const std::int64_t replicas = options.shrinks_fleet ? replicas_to_simulate(model) : model.generation.replicas;
   if (replicas < model.generation.replicas) {
     const double scale = static_cast<double>(model.generation.replicas) / static_cast<double>(replicas);
     Result part = run_pipeline(miniature_of(model, scale), options, scale);
-    if (options.is_rough || !starts_in_waves(model, part.steady)) {
+    part.fleet_use = starts_in_waves(model, part.steady) ? FleetUse::rough_part : FleetUse::part;
+    // The whole of a small fleet takes little longer.
+    if (part.fleet_use == FleetUse::part || (options.is_rough && scale > kLeastRoughScale)) {
       enlarge(part, model, scale);
       return part;
     }

@@ -25,7 +25,7 @@ Trainer::Trainer(World& world, Admission& admission, RolloutQueue& queue, Scorer
       plan_(world.policies.consumption),
       pause_(world, worker.fleet()),
       batcher_(world.policies, world.random.derive("batches")),
-      stand_ins_(world.model, world.scale),
+      stand_ins_(world),
       random_(world.random.derive("trainer")),
       timer_(world.clock, [this] { suspended_.resume(); }),
       poll_timer_(world.clock, [this] { look_for_samples(); }),
@@ -196,7 +196,7 @@ void Trainer::take(const Sample& sample) {
     }
   } else {
     oversize_in_a_row_ = 0;
-    if (world_.scale > 1) stand_ins_.precede(sample, world_.waves, batcher_);
+    if (world_.scale > 1) stand_ins_.precede(sample, batcher_);
     batcher_.add(sample);
   }
   admission_.sample_taken(sample, fate == TakeEvent::Fate::stale);

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "batcher.hpp"
-#include "miniature.hpp"
 #include "pause.hpp"
 #include "process.hpp"
+#include "stand_ins.hpp"
 #include "worker.hpp"
 
 namespace grposim::detail {

@@ -128,6 +128,7 @@ void Worker::collect(Rollout& rollout, Time ended_at) {
 
   if (static_cast<std::int64_t>(group.samples.size()) < group.size) return;
   admission_.group_collected();
+  if (world_.scale > 1) world_.group_lives[static_cast<std::size_t>(group.index)].end_s = to_seconds(ended_at);
   if (waiting_.deals_groups()) leave_server(group.prompts[0].first);
   group.complete_at = world_.clock.now();
   if (!group.cancelled) {
@@ -140,7 +141,6 @@ void Worker::collect(Rollout& rollout, Time ended_at) {
 }
 
 void Worker::refill() {
-  const std::int64_t first_group = groups_opened_;
   Gate gate = Gate::open;
   while (!draining_ && awaited_calls_ == 0) {
     gate = shut_gate();
@@ -152,8 +152,6 @@ void Worker::refill() {
     if (launching_ == nullptr) open_group();
     launch();
   }
-  if (world_.scale > 1 && 4 * (groups_opened_ - first_group) * workload_.group_size > world_.in_flight.value())
-    world_.waves.emplace(groups_opened_, first_group);
   note_gate(gate);
   if (admission_.rate_opens_at() > world_.clock.now() && !rate_timer_.is_set())
     rate_timer_.set(admission_.rate_opens_at(), Priority::worker);
@@ -177,6 +175,7 @@ void Worker::open_group() {
   Group& group = groups_.acquire();
   group.index = groups_opened_++;
   group.stamp = world_.version;
+  if (world_.scale > 1) world_.group_lives.push_back({world_.clock.now_s(), world_.version});
   Random random = prompts_.derive(static_cast<std::uint64_t>(group.index));
   group.data_set = world_.source->data_set(group.index);
   group.prompt = world_.source->prompt(group.index, random);

@@ -1,7 +1,7 @@
 // The state that the stages share, and the count of their work.
 #pragma once
 
-#include <map>
+#include <cmath>
 #include <memory>
 #include <vector>
 
@@ -27,6 +27,12 @@ struct ServerLoad {
   double highest_kv_usage = 0;
   std::int64_t running = 0;
   std::int64_t waiting = 0;
+};
+
+struct GroupLife {
+  double start_s = 0;
+  std::int64_t version = 0;
+  double end_s = HUGE_VAL;  ///< Of its last rollout, once that has been collected.
 };
 
 /// What the stages of one simulation share.
@@ -75,9 +81,8 @@ struct World {
   const Model& model;
   const Policies& policies;
   const RunOptions& options;
-  const double scale;  ///< The real replicas that each simulated one stands for.
-  /// In a miniature, the groups that started at once with many others: the end of each such range, and its first.
-  std::map<std::int64_t, std::int64_t> waves;
+  const double scale;                  ///< The real replicas that each simulated one stands for.
+  std::vector<GroupLife> group_lives;  ///< By index. Only a miniature keeps them, for its stand-ins.
   const Random random;
   std::vector<DataSet> data_sets;  ///< With the lengths of the step in progress.
   const std::unique_ptr<const RolloutSource> source;

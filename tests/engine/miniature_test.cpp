@@ -98,12 +98,14 @@ TEST_CASE("a run whose rollouts start in waves behind a full queue is simulated 
 
 TEST_CASE("a rough look at waves has micro-batches of like lengths, as the whole fleet does", "[slow]") {
   Model model = large_model();
-  model.training.forward_per_token_s *= 6;
+  model.generation.replicas = 128;
+  model.training.forward_per_token_s *= 3;
   model.policies.batching.layout = Batching::Layout::packed;
-  model.policies.batching.samples = 64;
-  model.policies.consumption.micro_batches_per_update = 32;
+  model.policies.batching.rows = model.policies.batching.samples = 256;
+  model.policies.consumption.micro_batches_per_update = 16;
+  model.schedule.steps = 24;
   const Result part = simulate(model, {.shrinks_fleet = true, .is_rough = true});
-  CHECK(part.replicas_simulated < model.generation.replicas);
+  CHECK(part.fleet_use == FleetUse::rough_part);
   CHECK(part.summary.seconds_per_step == Approx(simulate(model).summary.seconds_per_step).epsilon(0.06));
 }
 

@@ -59,4 +59,5 @@ def test_a_what_if_is_wider_by_the_term_for_its_kind_of_change(tmp_path):
     (resized,) = sweep(scenario, "rollout.n", [4], repeats=2)
     size = resized["from_logged_run"]["size"]
     assert resized["error_sigma"] == pytest.approx(math.hypot(logged, terms["resized"], terms["per_size"] * size))
-    assert resized["gain"]["high"] - resized["gain"]["low"] > terms["resized"]
+    reach = math.log((1 + resized["gain"]["high"]) / (1 + resized["gain"]["low"])) / 2
+    assert reach >= 1.64 * resized["error_sigma"]

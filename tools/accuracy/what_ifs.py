@@ -35,7 +35,7 @@ class Change:
         return (math.hypot(terms["run"], self.sigma(terms)),) * 2
 
     def gain_sigmas(self, terms: Terms) -> tuple[float, float]:
-        return (self.sigma(terms),) * 2
+        return self.step_sigmas(terms) if self.resizes else (0, 0)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def predict(program: Path, pair: Json, run: Json, scenario: Path) -> Pair:
     real_s, step = pair["seconds_per_step"], after["summary"]["seconds_per_step"]
     change = Change(**after["from_logged_run"])
     size = abs(math.log(step["value"] / before["summary"]["seconds_per_step"]["value"]))
-    gain_change = replace(change, has_unsimulated=False, size=size)
+    gain_change = replace(change, size=size)
     gain = None
     if after["gain"] and "completion_tokens" in pair:
         from_tokens, to_tokens = pair["completion_tokens"]

@@ -144,13 +144,9 @@ void simulate_options(const ComparedRun& first, RunDifference& difference, Effor
   if (effort.repeats == 0) effort.repeats = kOptionRepeats;
   const std::vector<Prediction> points = predict_each(std::move(scenarios), effort, false);
   for (std::size_t index = 0; index < simulated.size(); ++index) {
-    const auto& before = points.front().runs;
-    const auto& after = points[index + 1].runs;
-    std::vector<double> logs;
-    for (std::size_t run = 0; run < std::min(before.size(), after.size()); ++run) {
-      if (before[run] && after[run])
-        logs.push_back(std::log(before[run]->samples_per_second / after[run]->samples_per_second));
-    }
+    const std::vector<double> logs =
+        paired_values(points.front(), points[index + 1], &Summary::samples_per_second,
+                      [](double after, double before) { return std::log(before / after); });
     if (logs.empty()) continue;
     const Interval slower = interval_of(logs);
     const auto seconds = [&](double log) { return difference.first_step_s * std::expm1(log); };

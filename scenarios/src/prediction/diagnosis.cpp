@@ -171,7 +171,7 @@ using StageGains = std::array<double, kStageCount>;
 StageGains halving_gains(const Scenario& scenario, std::size_t repeat, const Result& result, Effort effort) {
   const Model model = with_horizon(make_plan(scenario, repeat).model);
   const Totals& totals = result.steady;
-  effort.is_rough = result.replicas_simulated < model.generation.replicas;
+  effort.is_rough = result.fleet_use != FleetUse::whole;
   const double rate = totals.ratio(Count::trained_tokens, Count::seconds);
   StageGains gains{};
   for (std::size_t index = 0; index < kStageCount; ++index) {

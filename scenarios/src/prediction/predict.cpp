@@ -14,16 +14,23 @@
 namespace grposim {
 namespace {
 
-/// Of the log of a gain. One scheduler's error is much the same on both sides, and those of two are independent.
+/// Of the log of a gain. One scheduler's error is much the same on both sides, and those of two are independent. The
+/// error of a resized run was measured with the first run known, so nothing of it cancels.
 double sigma_between(const Prediction& from, const Prediction& to) {
-  const double models = from.scenario.framework == to.scenario.framework
-                            ? 0
-                            : std::hypot(framework_named(from.scenario.framework).model_sigma,
-                                         framework_named(to.scenario.framework).model_sigma);
+  const double own = framework_named(to.scenario.framework).model_sigma;
+  const bool keeps_scheduler = from.scenario.framework == to.scenario.framework;
+  const double models = keeps_scheduler ? 0 : std::hypot(framework_named(from.scenario.framework).model_sigma, own);
   if (from.scenario.calibrated_on.empty() || from.runs.empty() || to.runs.empty()) return models;
   RunChange change = change_between(from.scenario, from.plan, to.scenario, to.plan);
+  if (!change.resizes) return models;
   change.size = std::abs(std::log(to["seconds_per_step"].value / from["seconds_per_step"].value));
-  return std::hypot(models, change.sigma());
+  return std::hypot(std::max(models, own), run_sigma(), change.sigma());
+}
+
+double gain_sigma(const Prediction& from, const Prediction& to) {
+  constexpr double kRoughSigma = 0.05;
+  return std::hypot(sigma_between(from, to),
+                    std::max(from.fleet_use, to.fleet_use) == FleetUse::rough_part ? kRoughSigma : 0);
 }
 
 /// The interval of a few gains of one sign must not reach across 0 where their odds do not. So its end on that side is
@@ -79,19 +86,28 @@ Prediction predict(const Scenario& scenario, const Effort& effort) {
   return prediction;
 }
 
-std::vector<double> paired_log_gains(const Prediction& from, const Prediction& to) {
-  std::vector<double> gains;
+std::vector<double> paired_values(const Prediction& from, const Prediction& to, double Summary::* figure,
+                                  const std::function<double(double, double)>& compare) {
+  std::vector<double> values;
   for (std::size_t i = 0; i < std::min(from.runs.size(), to.runs.size()); ++i) {
-    if (from.runs[i] && to.runs[i] && from.runs[i]->course_tokens_per_second > 0 &&
-        to.runs[i]->course_tokens_per_second > 0) {
-      gains.push_back(std::log(to.runs[i]->course_tokens_per_second / from.runs[i]->course_tokens_per_second));
-    }
+    if (from.runs[i] && to.runs[i]) values.push_back(compare((*to.runs[i]).*figure, (*from.runs[i]).*figure));
   }
+  return values;
+}
+
+double paired_ratio(const Prediction& from, const Prediction& to, double Summary::* figure) {
+  return median_of(paired_values(from, to, figure, std::divides()));
+}
+
+std::vector<double> paired_log_gains(const Prediction& from, const Prediction& to) {
+  std::vector<double> gains = paired_values(from, to, &Summary::course_tokens_per_second, std::divides());
+  for (double& gain : gains) gain = std::log(gain);
+  std::erase_if(gains, [](double gain) { return !std::isfinite(gain); });
   return gains;
 }
 
 double gain_odds(const Prediction& from, const Prediction& to) {
-  const double sigma = sigma_between(from, to);
+  const double sigma = gain_sigma(from, to);
   std::vector<double> odds = paired_log_gains(from, to);
   for (double& gain : odds) gain = sigma > 0 ? std::erfc(-gain / sigma / std::numbers::sqrt2) / 2 : gain > 0 ? 1 : 0;
   return mean_of(odds);
@@ -99,7 +115,7 @@ double gain_odds(const Prediction& from, const Prediction& to) {
 
 Interval throughput_gain(const Prediction& from, const Prediction& to) {
   const auto [gain, low, high] = signed_interval_of(paired_log_gains(from, to));
-  const double error = kZ90 * sigma_between(from, to);
+  const double error = kZ90 * gain_sigma(from, to);
   return {std::expm1(gain), std::expm1(gain - std::hypot(gain - low, error)),
           std::expm1(gain + std::hypot(high - gain, error))};
 }

@@ -112,6 +112,7 @@ void Simulations::extend(std::span<const std::size_t> points, std::size_t repeat
     Point& point = points_[index];
     if (point.repeats.empty()) continue;
     point.all_repeats = repeats_for(point.prepared, point.repeats.front(), effort_);
+    if (effort_.repeats == 0) point.all_repeats = std::min(point.all_repeats, most_repeats_);
     requests += point.repeats.front().requests * static_cast<double>(std::min(repeats, point.all_repeats));
   }
   if (requests > kMaxRequests) {

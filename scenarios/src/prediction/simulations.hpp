@@ -17,7 +17,9 @@ class Simulations {
   /// As a number of repeats: those of a prediction by itself.
   static constexpr std::size_t kAll = SIZE_MAX;
 
-  explicit Simulations(Effort effort) : effort_(std::move(effort)) {}
+  /// `most_repeats` bounds the number that it chooses, and not one that `effort` asks for.
+  explicit Simulations(Effort effort, std::size_t most_repeats = kAll)
+      : effort_(std::move(effort)), most_repeats_(most_repeats) {}
 
   const Effort& effort() const { return effort_; }
 
@@ -59,6 +61,7 @@ class Simulations {
   void simulate_up_to(std::span<const std::size_t> points, std::size_t repeats);
 
   Effort effort_;
+  std::size_t most_repeats_;
   std::deque<Point> points_;
   std::map<std::shared_ptr<const Scenario>, Logged> logged_;
 };

@@ -12,6 +12,9 @@ namespace grposim {
 namespace {
 
 constexpr std::size_t kMostAdvice = 6;
+/// For an offer that needs all of a fleet of which a part serves the run itself.
+constexpr std::size_t kRepeatsOfWholeFleet = 3;
+constexpr double kPlainLoss = 0.1;
 /// Of two sizes of one change, the larger must gain this much more to be worth its price.
 constexpr double kWorthLargerStep = 0.05;
 
@@ -31,15 +34,8 @@ auto changes_to(const Scenario& from, const Scenario& to) {
 Advice describe(const Prediction& current, const Earned& one) {
   const Prediction& changed = one.changed;
   // Both over the same cost sets, of which the trial has fewer.
-  const auto paired = [&](auto difference) {
-    std::vector<double> values;
-    for (std::size_t i = 0; i < std::min(current.runs.size(), changed.runs.size()); ++i) {
-      if (current.runs[i] && changed.runs[i]) values.push_back(difference(*current.runs[i], *changed.runs[i]));
-    }
-    return median_of(values);
-  };
   const auto change_in = [&](double Summary::* figure) {
-    return paired([&](const Summary& from, const Summary& to) { return to.*figure - from.*figure; });
+    return median_of(paired_values(current, changed, figure, std::minus()));
   };
   const std::int64_t extra_gpus = changed.plan.deployment.gpus() - current.plan.deployment.gpus();
   return {.changes = changes_to(current.scenario, changed.scenario),
@@ -50,9 +46,7 @@ Advice describe(const Prediction& current, const Earned& one) {
           .trades = extra_gpus != 0 ? Trade::gpus : one.trades,
           .gain_odds = gain_odds(current, changed),
           .staleness_steps_change = change_in(&Summary::mean_staleness_steps),
-          .wall_time_s = current["wall_time_s"].value * paired([](const Summary& from, const Summary& to) {
-                           return to.wall_time_s / from.wall_time_s;
-                         }),
+          .wall_time_s = current["wall_time_s"].value * paired_ratio(current, changed, &Summary::wall_time_s),
           .fleet = fleet_of(changed),
           .needs = one.needs};
 }
@@ -76,19 +70,30 @@ std::vector<Prediction> simulate_offers(const Prediction& base, std::span<const 
   const std::size_t all = base.runs.size();
   const std::size_t repeats = std::min(all, std::clamp<std::size_t>(all / 3, 4, 12));
   effort.repeats = static_cast<int>(repeats);
-  effort.is_rough = base.part_always_served;
+  effort.is_rough = base.fleet_use == FleetUse::part;
   Simulations simulations(std::move(effort));
   std::vector<Scenario> scenarios;
   std::ranges::transform(offers, std::back_inserter(scenarios), &Offer::scenario);
   const std::vector<std::size_t> points = simulations.points_for(std::move(scenarios));
-  simulations.extend(points, std::max<std::size_t>(2, repeats / 3));
+  simulations.extend(points, std::max<std::size_t>(1, repeats / 3));
+  std::vector<std::size_t> open = points;
+  // Where repeats are so costly that there is only one by now, a plain loss in it ends the trial.
+  std::erase_if(open, [&](std::size_t point) {
+    const std::vector<double> gains = paired_log_gains(base, simulations[point]);
+    return gains.size() == 1 && gains.front() < -kPlainLoss;
+  });
+  simulations.extend(open, 2);
   std::vector<std::size_t> hopeful;
+  std::vector<std::size_t> costly;
   for (std::size_t i = 0; i < points.size(); ++i) {
     const Prediction& changed = simulations[points[i]];
+    if (std::ranges::count(open, points[i]) == 0) continue;
     if ((!offers[i].only_if_fresher && may_gain_clearly(base, changed)) || may_be_fresher_for_free(base, changed))
-      hopeful.push_back(points[i]);
+      (base.fleet_use == FleetUse::part && changed.fleet_use == FleetUse::whole ? costly : hopeful)
+          .push_back(points[i]);
   }
   simulations.extend(hopeful);
+  simulations.extend(costly, kRepeatsOfWholeFleet);
   return simulations.predictions(points);
 }
 

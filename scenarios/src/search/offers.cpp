@@ -78,6 +78,15 @@ class OfferList {
            candidate.memory_share <= std::max({1.0, base_.memory->share(), base_.memory->proven_share});
   }
 
+  /// Whether it resizes a queue that, in most cost sets, is far from full at either size.
+  bool resizes_idle_queue(const Scenario& changed) const {
+    const std::optional<Plan> plan = plan_if_it_runs(changed);
+    const std::optional<std::int64_t> now = plan_.model.policies.queue.capacity_samples;
+    const std::optional<std::int64_t> next = plan ? plan->model.policies.queue.capacity_samples : std::nullopt;
+    return now && next && now != next &&
+           2 * base_["mean_queue_depth"].value < static_cast<double>(std::min(*now, *next));
+  }
+
   void add_levers() {
     for (const Lever& lever : plan_.levers) {
       if (lever.values.empty()) continue;
@@ -87,9 +96,10 @@ class OfferList {
       for (const double value : lever.values) {
         const bool is_near = std::ranges::count(near, value) > 0;
         const bool may_gain = is_near && !is_searched;
-        if (may_gain || (value < lever.current && (is_near || lever.trades == Trade::freshness)))
-          offers_.push_back(
-              {with_lever(base_.scenario, lever.key, value), lever.trades, lever.key, Needs::nothing, !may_gain});
+        if (!may_gain && !(value < lever.current && (is_near || lever.trades == Trade::freshness))) continue;
+        Scenario changed = with_lever(base_.scenario, lever.key, value);
+        if (lever.trades == Trade::nothing && lever.key != plan_.names.slots && resizes_idle_queue(changed)) continue;
+        offers_.push_back({std::move(changed), lever.trades, lever.key, Needs::nothing, !may_gain});
       }
     }
   }

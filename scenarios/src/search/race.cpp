@@ -58,11 +58,8 @@ bool may_overtake(const Prediction& point, const Prediction& leader, const Predi
 
 void put_in_proportion(Prediction& point, const Prediction& reference) {
   for (const Figure& figure : figures()) {
-    std::vector<double> log_ratios;
-    for (std::size_t i = 0; i < std::min(point.runs.size(), reference.runs.size()); ++i) {
-      if (point.runs[i] && reference.runs[i])
-        log_ratios.push_back(std::log((*point.runs[i]).*figure.member / (*reference.runs[i]).*figure.member));
-    }
+    const std::vector<double> log_ratios =
+        paired_values(reference, point, figure.member, [](double own, double known) { return std::log(own / known); });
     // Shares and levels near a limit or near zero do not move in proportion, so they stay as simulated.
     const bool is_relative = figure.kind == Figure::Kind::duration || figure.kind == Figure::Kind::rate;
     if (!is_relative || !std::isfinite(mean_of(log_ratios))) continue;

@@ -13,6 +13,8 @@ namespace {
 constexpr double kLeastHalvingGain = 0.04;
 constexpr double kLeastRemedyGain = 0.1;
 constexpr std::size_t kMostRemedies = 3;
+/// A remedy gains much and is only a bound, so a part of the cost sets will do.
+constexpr std::size_t kRemedyRepeats = 16;
 
 /// The costs that go together. The first names the remedy.
 using Suspect = std::vector<Cost>;
@@ -84,16 +86,17 @@ std::vector<Remedy> remedies_for(const Tuning& tuning, const TuneRequest& reques
   std::vector<Remedy> found;
   for (const Suspect& suspect : suspects_of(best)) {
     const Scenario mended = without(best.scenario, suspect);
-    const Tuner::Outcome outcome = Tuner(mended, effort).search(mended, again, false);
+    const Tuner::Outcome outcome = Tuner(mended, effort, kRemedyRepeats).search(mended, again, false);
     const Prediction& after = outcome.best;
     const double added = throughput_gain(best, after).value;
     if (added < kLeastRemedyGain || !gains_clearly(best, after)) continue;
-    Remedy remedy{.cost = suspect.front(),
-                  .gain = throughput_gain(current, after),
-                  .then = differences(without(current.scenario, suspect), after.scenario),
-                  .seconds_per_step = after["seconds_per_step"].value,
-                  .drop_fraction = after["drop_fraction"].value,
-                  .leads = added > throughput_gain(current, best).value};
+    Remedy remedy{
+        .cost = suspect.front(),
+        .gain = throughput_gain(current, after),
+        .then = differences(without(current.scenario, suspect), after.scenario),
+        .seconds_per_step = best["seconds_per_step"].value * paired_ratio(best, after, &Summary::seconds_per_step),
+        .drop_fraction = after["drop_fraction"].value,
+        .leads = added > throughput_gain(current, best).value};
     // The concurrency was right, or wrong, for another run, so it is named even where it stays.
     for (const Axis& axis : outcome.tuning.axes) {
       const auto lever = std::ranges::find(after.plan.levers, bare_key(axis.key), &Lever::key);

@@ -21,8 +21,9 @@ namespace {
 
 /// A rival that may be this much faster is worth a probe run.
 constexpr double kWorthProbing = 0.05;
-/// Cost sets enough to tell a rival's doubt from its noise.
+/// Cost sets enough to show how a rival's gain varies, and those of them that show how much of that is noise.
 constexpr std::size_t kRivalRepeats = 16;
+constexpr std::size_t kReseededRepeats = 8;
 
 /// The point that may beat the best by the most, if that is worth a probe run.
 std::optional<std::size_t> rival_of(std::span<const Prediction> points, std::size_t best, const TuneRequest& request) {
@@ -51,18 +52,19 @@ std::optional<Probe> probe_for(const Tuning& tuning, const TuneRequest& request,
 
   Effort reseeded = effort;
   reseeded.seed = ~effort.seed;
-  reseeded.repeats = static_cast<int>(std::min({best.runs.size(), tuning.points[*rival].runs.size(), kRivalRepeats}));
+  reseeded.repeats =
+      static_cast<int>(std::min({best.runs.size(), tuning.points[*rival].runs.size(), kReseededRepeats}));
   const std::vector<Prediction> again = predict_each({best.scenario, tuning.points[*rival].scenario}, reseeded, false);
-  std::vector<double> first = paired_log_gains(best, tuning.points[*rival]);
-  first.resize(std::min(first.size(), static_cast<std::size_t>(reseeded.repeats)));
-  const std::vector<double> second = paired_log_gains(again[0], again[1]);
-  if (first.size() != second.size()) return std::nullopt;
-  const double doubt_variance = std::max(0.0, covariance_of(first, second));
-  const double upper = (mean_of(first) + mean_of(second)) / 2 + 1.28 * std::sqrt(doubt_variance);
+  const std::vector<double> gains = paired_log_gains(best, tuning.points[*rival]);
+  std::vector<double> shifts = paired_log_gains(again[0], again[1]);
+  if (std::ssize(shifts) != reseeded.repeats || gains.size() < shifts.size()) return std::nullopt;
+  std::ranges::transform(shifts, gains, shifts.begin(), std::minus());
+  const double noise_variance = covariance_of(shifts, shifts) / 2;
+  const double doubt_variance = std::max(0.0, covariance_of(gains, gains) - noise_variance);
+  const double upper = mean_of(gains) + 1.28 * std::sqrt(doubt_variance);
   if (upper < kWorthProbing || doubt_variance < 0.02 * 0.02) return std::nullopt;
 
   // Long enough for the probe's own noise to be half the doubt.
-  const double noise_variance = std::max(0.0, covariance_of(first, first) - doubt_variance);
   const double steps = static_cast<double>(best.steps_simulated) * 4 * noise_variance / doubt_variance;
   const double most = static_cast<double>(std::min<std::int64_t>(best.plan.model.schedule.steps, 60));
   // Of the two, the one that the logs say less about.
@@ -260,7 +262,8 @@ bool is_current(const Tuning& tuning, std::size_t point) {
   });
 }
 
-Tuner::Tuner(Scenario scenario, const Effort& effort) : scenario_(std::move(scenario)), simulations_(effort) {
+Tuner::Tuner(Scenario scenario, const Effort& effort, std::size_t most_repeats)
+    : scenario_(std::move(scenario)), simulations_(effort, most_repeats) {
   const std::size_t current = simulations_.add(scenario_);
   simulations_.extend({&current, 1});
   throw_if_refused(simulations_[current]);

@@ -17,7 +17,7 @@ class Tuner {
     Prediction best;
   };
 
-  Tuner(Scenario scenario, const Effort& effort);
+  Tuner(Scenario scenario, const Effort& effort, std::size_t most_repeats = Simulations::kAll);
 
   const Prediction& current() const { return simulations_[0]; }
 

@@ -27,7 +27,7 @@ struct RunOptions {
   /// after it. An observer sees both.
   bool shrinks_fleet = false;
   std::atomic<std::int64_t>* work_done = nullptr;  ///< The run adds its work to it, as `max_work` counts it.
-  bool is_rough = false;  ///< Keep to the part even where rollouts start in waves, and it may be 8% off.
+  bool is_rough = false;                           ///< Keep to the part even where it proves unfit.
 };
 
 /// The run cannot go on. `cause` lets a caller name its own options.

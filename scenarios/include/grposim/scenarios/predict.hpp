@@ -77,7 +77,7 @@ struct Prediction {
   Histogram staleness_steps;
   std::vector<DataSetCounts> data_sets;  ///< Summed over the repeats.
   std::int64_t replicas_simulated = 0;   ///< Fewer than the plan's where a part of the fleet stands for the whole.
-  bool part_always_served = true;  ///< No repeat needed the whole fleet, so trials beside it may keep to the part too.
+  FleetUse fleet_use = FleetUse::part;
 
   /// Throws std::out_of_range for a key that is no figure, and for every key of a run that would fail.
   const Interval& operator[](std::string_view key) const;
@@ -109,6 +109,13 @@ RunOptions repeat_options(const Model& model, const Effort& effort, std::size_t 
 
 /// The seed of one repeat. It is the same for every configuration, so that their difference is not noise.
 std::uint64_t repeat_seed(const Effort& effort, std::size_t repeat);
+
+/// `compare(the figure of to, that of from)`, for each repeat that both have survived.
+std::vector<double> paired_values(const Prediction& from, const Prediction& to, double Summary::* figure,
+                                  const std::function<double(double, double)>& compare);
+
+/// The median factor by which a figure changes within a repeat. The two may have different numbers of repeats.
+double paired_ratio(const Prediction& from, const Prediction& to, double Summary::* figure);
 
 /// log(tokens per second of `to` / of `from`), repeat by repeat.
 std::vector<double> paired_log_gains(const Prediction& from, const Prediction& to);

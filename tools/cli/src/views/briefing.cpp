@@ -86,7 +86,7 @@ Section pipeline_section(const Study& study, const std::string& title) {
   add("Weight sync", Stage::weight_sync, trainer_s(Phase::sync), seconds(trainer_s(Phase::sync)) + " a step");
   if (const double pauses_s = trainer_s(Phase::save) + trainer_s(Phase::evaluation) + trainer_s(Phase::other);
       pauses_s >= 2 * kLeastShown * step_s)
-    add(2 * trainer_s(Phase::other) > pauses_s ? "Unexplained time" : "Saves and evaluation", Stage::overhead, pauses_s,
+    add(2 * trainer_s(Phase::other) > pauses_s ? "Other time" : "Saves and evaluation", Stage::overhead, pauses_s,
         seconds(pauses_s) + " a step");
   return {.id = "pipeline",
           .title = title,
