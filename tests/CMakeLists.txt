@@ -6,7 +6,7 @@ endif()
 grposim_require(fmt libfmt-dev fmt)
 grposim_require(nlohmann_json nlohmann-json3-dev nlohmann_json)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp engine/*.cpp scenarios/*.cpp replay/*.cpp )
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp engine/*.cpp scenarios/*.cpp replay/*.cpp tools/*.cpp)
 add_executable(grposim_tests ${sources})
 grposim_compile_options(grposim_tests)
 grposim_unity(grposim_tests)
@@ -14,9 +14,9 @@ grposim_unity(grposim_tests)
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The tests spend their time in the libraries; optimising or instrumenting assertions would only slow the build.
 target_compile_options(grposim_tests PRIVATE -O0 $<$<BOOL:${GRPOSIM_SANITIZE}>:-fno-sanitize=all>)
-target_include_directories(grposim_tests PRIVATE . ../engine/src ../scenarios/src ../replay/src )
+target_include_directories(grposim_tests PRIVATE . ../engine/src ../scenarios/src ../replay/src)
 target_compile_definitions(grposim_tests PRIVATE GRPOSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(grposim_tests PRIVATE grposim::replay Catch2::Catch2 fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(grposim_tests PRIVATE grposim_tools Catch2::Catch2 fmt::fmt nlohmann_json::nlohmann_json)
 
 add_test(NAME unit COMMAND grposim_tests)
 # These cases are hidden from a plain run. They need public logs and measurements that are not part of the checkout.

@@ -2,7 +2,6 @@
 #include "miniature.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <initializer_list>
 

@@ -89,6 +89,28 @@ Result run_pipeline(const Model& model, const RunOptions& options, double scale)
   return std::move(result);
 }
 
+/// All the steps, as if the first had been an ordinary one.
+Totals without_start(const Model& model, const Result& result) {
+  const Totals& first = result.steps[0];
+  const Totals& second = result.steps[1];
+  Totals totals = result.whole;
+  const std::optional<Credit>& credit = model.policies.credit;
+  if (!credit || credit->run_ahead > 0 || credit->release != Credit::Release::fetch_start ||
+      model.generation.startup_s > 0) {
+    totals = totals - first;
+    totals += second;
+    return totals;
+  }
+  // It filled no pipeline, and so keeps its own lengths. It only lacks what follows a step, and has the start-up.
+  for (const Phase phase : {Phase::sync, Phase::save, Phase::evaluation, Phase::other}) {
+    totals[phase] += second[phase] - first[phase];
+    totals[Count::seconds] += second[phase] - first[phase];
+  }
+  totals[Phase::compute] -= model.training.warmup_s;
+  totals[Count::seconds] -= model.training.warmup_s;
+  return totals;
+}
+
 /// A part of the fleet where that will do, and else the whole.
 Result run_fleet(const Model& model, const RunOptions& options) {
   constexpr double kLeastRoughScale = 4;
@@ -115,12 +137,8 @@ Result simulate(const Model& model, const RunOptions& options) {
     throw Stuck(Stuck::Cause::no_slots, "there are no slots, so nothing is generated");
   Result result = detail::run_fleet(model, options);
   result.summary = summarise(result.steady, result.whole[Count::seconds]);
-  result.typical = result.steady;
-  if (!model.workload.length_course.empty() && result.steps.size() > 1) {
-    // The second step stands in for the first, which fills the pipeline.
-    result.typical = result.whole - result.steps[0];
-    result.typical += result.steps[1];
-  }
+  const bool follows_course = !model.workload.length_course.empty() && result.steps.size() > 1;
+  result.typical = follows_course ? detail::without_start(model, result) : result.steady;
   result.summary.course_tokens_per_second = result.typical.ratio(Count::trained_tokens, Count::seconds);
   return result;
 }

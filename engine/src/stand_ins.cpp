@@ -13,15 +13,23 @@ namespace {
 constexpr double kAlikeShare = 0.1;
 
 /// Enough that the longest of a micro-batch is among them, and no more, since the servers' speed changes.
-std::size_t recent_groups_for(const Model& model) {
-  const Batching& batching = model.policies.batching;
+std::size_t remembered_samples(const Batching& batching) {
   const std::int64_t rivals = batching.layout == Batching::Layout::packed ? batching.rows : batching.samples;
-  return static_cast<std::size_t>(std::max<std::int64_t>(64, 2 * rivals) / model.workload.group_size + 1);
+  return static_cast<std::size_t>(std::max<std::int64_t>(64, 2 * rivals));
+}
+
+std::size_t least_samples_of(const Model& model) {
+  const auto group = static_cast<std::size_t>(model.workload.group_size);
+  const std::size_t least = std::max<std::size_t>(8, remembered_samples(model.policies.batching) / 64);
+  return (least + group - 1) / group * group;
 }
 
 }  // namespace
 
-StandIns::StandIns(const World& world) : world_(world), most_recent_(recent_groups_for(world.model)) {}
+StandIns::StandIns(const World& world)
+    : world_(world),
+      least_samples_(least_samples_of(world.model)),
+      most_recent_(remembered_samples(world.policies.batching) / least_samples_ + 1) {}
 
 void StandIns::list_ages(double now_s) {
   const Staleness& policy = world_.policies.staleness;
@@ -45,7 +53,7 @@ double StandIns::groups_aged(double age_s) const {
 
 double StandIns::weigh() {
   Recent& last = recent_.back();
-  const GroupLife& life = world_.group_lives[static_cast<std::size_t>(last.samples.front().group)];
+  const GroupLife& life = world_.group_lives[static_cast<std::size_t>(last.samples.back().group)];
   list_ages(life.end_s);
   last.duration_s = life.end_s - life.start_s;
   last.peers = std::max(1.0, groups_aged(last.duration_s));
@@ -59,18 +67,18 @@ double StandIns::weigh() {
 
 void StandIns::add_copies(Batcher& batcher) {
   const double total = weigh();
-  const double for_next_group = (world_.scale - 1) * static_cast<double>(world_.model.workload.group_size);
-  const auto is_owed = [&] { return owed_ + for_next_group >= 0.5; };
+  const double for_next = (world_.scale - 1) * static_cast<double>(least_samples_);
+  const auto is_owed = [&] { return owed_ + for_next >= 0.5; };
   while (is_owed()) {
     // Steps of the golden ratio cover the weights more evenly than draws would.
     phase_ = std::fmod(phase_ + std::numbers::phi, 1);
     auto group = recent_.begin();
     for (double rest = phase_ * total; group + 1 != recent_.end() && rest >= group->weight; ++group)
       rest -= group->weight;
-    const std::int64_t name = -2 - copies_++;
     for (auto sample = group->samples.begin(); sample != group->samples.end() && is_owed(); ++sample, --owed_) {
       Sample copy = *sample;
-      copy.group = name;
+      if (sample == group->samples.begin() || sample[-1].group != sample->group) ++copies_;
+      copy.group = -1 - copies_;
       copy.placeholder = true;
       batcher.add(copy);
     }
@@ -79,7 +87,11 @@ void StandIns::add_copies(Batcher& batcher) {
 
 void StandIns::precede(const Sample& sample, Batcher& batcher) {
   // All of a group's go before its first sample, so that its own samples stay together and can share a row.
-  if (recent_.empty() || recent_.back().samples.front().group != sample.group) {
+  const auto ends = [&](const std::vector<Sample>& samples) {
+    return samples.back().group != sample.group &&
+           samples.size() + static_cast<std::size_t>(world_.model.workload.group_size) > least_samples_;
+  };
+  if (recent_.empty() || ends(recent_.back().samples)) {
     if (!recent_.empty()) add_copies(batcher);
     if (recent_.size() == most_recent_) recent_.pop_front();
     recent_.emplace_back();

@@ -24,6 +24,7 @@ class StandIns {
   [[gnu::noinline]] void precede(const Sample& sample, Batcher& batcher);
 
  private:
+  /// A group, or several small ones that came in a row. The last gives it its duration.
   struct Recent {
     std::vector<Sample> samples;
     double duration_s = 0;
@@ -38,6 +39,7 @@ class StandIns {
   void add_copies(Batcher& batcher);
 
   const World& world_;
+  std::size_t least_samples_;  ///< Of a `Recent`, so that the work does not grow as groups get smaller.
   std::size_t most_recent_;
   std::deque<Recent> recent_;
   std::vector<double> ages_s_;  ///< Of the groups that may still reach the trainer, the oldest first.

@@ -55,6 +55,12 @@ TEST_CASE("a part of a large fleet is within 3% of the whole", "[slow]") {
        }},
       {"stale samples are dropped",
        [](Model& model) { model.policies.staleness = {.rule = Staleness::Rule::drop, .limit = 2}; }},
+      {"the queue is often full",
+       [](Model& model) {
+         model.training.forward_per_token_s *= 1.5;
+         model.policies.staleness = {.rule = Staleness::Rule::drop, .limit = 3};
+       }},
+      {"groups of one", [](Model& model) { model.workload.group_size = 1; }},
       {"the KV cache fills", [](Model& model) { model.generation.kv_cache_tokens = 16'000; }},
       {"a small ring buffer overflows",
        [](Model& model) {

@@ -53,6 +53,16 @@ TEST_CASE("lengths follow their course step by step, up to the cap", "[engine]")
   CHECK(result.typical[steps] == 8);
 }
 
+TEST_CASE("a run in rounds counts its first step with its own lengths, and without the start-up", "[engine]") {
+  Model model = round_model();
+  model.workload.length_course.knots = {{0, 1}, {3, 4}};
+  model.schedule.steps = 4;
+  model.training.startup_s = 50;
+  model.training.warmup_s = 7;
+  model.training.other_s.median = 0.5;
+  CHECK(simulate(model).typical[seconds] == near(1e-6, 1 + 2 + 3 + 4 + 4 * 0.5));
+}
+
 TEST_CASE("runaways end at the cap, and count in the mean", "[engine]") {
   Model model = agent_model();
   model.workload.tool_calls = {};

@@ -136,3 +136,11 @@ def test_padding_and_offloading_cost_what_their_closed_forms_say(tmp_path):
     padded_s = step_s(predict(scenario, {"use_remove_padding": False}))
     assert padded_s - plain_s == pytest.approx(4 * (512 + 512 - 200) * 1e-3 * 4)
     assert step_s(predict(scenario, {"fsdp_config.param_offload": True})) - plain_s == pytest.approx(2 * 5)
+
+
+def test_a_larger_queue_is_offered_where_it_fills_only_while_the_trainer_pauses():
+    changes = "max_steps=32 gradient_accumulation_steps=72 queue_maxsize=1024 generation.replicas=2"
+    costs = "training.optimizer_s=60 training.forward.per_token_s=5e-6 training.forward.base_s=0.005"
+    run = call("run", ROOT / "tools/benchmarks/pipeline.yaml", "--set", f"{changes} {costs}", "--repeats", 2)
+    assert run["summary"]["mean_queue_depth"]["value"] < 1024 / 2
+    assert any(change["key"].endswith("queue_maxsize") for advice in run["advice"] for change in advice["changes"])

@@ -89,6 +89,11 @@ def test_an_option_that_would_change_the_costs_is_not_taken_silently(calibrated)
     assert after["weight_sync.seconds"] == before["weight_sync.seconds"]
 
 
+def test_the_memory_share_of_unnamed_servers_is_not_said_to_change_nothing(calibrated):
+    (point,) = call("sweep", calibrated[0], "--vary", "hardware.gpu_memory_utilization=0.3", "--repeats", 2)["points"]
+    assert (point["gain"], point["cannot_tell"]) == (None, ["hardware.gpu_memory_utilization"])
+
+
 def test_no_output_replaces_an_input(tmp_path):
     run = shutil.copytree(EXAMPLE, tmp_path / "run")
     for name in ("trainer_state.json", "config.json"):

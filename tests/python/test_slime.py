@@ -56,9 +56,10 @@ def test_a_bare_log_shows_its_mode_sizes_and_pauses(tmp_path, wait_s, extra, fra
     assert trainer["save"] / trainer["evaluation"] == pytest.approx(40 / 25, rel=0.05)
 
 
-@pytest.mark.parametrize(("other_wait_s", "extra"), [(52, {}), (60, {"perf/wake_up_time": 3})])
-def test_the_critic_hides_in_the_wait_and_leaves_with_ppo(tmp_path, other_wait_s, extra):
-    critic_s = 10 + 30
+@pytest.mark.parametrize(
+    ("other_wait_s", "critic_s", "extra"), [(52, 40, {}), (60, 40, {"perf/wake_up_time": 3}), (52, 0, {})]
+)
+def test_the_critic_hides_in_the_wait_and_leaves_with_ppo(tmp_path, other_wait_s, critic_s, extra):
     logged = {"perf/log_probs_time": 10, "perf/train_time": 40, "rollout/values": 0.5}
     log = write_log(tmp_path, other_wait_s + critic_s, extra | logged)
     for estimator, passes_s in (("ppo", 10 + critic_s), ("grpo", 10)):

@@ -40,8 +40,11 @@ void time_engine(const Model& model) {
 void compare_fleets(const Model& model) {
   const auto means = [&](bool shrinks_fleet, std::uint64_t seeds) {
     Totals sum;
-    for (std::uint64_t seed = 0; seed < seeds; ++seed)
-      sum += simulate(model, {.seed = seed, .max_work = INT64_MAX, .shrinks_fleet = shrinks_fleet}).steady;
+    for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+      const Result result = simulate(model, {.seed = seed, .max_work = INT64_MAX, .shrinks_fleet = shrinks_fleet});
+      if (shrinks_fleet && result.fleet_use != FleetUse::part) throw InputError("no part stands for this fleet");
+      sum += result.steady;
+    }
     const Summary summary = summarise(sum, 0);
     return fmt::format(R"({{"seconds_per_step": {}, "tokens_per_second": {}, "mean_staleness": {}}})",
                        summary.seconds_per_step, summary.tokens_per_second, summary.mean_staleness);

@@ -210,6 +210,9 @@ class Benchmark:
                 units.append(cost.processor_s / unit_s)
             shown = f"{units[-1]:.1f} units" if cost.succeeded else "refused"
             print(f"  {log.relative_to(self.public_logs)!s:<64}{shown:>14}", flush=True)
+        if not units:
+            self.check("the logs", "refused", "an answer", False)
+            return
         self.at_most("the median tune", statistics.median(units), 3, " units")
         self.at_most("the slowest tune", max(units), 10, " units")
 

@@ -1,6 +1,8 @@
 // Where a log names no hardware, its costs move as the estimates do of the known hardware that is most like them.
 #include "changes/departures.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -17,7 +19,7 @@
 namespace grposim {
 namespace {
 
-/// Together they span the speeds of nearly all public runs. The heads of each model divide among eight GPUs.
+/// Together they span the speeds of nearly all public runs.
 constexpr std::array kLikelyGpus = {"A10G", "A100-SXM-80GB", "H100-SXM-80GB"};
 constexpr std::array kLikelyModels = {"Qwen3-0.6B", "Qwen3-1.7B", "Qwen3-4B", "Qwen3-8B", "Qwen3-14B", "Qwen3-32B"};
 
@@ -54,7 +56,10 @@ std::span<const Trait> traits() {
       {"the trainer's sequence or model parallelism", [](D d) { return static_cast<double>(d.gpus_per_row); },
        kPassCosts},
       {"gradient checkpointing", [](D d) -> double { return d.gradient_checkpointing; }, kPassCosts},
-      {"LoRA", [](D d) -> double { return d.lora; }, kPassCosts},
+      {"LoRA",
+       [](D d) -> double { return d.lora; },
+       {Cost::iteration_base_s, Cost::per_sequence_s, Cost::per_prefill_token_s, Cost::forward_base_s,
+        Cost::forward_per_token_s, Cost::backward_ratio, Cost::optimizer_s, Cost::sync_s, Cost::checkpoint_s}},
   };
   return all;
 }
@@ -88,7 +93,9 @@ std::vector<Likeness> likenesses(Scenario before, std::span<const Plan> froms, S
       try {
         all.push_back({estimate_hardware(before, from), estimate_hardware(after, to)});
       } catch (const WouldFail&) {
-        continue;  // The model does not fit on these GPUs, so the run did not have them.
+        continue;  // This model would not start on these GPUs, before the change or after it.
+      } catch (const InputError&) {
+        continue;  // A format that the estimate does not know.
       }
     }
   };
@@ -110,11 +117,10 @@ std::vector<Likeness> likenesses(Scenario before, std::span<const Plan> froms, S
 
 void move_costs(const Scenario& before, std::span<const Likeness> guesses, const std::set<Cost>& costs,
                 Scenario& after) {
-  if (guesses.empty()) return;
   const bool had_engine = guesses.front().before.deployment.has_engine();
   const auto nearest = [&](std::optional<std::size_t> set) {
     const CostSet measured(before, set);
-    const bool may_doubt = set && *set % kSetsPerDoubter == 0;
+    const bool may_doubt = set && (*set + 1) % kSetsPerDoubter == 0;
     return &*std::ranges::min_element(guesses, {}, [&](const Likeness& guess) {
       return std::pair(!may_doubt && guess.before.deployment.has_engine() != had_engine, guess.distance(measured));
     });
@@ -155,31 +161,37 @@ void assume_new_costs(Scenario& scenario, const Deployment& before, const Deploy
 
 void follow_deployment(const Scenario& before, const Plan& from, Scenario& after, const Plan& to) {
   const bool is_calibrated = !after.calibrated_on.empty();
+  const bool is_named = states_hardware(after);
+  if (is_calibrated) assume_new_costs(after, from.deployment, to.deployment, !share_code(before, after));
   std::set<Cost> costs;
+  std::vector<std::string> changes;
   for (const auto& [what, level, moved] : traits()) {
     const auto is_paid = [&](Cost cost) { return cost != Cost::kv_cache_tokens || states(after, cost); };
-    if (states_hardware(after) || level(from.deployment) == level(to.deployment) ||
-        std::ranges::none_of(moved, is_paid))
-      continue;
+    if (is_named || level(from.deployment) == level(to.deployment) || std::ranges::none_of(moved, is_paid)) continue;
     costs.insert(moved.begin(), moved.end());
-    after.warnings.add(WarningKind::moved_costs,
-                       std::string(what) + " changes what things cost" +
-                           (is_calibrated ? "; without a hardware block, the costs were moved as on a GPU and a model "
-                                            "of about the same speed"
-                                          : ", but without a hardware block the costs stay as they were"));
+    changes.emplace_back(what);
   }
-  if (!is_calibrated) return;
-  assume_new_costs(after, from.deployment, to.deployment, !share_code(before, after));
   std::vector<Plan> froms = {from};
-  if (from.deployment.engine_in_doubt && !to.deployment.engine_in_doubt) {
+  if (is_calibrated && from.deployment.engine_in_doubt && !to.deployment.engine_in_doubt) {
     froms.emplace_back(from).deployment.decoding = Decoding::trainer;
     costs.insert(kServerCosts.begin(), kServerCosts.end());
+    after.warnings.add(WarningKind::moved_costs,
+                       "the log does not say whether an engine generated, so the interval holds both cases");
   }
-  if (costs.empty()) return;
+  std::vector<Likeness> guesses;
   // Named hardware is followed later, from the deployment that was simulated for the log.
-  move_costs(before,
-             states_hardware(after) ? likenesses(before, froms, before, from) : likenesses(before, froms, after, to),
-             costs, after);
+  if (is_calibrated && !costs.empty())
+    guesses = is_named ? likenesses(before, froms, before, from) : likenesses(before, froms, after, to);
+  if (!guesses.empty()) move_costs(before, guesses, costs, after);
+  if (changes.empty()) return;
+  after.warnings.add(
+      WarningKind::moved_costs,
+      fmt::format("{} {} what things cost. {}; to do better, give {} and {}", fmt::join(changes, " and "),
+                  changes.size() > 1 ? "change" : "changes",
+                  guesses.empty()
+                      ? "By how much is not known, so the costs stay as they were"
+                      : "By how much was estimated for a common GPU and model that are as fast as this run's",
+                  key_of(Cost::gpu), key_of(Cost::model)));
 }
 
 }  // namespace grposim

@@ -57,8 +57,11 @@ bool is_simulated(const Scenario& scenario, std::string_view key) {
   constexpr std::array kEstimated = {Cost::generation_gpu, Cost::training_dtype, Cost::shares_weights,
                                      Cost::sync_through_disk};
   const std::optional<CostKey> cost = cost_key(option != nullptr ? option->sets : key);
-  return !cost || std::ranges::count(kEstimated, cost->cost) == 0 || states_hardware(scenario) ||
-         !states_server_speed(scenario);
+  const bool sizes_cache = option != nullptr ? option->search == Option::Search::memory_share
+                                             : cost && cost->cost == Cost::gpu_memory_utilization;
+  const bool needs_estimate =
+      sizes_cache ? !states(scenario, Cost::kv_cache_tokens) : cost && std::ranges::count(kEstimated, cost->cost) > 0;
+  return !needs_estimate || states_hardware(scenario) || !states_server_speed(scenario);
 }
 
 void refuse_unknown_key(const Scenario& scenario, const std::string& key, const std::string& where) {

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "grposim/scenarios/plan.hpp"
+
 namespace grposim {
 namespace {
 
@@ -40,7 +42,10 @@ std::string generation_limit(const Prediction& prediction) {
   // Requests also wait for their prefill and through a sync, so the seats must be mostly taken as well.
   const double seat_s =
       static_cast<double>(model.generation.max_num_seqs) * (totals[server_decode_s] + totals[server_prefill_s]);
-  if (is_queueing(waiting_sequence_s) && totals[running_sequence_s] > seat_s / 3 &&
+  const bool may_fill_seats = most_running_rollouts(model).value_or(HUGE_VAL) >
+                              static_cast<double>(model.generation.max_num_seqs) *
+                                  std::max(1.0, static_cast<double>(model.generation.replicas) / 2);
+  if (may_fill_seats && is_queueing(waiting_sequence_s) && totals[running_sequence_s] > seat_s / 3 &&
       totals[server_paused_s] < 0.1 * totals[server_decode_s]) {
     return fmt::format("the servers' max_num_seqs of {}: requests queue for a seat", model.generation.max_num_seqs);
   }
@@ -52,7 +57,7 @@ std::string generation_limit(const Prediction& prediction) {
     return fmt::format("generation, held back by {}", names.credit);
   }
   if (!model.policies.slots.limit || names.slots.empty()) return "generation";
-  return fmt::format("generation, with every slot of {} in use ({:.0f} rollouts in flight)", names.slots,
+  return fmt::format("generation, with every slot of {} in use ({:.0f} rollouts in flight on average)", names.slots,
                      totals.ratio(in_flight_s, seconds));
 }
 

@@ -20,9 +20,13 @@ double sigma_between(const Prediction& from, const Prediction& to) {
   const double own = framework_named(to.scenario.framework).model_sigma;
   const bool keeps_scheduler = from.scenario.framework == to.scenario.framework;
   const double models = keeps_scheduler ? 0 : std::hypot(framework_named(from.scenario.framework).model_sigma, own);
-  if (from.scenario.calibrated_on.empty() || from.runs.empty() || to.runs.empty()) return models;
+  // Costs that were written by hand are taken at their word.
+  if ((from.scenario.calibrated_on.empty() && !states_hardware(from.scenario)) || from.runs.empty() || to.runs.empty())
+    return models;
   RunChange change = change_between(from.scenario, from.plan, to.scenario, to.plan);
   if (!change.resizes) return models;
+  // With no log, the cost sets already hold the doubt about each stack.
+  change.changes_stack &= !from.scenario.calibrated_on.empty();
   change.size = std::abs(std::log(to["seconds_per_step"].value / from["seconds_per_step"].value));
   return std::hypot(std::max(models, own), run_sigma(), change.sigma());
 }

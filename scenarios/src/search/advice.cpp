@@ -75,9 +75,9 @@ std::vector<Prediction> simulate_offers(const Prediction& base, std::span<const 
   std::vector<Scenario> scenarios;
   std::ranges::transform(offers, std::back_inserter(scenarios), &Offer::scenario);
   const std::vector<std::size_t> points = simulations.points_for(std::move(scenarios));
-  simulations.extend(points, std::max<std::size_t>(1, repeats / 3));
+  simulations.extend(points, std::max<std::size_t>(base.fleet_use == FleetUse::part ? 1 : 2, repeats / 3));
   std::vector<std::size_t> open = points;
-  // Where repeats are so costly that there is only one by now, a plain loss in it ends the trial.
+  // A large fleet's repeats are costly and hardly noisy, so a plain loss in the first ends the trial.
   std::erase_if(open, [&](std::size_t point) {
     const std::vector<double> gains = paired_log_gains(base, simulations[point]);
     return gains.size() == 1 && gains.front() < -kPlainLoss;

@@ -78,12 +78,13 @@ class OfferList {
            candidate.memory_share <= std::max({1.0, base_.memory->share(), base_.memory->proven_share});
   }
 
-  /// Whether it resizes a queue that, in most cost sets, is far from full at either size.
+  /// Whether it resizes a queue that holds nothing back, and in most cost sets is far from full at either size.
   bool resizes_idle_queue(const Scenario& changed) const {
     const std::optional<Plan> plan = plan_if_it_runs(changed);
     const std::optional<std::int64_t> now = plan_.model.policies.queue.capacity_samples;
     const std::optional<std::int64_t> next = plan ? plan->model.policies.queue.capacity_samples : std::nullopt;
     return now && next && now != next &&
+           base_.per_step.ratio(Count::gate_backpressure_s, Count::seconds) < kLeastGain / 2 &&
            2 * base_["mean_queue_depth"].value < static_cast<double>(std::min(*now, *next));
   }
 

@@ -57,7 +57,10 @@ std::optional<Probe> probe_for(const Tuning& tuning, const TuneRequest& request,
   const std::vector<Prediction> again = predict_each({best.scenario, tuning.points[*rival].scenario}, reseeded, false);
   const std::vector<double> gains = paired_log_gains(best, tuning.points[*rival]);
   std::vector<double> shifts = paired_log_gains(again[0], again[1]);
-  if (std::ssize(shifts) != reseeded.repeats || gains.size() < shifts.size()) return std::nullopt;
+  // A repeat that died would put the two out of step.
+  if (std::ssize(shifts) != reseeded.repeats ||
+      gains.size() != std::min(best.runs.size(), tuning.points[*rival].runs.size()))
+    return std::nullopt;
   std::ranges::transform(shifts, gains, shifts.begin(), std::minus());
   const double noise_variance = covariance_of(shifts, shifts) / 2;
   const double doubt_variance = std::max(0.0, covariance_of(gains, gains) - noise_variance);

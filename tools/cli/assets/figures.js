@@ -29,7 +29,7 @@ const PARTS = {
   extra_forward: ["extra forward passes", "sky"],
   forward_backward: ["forward and backward", "blue"],
   optimizer: [details.time_per_step?.offloads ? "optimizer and offloading" : "optimizer", "green"],
-  weight_sync: ["weight sync", "orange"],
+  weight_sync: [details.time_per_step?.wakes_engines ? "weight sync and waking" : "weight sync", "orange"],
   save: ["save", "purple"],
   evaluation: ["evaluation", "ink"],
   other: ["unexplained", "pink"],

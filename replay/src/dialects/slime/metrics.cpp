@@ -139,6 +139,7 @@ void book_slime_pauses(Recording& recording) {
 /// The critic has the policy's shape, so it takes as long as the policy's own passes, as far as the wait has room.
 void book_slime_critic(Recording& recording) {
   constexpr double kForwardShareOfUpdate = 0.3;
+  constexpr double kLeastShare = 0.001;  // A timer of 0 would be taken for a pass that was not timed.
   if (logs_metric(recording, "rollout/values"))
     infer_text(recording, "advantage_estimator", "ppo", "a critic's values are logged");
   const auto estimator = recording.config.find("advantage_estimator");
@@ -150,10 +151,10 @@ void book_slime_critic(Recording& recording) {
     const double room_s = figure_of(step, kWait) -
                           (recording.framework == "slime" ? figure_of(step, kRolloutTime) : 0) -
                           figure_of(step, "perf/sleep_time") - figure_of(step, "perf/wake_up_time");
-    const double share = std::clamp(room_s / (values_s + update_s), 0.0, 1.0);
+    const double share = std::clamp(room_s / (values_s + update_s), kLeastShare, 1.0);
     step.metrics[kCriticValues] = share * values_s;
     step.metrics[kCriticUpdate] = share * update_s;
-    step.metrics[kWait] -= share * (values_s + update_s);
+    step.metrics[kWait] = std::max(0.0, figure_of(step, kWait) - share * (values_s + update_s));
   }
 }
 

@@ -23,12 +23,14 @@ TimePerStep time_per_step_of(const Prediction& prediction) {
   const Totals& totals = prediction.per_step;
   const auto replicas = static_cast<double>(prediction.plan.model.generation.replicas);
   const double busy_s = totals[server_decode_s] + totals[server_prefill_s] + totals[server_paused_s];
-  TimePerStep time{.servers = {.decode = totals[server_decode_s] / replicas,
-                               .prefill = totals[server_prefill_s] / replicas,
-                               .paused = totals[server_paused_s] / replicas,
-                               .idle = std::max(0.0, totals[seconds] - busy_s / replicas)},
-                   .offloads = prediction.plan.deployment.offloads,
-                   .totals = totals};
+  TimePerStep time{
+      .servers = {.decode = totals[server_decode_s] / replicas,
+                  .prefill = totals[server_prefill_s] / replicas,
+                  .paused = totals[server_paused_s] / replicas,
+                  .idle = std::max(0.0, totals[seconds] - busy_s / replicas)},
+      .offloads = prediction.plan.deployment.offloads,
+      .wakes_engines = prediction.plan.model.policies.sync.shared_gpus && prediction.plan.model.training.switch_s > 0,
+      .totals = totals};
   for (std::size_t index = 0; index < kPhaseCount; ++index) {
     const auto phase = static_cast<Phase>(index);
     time.trainer[phase] = totals[phase];

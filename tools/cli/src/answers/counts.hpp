@@ -33,11 +33,12 @@ struct TimePerStep {
   std::map<Phase, double> trainer;
   ServerTime servers;
   bool offloads = false;
+  bool wakes_engines = false;
   Totals totals;
 };
 
 void list(auto& json, TimePerStep& item) {
-  GRPOSIM_KEYS(trainer, servers, offloads);
+  GRPOSIM_KEYS(trainer, servers, offloads, wakes_engines);
   json.key("tools_s", item.totals[Count::tool_s]);
   json.key("scoring_s", item.totals[Count::scoring_s]);
   json.key("resets_s", item.totals[Count::reset_s]);

@@ -132,6 +132,12 @@ Point point_of(const Prediction& prediction, const Prediction* base, const Terms
   point.bottleneck_odds = by_stage(prediction.bottleneck_odds);
   point.rival_bottleneck = rival_of(point.bottleneck, point.bottleneck_odds);
   point.calibrated = !scenario.calibrated_on.empty();
+  if (point.rival_bottleneck && point.calibrated) {
+    constexpr std::array kByEase = {Stage::scoring, Stage::resets, Stage::tools, Stage::generation};
+    const auto* const easiest =
+        std::ranges::find_first_of(kByEase, std::array{point.bottleneck, *point.rival_bottleneck});
+    point.stage_to_measure = easiest != kByEase.end() ? *easiest : Stage::training;
+  }
   point.from_logs = terms.from_logs;
   point.limit = prediction.limit;
   point.repeats = prediction.runs.size();

@@ -111,6 +111,7 @@ struct Point {
   Stage bottleneck = Stage::generation;
   ByStage bottleneck_odds;
   std::optional<Stage> rival_bottleneck;  ///< Where the cost sets do not agree on one.
+  std::optional<Stage> stage_to_measure;  ///< That would settle it, for a calibrated run.
   bool calibrated = false;
   bool from_logs = false;
   std::string limit;
@@ -152,8 +153,8 @@ void list(auto& json, Point& item) {
     json.derived("bottleneck", nullptr);
     return;
   }
-  GRPOSIM_KEYS(summary, bottleneck, bottleneck_odds, rival_bottleneck, calibrated, from_logs, limit, repeats,
-               part_simulated, doubt, error_sigma, from_logged_run, cannot_tell);
+  GRPOSIM_KEYS(summary, bottleneck, bottleneck_odds, rival_bottleneck, stage_to_measure, calibrated, from_logs, limit,
+               repeats, part_simulated, doubt, error_sigma, from_logged_run, cannot_tell);
   if (item.cannot_tell) {
     GRPOSIM_KEYS_OR_NULL(gain, gain_odds, saves);
   } else {

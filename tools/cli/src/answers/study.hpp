@@ -33,9 +33,10 @@ void list(auto& json, Handover& item) { GRPOSIM_KEYS(step, from, to); }
 
 struct Course : Outlook {
   std::optional<double> logged_until_step;
+  std::optional<double> continued_fraction;  ///< Of the trend, where much of the run lies past the log's end.
 };
 
-void list(auto& json, Course& item) { GRPOSIM_KEYS(points, handovers, logged_until_step); }
+void list(auto& json, Course& item) { GRPOSIM_KEYS(points, handovers, logged_until_step, continued_fraction); }
 
 struct Study : Point {
   ByStage gain_if_twice_as_fast;

@@ -72,14 +72,26 @@ void list(auto& json, RentalPoint& item) {
   GRPOSIM_KEYS(count, meets_terms, on_front);
 }
 
+/// For a chosen plan whose odds of ending in time are under `odds`: the plan that just reaches them, if one does.
+struct Safer {
+  double odds = 0;
+  std::optional<std::size_t> plan;
+};
+
+void list(auto& json, Safer& item) {
+  GRPOSIM_KEYS(odds);
+  GRPOSIM_KEYS_OR_NULL(plan);
+}
+
 struct Renting : RentalTerms {
   std::vector<RentalPoint> plans;
   std::size_t chosen = 0;
+  std::optional<Safer> safer;
 };
 
 void list(auto& json, Renting& item) {
   list(json, static_cast<RentalTerms&>(item));
-  GRPOSIM_KEYS(plans, chosen);
+  GRPOSIM_KEYS(plans, chosen, safer);
 }
 
 void list(auto& json, Control& item) {

@@ -1,6 +1,8 @@
 // The answer of validate.
 #pragma once
 
+#include <cmath>
+
 #include "answers/head.hpp"
 #include "grposim/replay/validate.hpp"
 
@@ -19,16 +21,23 @@ struct ScoredRun : HeldOut {
   double error = 0;
   bool covered = false;
   Named<double> metric_errors;
+  Named<double> workload_changes;  ///< The parts that are no times and clearly differ, each with its share.
 };
 
 void list(auto& json, ScoredRun& item) {
   GRPOSIM_KEYS(name, seconds_per_step, measured, predicted, error, covered, metric_errors, first_step, parts,
-               departures);
+               departures, workload_changes);
 }
 
 inline ScoredRun scored(const HeldOut& run) {
   ScoredRun answer{run, run.predicted.value / run.seconds_per_step - 1, run.is_inside()};
   for (const MetricComparison& metric : run.metrics) answer.metric_errors.emplace_back(metric.name, metric.error);
+  constexpr double kLeastChange = 0.05;
+  for (const ScoredPart& part : run.parts) {
+    const double change = part.recorded / part.predicted.value - 1;
+    if (part.unit != ScoredPart::Unit::seconds && !part.is_inside() && std::abs(change) > kLeastChange)
+      answer.workload_changes.emplace_back(part.name, change);
+  }
   return answer;
 }
 

@@ -66,7 +66,9 @@ Answer run_replay(Call& call) {
     if (call.has("report") || call.has("trace") || call.has("csv") || !changes.empty()) {
       throw InputError(recording.name + ": " + kNoClock);
     }
-    return answers::WorkloadAnswer{{scenario.warnings}, answers::recorded_of(recording), answers::costs_of(scenario)};
+    answers::WorkloadAnswer workload{{}, answers::recorded_of(recording), answers::costs_of(scenario)};
+    workload.warnings = scenario.warnings;
+    return workload;
   }
   answers::ReplayAnswer answer;
   answer.warnings = prediction.warnings;
@@ -92,6 +94,8 @@ Answer run_replay(Call& call) {
   Scenario changed = planned.scenario;
   apply_changes(changed, changes);
   const Prediction what_if = predict(changed, call.effort());
+  call.traced = with_horizon(what_if.plan.model);
+  call.traced_beside.reset();
   answer.warnings.add(what_if.warnings);
   answer.what_if_point = answers::point_of(what_if, &planned, call.terms());
   return answer;

@@ -28,6 +28,10 @@ std::optional<answers::Course> simulated_course(const Prediction& prediction, co
   const Setting* steps = find_cost(prediction.scenario, Cost::course_steps);
   if (steps != nullptr && steps->origin == Origin::measured)
     course.logged_until_step = std::get<std::vector<double>>(steps->value).back();
+  constexpr double kMostlyLogged = 0.85;
+  const auto* fraction = std::get_if<double>(&cost_value(prediction.scenario, Cost::course_continued_fraction));
+  if (course.logged_until_step.value_or(HUGE_VAL) < kMostlyLogged * static_cast<double>(course.points.back().step))
+    course.continued_fraction = fraction != nullptr ? *fraction : 0;
   return course;
 }
 

@@ -119,8 +119,22 @@ answers::TuneAnswer tune_answer(const Tuning& tuning, const TuneRequest& request
   return answer;
 }
 
+std::optional<answers::Safer> safer_than_chosen(const RentalPlan& plan) {
+  constexpr double kSafeOdds = 0.8;
+  const Rental& chosen = plan.rentals[plan.chosen];
+  if (chosen.deadline_odds.value_or(1) >= kSafeOdds) return std::nullopt;
+  answers::Safer safer{kSafeOdds};
+  for (std::size_t index = 0; index < plan.rentals.size(); ++index) {
+    const Rental& rental = plan.rentals[index];
+    const bool is_safe = rental.on_front && rental.meets_terms && rental.deadline_odds >= kSafeOdds;
+    if (is_safe && (!safer.plan || rental.deadline_odds < plan.rentals[*safer.plan].deadline_odds)) safer.plan = index;
+  }
+  return safer.plan || chosen.meets_terms ? std::optional(safer) : std::nullopt;
+}
+
 answers::Renting renting_of(const RentalPlan& plan, const RentalRequest& request, const answers::Terms& terms) {
   answers::Renting renting{terms_of(request, plan.rentals[plan.chosen]), {}, plan.chosen};
+  renting.safer = safer_than_chosen(plan);
   for (const Rental& rental : plan.rentals)
     renting.plans.push_back(
         {answers::point_of(rental, &plan.tuning.current, terms), rental.gpus, rental.meets_terms, rental.on_front});

@@ -20,11 +20,13 @@ std::vector<Fact> course_facts(const Study& study) {
   const Course& course = *study.course;
   const CoursePoint& first = course.points.at(0);
   const CoursePoint& last = course.points.back();
-  const bool is_continued = course.logged_until_step.value_or(HUGE_VAL) < 0.85 * static_cast<double>(last.step);
+  const std::string continued =
+      course.continued_fraction
+          ? fmt::format(" (assumed past the log's end, at {} of its trend)", percent(*course.continued_fraction))
+          : "";
   std::string text =
       fmt::format("Lengths go from {} to {} tokens{}, and a step from {} to {}.", digits(first.mean_tokens),
-                  digits(last.mean_tokens), is_continued ? " (assumed past the log's end, at half its trend)" : "",
-                  seconds(first.seconds_per_step), seconds(last.seconds_per_step));
+                  digits(last.mean_tokens), continued, seconds(first.seconds_per_step), seconds(last.seconds_per_step));
   for (const Handover& handover : course.handovers) {
     text += fmt::format(" At about step {}, the limit passes from {} to {}.", whole(handover.step),
                         stage_words(handover.from), stage_words(handover.to));

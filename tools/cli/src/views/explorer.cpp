@@ -44,7 +44,7 @@ Section choice_section(const TuneAnswer& answer, const ExploredPoint& point) {
   Table split{{text_column("the trainer's step"), {"time"}, {"90% interval"}}};
   for (const auto& [phase, time_s] : point.trainer_s) {
     if (time_s.high >= 0.001 * summary.value.seconds_per_step)
-      split.rows.push_back(figure_row(phase_words(phase, answer.current.time_per_step.offloads), time_s, seconds));
+      split.rows.push_back(figure_row(phase_words(phase, answer.current.time_per_step), time_s, seconds));
   }
   Section section{.tables = {figures, split}, .code = edit_lines(point.edits)};
   if (!answer.launch) std::ranges::transform(changes, std::back_inserter(section.code), &Change::paste);

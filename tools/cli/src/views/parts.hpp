@@ -17,7 +17,7 @@ std::string release_words(const std::string& oldest, const std::string& newest);
 std::string setting_words(const std::string& key, const Value& value);
 /// "a=1, b=2".
 std::string change_words(const std::optional<Changes>& changes);
-std::string phase_words(Phase phase, bool offloads);
+std::string phase_words(Phase phase, const TimePerStep& time = {});
 /// Where the time went, what each stage's speed is worth, the series and the histograms.
 void add_detail_sections(Page& page, const Study& study, Medium medium);
 /// The summary's figures, with a pair of columns for each point.

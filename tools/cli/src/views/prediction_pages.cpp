@@ -58,7 +58,10 @@ std::string what_if_words(const Point& point, const std::string& framework) {
 Section what_if_section(const Point& point, const std::string& framework) {
   const std::string changes = what_if_words(point, framework);
   if (changes.empty())
-    return {.id = "what_if", .facts = {{"What if", "nothing changes: those are the run's own values"}}};
+    return {.id = "what_if",
+            .facts = {{"What if",
+                       "nothing changes: the run has those values, or is assumed to. If it had others, state them with "
+                       "--given"}}};
   if (!point.gain) {
     return {.id = "what_if",
             .facts = {{"What if", changes}, {"Gain", "grposim cannot tell, because it does not simulate that"}}};

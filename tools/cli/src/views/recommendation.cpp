@@ -141,7 +141,6 @@ std::string would_fit_words(const TuneAnswer& answer, const WouldFit& fit) {
 }
 
 void add_renting_facts(std::vector<Fact>& facts, const Renting& renting) {
-  constexpr double kSafeOdds = 0.8;
   const RentalPoint& chosen = renting.plans.at(renting.chosen);
   const auto name = [](const RentalPoint& plan) {
     return fmt::format("{} x {}", plan.count, plan.gpu.value_or("GPU"));
@@ -157,16 +156,15 @@ void add_renting_facts(std::vector<Fact>& facts, const Renting& renting) {
   } else if (const std::string odds = terms_words(chosen, renting); !odds.empty()) {
     facts.push_back({"Terms", odds});
   }
-  const RentalPoint* safer = nullptr;
-  for (const RentalPoint& plan : renting.plans) {
-    const bool is_safe = plan.on_front && plan.meets_terms && plan.deadline_odds >= kSafeOdds;
-    if (is_safe && (safer == nullptr || plan.deadline_odds < safer->deadline_odds)) safer = &plan;
+  if (!renting.safer) return;
+  if (const std::optional<std::size_t> index = renting.safer->plan) {
+    const RentalPoint& safer = renting.plans.at(*index);
+    facts.push_back({"Safer", fmt::format("{} has odds of {}: {}.", name(safer),
+                                          percent(safer.deadline_odds.value_or(NAN)), time_and_price_words(safer))});
+  } else {
+    facts.push_back(
+        {"Safer", fmt::format("No plan has odds of {} or more; offer more GPUs.", percent(renting.safer->odds))});
   }
-  if (safer != nullptr && chosen.deadline_odds < kSafeOdds)
-    facts.push_back({"Safer", fmt::format("{} has odds of {}: {}.", name(*safer),
-                                          percent(safer->deadline_odds.value_or(NAN)), time_and_price_words(*safer))});
-  if (safer == nullptr && renting.met && renting.deadline_hours && chosen.deadline_odds < kSafeOdds)
-    facts.push_back({"Safer", fmt::format("No plan has odds of {} or more; offer more GPUs.", percent(kSafeOdds))});
 }
 
 }  // namespace

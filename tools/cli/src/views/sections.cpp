@@ -31,8 +31,9 @@ Spelling spelling_of(const Figure& figure) {
 
 }  // namespace
 
-std::string phase_words(Phase phase, bool offloads) {
-  if (phase == Phase::optimizer && offloads) return "optimizer and offloading";
+std::string phase_words(Phase phase, const TimePerStep& time) {
+  if (phase == Phase::optimizer && time.offloads) return "optimizer and offloading";
+  if (phase == Phase::sync && time.wakes_engines) return "weight sync and waking";
   static const std::map<Phase, std::string> kNames = {{Phase::wait, "waiting for samples"},
                                                       {Phase::compute, "forward and backward"},
                                                       {Phase::extra_forward, "extra forward passes"},
@@ -58,7 +59,7 @@ Section time_section(const Study& study) {
   Table table{{text_column(""), text_column(""), {"s/step"}, {"share"}, plot_column()}};
   table.medium = Medium::terminal;
   Named<double> phases;
-  for (const auto& [phase, time_s] : time.trainer) phases.emplace_back(phase_words(phase, time.offloads), time_s);
+  for (const auto& [phase, time_s] : time.trainer) phases.emplace_back(phase_words(phase, time), time_s);
   add_time_rows(table, "trainer", phases);
   add_time_rows(table, "servers",
                 {{"decode", time.servers.decode},

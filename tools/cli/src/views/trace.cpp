@@ -108,7 +108,7 @@ std::string render_trace(const Trace& trace) {
   for (std::size_t step = 0; step < trace.steps.size(); ++step)
     events.slice({kTrainer, 1}, "step", fmt::format("step {}", step + 1), trace.steps[step]);
   for (const Trace::TrainerPhase& span : trace.phases)
-    events.slice({kTrainer, 2}, "phase", views::phase_words(span.phase, false), span);
+    events.slice({kTrainer, 2}, "phase", views::phase_words(span.phase), span);
   // Viewers colour slices by name, so all that belongs to a group looks alike.
   const auto group = [](auto number) { return fmt::format("group {}", number); };
   for (const Trace::Rollout& rollout : trace.rollouts) {

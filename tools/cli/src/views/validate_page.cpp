@@ -34,11 +34,8 @@ std::vector<Fact> score_facts(const ScoredRun& run) {
     facts.push_back({"Where", fmt::format("Mostly in {}: {}, and not {}.", part->name, seconds(part->recorded),
                                           seconds(part->predicted.value))});
   }
-  for (const ScoredPart& part : run.parts) {
-    const double ratio = part.recorded / part.predicted.value;
-    if (part.unit != ScoredPart::Unit::seconds && !part.is_inside() && std::abs(ratio - 1) > 0.05)
-      facts.push_back({"Workload", fmt::format("The run differs by {} in {}.", signed_percent(ratio - 1), part.name)});
-  }
+  for (const auto& [name, change] : run.workload_changes)
+    facts.push_back({"Workload", fmt::format("The run differs by {} in {}.", signed_percent(change), name)});
   std::vector<std::string> departures;
   departures.reserve(run.departures.size());
   for (const auto& [key, planned, recorded] : run.departures)

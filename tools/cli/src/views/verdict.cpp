@@ -144,13 +144,10 @@ std::string limit_words(const Point& point) {
   if (!point.rival_bottleneck) return point.limit;
   const std::array stages = {point.bottleneck, *point.rival_bottleneck};
   const std::string either = stage_words(stages[0]) + " or " + stage_words(stages[1]);
-  if (!point.calibrated) return fmt::format("{}, which are close. Most likely {}", either, point.limit);
-  // The stage that is easiest to measure decides the remedy.
-  constexpr std::array kByEase = {Stage::scoring, Stage::resets, Stage::tools, Stage::generation};
-  const auto* const easiest = std::ranges::find_first_of(kByEase, stages);
+  if (!point.stage_to_measure) return fmt::format("{}, which are close. Most likely {}", either, point.limit);
   return fmt::format("{}; this log cannot tell (odds {} and {}). To find out, {}.", either,
                      percent(point.bottleneck_odds.at(stages[0])), percent(point.bottleneck_odds.at(stages[1])),
-                     remedy_words(easiest != kByEase.end() ? *easiest : Stage::training, point));
+                     remedy_words(*point.stage_to_measure, point));
 }
 
 std::string saving_words(const std::optional<Saving>& saving) {
