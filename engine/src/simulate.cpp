@@ -94,20 +94,23 @@ Totals without_start(const Model& model, const Result& result) {
   const Totals& first = result.steps[0];
   const Totals& second = result.steps[1];
   Totals totals = result.whole;
+  const auto set = [&](Phase phase, double seconds) {
+    totals[Count::seconds] += seconds - std::exchange(totals[phase], seconds);
+  };
   const std::optional<Credit>& credit = model.policies.credit;
-  if (!credit || credit->run_ahead > 0 || credit->release != Credit::Release::fetch_start ||
-      model.generation.startup_s > 0) {
+  if (credit && credit->run_ahead == 0 && credit->release == Credit::Release::fetch_start &&
+      model.generation.startup_s == 0) {
+    // It fills no pipeline, and so keeps its own lengths.
+    set(Phase::sync, totals[Phase::sync] - first[Phase::sync] + second[Phase::sync]);
+    set(Phase::compute, totals[Phase::compute] - model.training.warmup_s);
+  } else {
     totals = totals - first;
     totals += second;
-    return totals;
   }
-  // It filled no pipeline, and so keeps its own lengths. It only lacks what follows a step, and has the start-up.
-  for (const Phase phase : {Phase::sync, Phase::save, Phase::evaluation, Phase::other}) {
-    totals[phase] += second[phase] - first[phase];
-    totals[Count::seconds] += second[phase] - first[phase];
-  }
-  totals[Phase::compute] -= model.training.warmup_s;
-  totals[Count::seconds] -= model.training.warmup_s;
+  // What follows a step is booked to the next, and the whole run has that of the last too.
+  set(Phase::save, result.whole[Phase::save]);
+  set(Phase::evaluation, result.whole[Phase::evaluation]);
+  set(Phase::other, result.whole[Phase::other] - model.training.startup_s);
   return totals;
 }
 

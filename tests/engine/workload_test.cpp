@@ -61,6 +61,8 @@ TEST_CASE("a run in rounds counts its first step with its own lengths, and witho
   model.training.warmup_s = 7;
   model.training.other_s.median = 0.5;
   CHECK(simulate(model).typical[seconds] == near(1e-6, 1 + 2 + 3 + 4 + 4 * 0.5));
+  model.policies.credit->run_ahead = 1;
+  CHECK(simulate(model).typical[Phase::other] == near(1e-6, 4 * 0.5));
 }
 
 TEST_CASE("runaways end at the cap, and count in the mean", "[engine]") {
