@@ -62,14 +62,23 @@ bool Clock::advance() {
 
 void Delays::after(Time delay, std::function<void()> action) {
   const std::uint64_t sequence = sequence_++;
-  heap_.push_back({clock_.now() + delay, sequence, std::move(action)});
+  std::size_t place = actions_.size();
+  if (free_actions_.empty()) {
+    actions_.push_back(std::move(action));
+  } else {
+    place = free_actions_.back();
+    free_actions_.pop_back();
+    actions_[place] = std::move(action);
+  }
+  heap_.push_back({clock_.now() + delay, sequence, place});
   std::push_heap(heap_.begin(), heap_.end());
   if (heap_.front().sequence == sequence) timer_.set(heap_.front().when, priority_);
 }
 
 void Delays::fire() {
   std::pop_heap(heap_.begin(), heap_.end());
-  const std::function<void()> action = std::move(heap_.back().action);
+  const std::function<void()> action = std::move(actions_[heap_.back().action]);
+  free_actions_.push_back(heap_.back().action);
   heap_.pop_back();
   if (!heap_.empty()) timer_.set(heap_.front().when, priority_);
   action();

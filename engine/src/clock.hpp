@@ -106,10 +106,10 @@ class Delays {
   struct Entry {
     Time when;
     std::uint64_t sequence;
-    std::function<void()> action;
+    std::size_t action;  ///< Its place in `actions_`, so that the heap moves only numbers.
 
     bool operator<(const Entry& other) const {
-      return when != other.when ? when > other.when : sequence > other.sequence;
+      return when + static_cast<Time>(sequence > other.sequence) > other.when;
     }
   };
 
@@ -119,6 +119,8 @@ class Delays {
   Priority priority_;
   Timer timer_;
   std::vector<Entry> heap_;
+  std::vector<std::function<void()>> actions_;
+  std::vector<std::size_t> free_actions_;
   std::uint64_t sequence_ = 0;
 };
 

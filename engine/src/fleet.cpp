@@ -2,7 +2,6 @@
 #include "fleet.hpp"
 
 #include <algorithm>
-#include <bit>
 
 namespace grposim::detail {
 
@@ -38,21 +37,13 @@ std::size_t Fleet::route(const Group& group) {
     if (client_.routing == Client::Routing::round_robin) return turn_++ % load_.size();
     if (client_.routing == Client::Routing::group_affinity && !group.prompts.empty()) return group.prompts[0].first;
   }
-  world_.charge_scan(std::ssize(load_));
-  // With the index below the load in one number, a single pass without branches finds the first of the least.
-  constexpr unsigned kIndexBits = std::countr_zero(static_cast<std::uint32_t>(kMaxReplicas));
-  static_assert(std::has_single_bit(static_cast<std::uint32_t>(kMaxReplicas)) &&
-                kMaxHeldSamples < std::int64_t{1} << (32 - kIndexBits));
-  std::uint32_t least = UINT32_MAX;
-  for (std::uint32_t server = 0; server < static_cast<std::uint32_t>(load_.size()); ++server)
-    least = std::min(least, static_cast<std::uint32_t>(load_[server]) << kIndexBits | server);
-  return least % kMaxReplicas;
+  return load_.least_loaded();
 }
 
 void Fleet::assign(Rollout& rollout) {
   Group& group = *rollout.group;
   rollout.server = static_cast<std::uint32_t>(route(group));
-  ++load_[rollout.server];
+  load_.add(rollout.server);
   const std::size_t holder =
       stands_for_ == 1 ? rollout.server : rollout.server + load_.size() * (part_++ % stands_for_);
   if (!group.prompts.empty() && group.prompts.back().first == holder) {
@@ -109,7 +100,7 @@ void Fleet::set_aside(Rollout& rollout) {
 }
 
 void Fleet::take_back(Rollout& rollout) {
-  ++load_[rollout.server];
+  load_.add(rollout.server);
   send(rollout);
 }
 

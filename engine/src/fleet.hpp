@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "loads.hpp"
 #include "rollout.hpp"
 
 namespace grposim::detail {
@@ -18,7 +19,7 @@ class Fleet {
 
   /// Chooses the server that will run all of the rollout's turns.
   void assign(Rollout& rollout);
-  void unassign(const Rollout& rollout) { --load_[rollout.server]; }
+  void unassign(const Rollout& rollout) { load_.remove(rollout.server); }
   void send(Rollout& rollout);
   void abort(Rollout& rollout);
 
@@ -62,7 +63,7 @@ class Fleet {
   Handler on_response_;
   Handler on_timeout_;
   std::vector<std::unique_ptr<Server>> servers_;
-  std::vector<std::int32_t> load_;
+  Loads load_;
   std::size_t turn_ = 0;
   /// In a miniature, a server stands for this many. They take turns, so that a group's rollouts share their prompt no
   /// more often than in the whole fleet.

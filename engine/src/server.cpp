@@ -24,7 +24,8 @@ Server::Server(World& world, std::function<void(Request&)> on_finish)
       limits_(world.model.generation),
       on_finish_(std::move(on_finish)),
       timer_(world.clock, [this] { counts_kv_ ? run<true>() : run<false>(); }),
-      counts_kv_(limits_.kv_cache_tokens || world.options.observer != nullptr),
+      counts_kv_(limits_.kv_cache_tokens ||
+                 (world.options.observer != nullptr && world.options.observer->wants_unlimited_kv())),
       blocks_(limits_.block_tokens),
       sharing_mask_(limits_.prefix_caching ? -limits_.block_tokens : 0),
       kv_capacity_(blocks_.round_up(limits_.kv_cache_tokens.value_or(INT64_MAX / 4))),

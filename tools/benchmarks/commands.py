@@ -6,6 +6,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+TRIES = 3
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -24,6 +26,11 @@ def cost_of(*command: str | Path) -> Cost:
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, status == 0)
+
+
+def least_cost_of(*command: str | Path) -> Cost:
+    """Other work on the host can only add time."""
+    return min((cost_of(*command) for _ in range(TRIES)), key=lambda cost: cost.processor_s)
 
 
 def logs_with_a_clock(folder: Path) -> list[Path]:

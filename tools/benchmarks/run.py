@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from commands import build, cost_of, logs_with_a_clock
+from commands import build, least_cost_of, logs_with_a_clock
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -59,7 +59,7 @@ def in_turns(rounds: int, *measures: Callable[[], Figures]) -> list[tuple[Figure
 
 
 def cost_ratio(runs: Sequence[Figures], others: Sequence[Figures]) -> float:
-    return statistics.median(rollout_s(run) / rollout_s(other) for run, other in zip(runs, others, strict=True))
+    return min(map(rollout_s, runs)) / min(map(rollout_s, others))
 
 
 def write_long_run(folder: Path, steps: int) -> None:
@@ -115,12 +115,12 @@ class Benchmark:
     @cached_property
     def unit_s(self) -> float:
         """What the floor needs for ten million rollouts, so that targets hold on a slower machine too."""
-        seconds = UNIT_ROLLOUTS * statistics.median(rollout_s(self.native("floor")) for _ in range(ROUNDS))
+        seconds = UNIT_ROLLOUTS * min(rollout_s(self.native("floor")) for _ in range(ROUNDS))
         print(f"  {'one unit':<64}{seconds:>12.2f} s", flush=True)
         return seconds
 
     def command(self, name: str, most_units: float, most_mb: float, *words: str | Path) -> None:
-        cost = cost_of(self.build / "grposim", *words)
+        cost = least_cost_of(self.build / "grposim", *words)
         if not cost.succeeded:
             self.check(name, "refused", "an answer", False)
             return
@@ -204,7 +204,7 @@ class Benchmark:
         units = []
         unit_s = self.unit_s
         for log in logs_with_a_clock(self.public_logs):
-            cost = cost_of(self.build / "grposim", "tune", log)
+            cost = least_cost_of(self.build / "grposim", "tune", log)
             # A refusal takes no time, so it would say nothing about speed.
             if cost.succeeded:
                 units.append(cost.processor_s / unit_s)

@@ -24,6 +24,8 @@ class StepLogger : public Observer {
 
   std::vector<Row> rows;
 
+  bool wants_unlimited_kv() const override { return false; }
+
   void on_generation_start(double time_s) override { generation_start_s_ = time_s; }
 
   void on_rollout(const RolloutEvent& event) override {

@@ -73,6 +73,9 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
+  /// If not, `Levels::kv_tokens` stays 0 where the cache has no limit, and the simulation is faster.
+  virtual bool wants_unlimited_kv() const { return true; }
+
   virtual void on_generation_start(double /*time_s*/) {}
   virtual void on_rollout(const RolloutEvent& /*event*/) {}
   /// Before the group joins the queue.
