@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <numbers>
 
 namespace grposim::detail {
@@ -47,8 +46,14 @@ void StandIns::list_ages(double now_s) {
 }
 
 double StandIns::groups_aged(double age_s) const {
-  return static_cast<double>(std::ranges::upper_bound(ages_s_, (1 - kAlikeShare) * age_s, std::greater()) -
-                             std::ranges::lower_bound(ages_s_, (1 + kAlikeShare) * age_s, std::greater()));
+  // Which way a search goes cannot be predicted, so this one has no branch for it.
+  const auto older_than = [&](double limit_s) {
+    std::size_t first = 0;
+    for (std::size_t count = ages_s_.size(); count > 1; count -= count / 2)
+      first += ages_s_[first + count / 2 - 1] > limit_s ? count / 2 : 0;
+    return first + (!ages_s_.empty() && ages_s_[first] > limit_s ? 1 : 0);
+  };
+  return static_cast<double>(older_than((1 - kAlikeShare) * age_s) - older_than((1 + kAlikeShare) * age_s));
 }
 
 double StandIns::weigh() {
