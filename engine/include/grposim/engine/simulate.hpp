@@ -27,7 +27,8 @@ struct RunOptions {
   /// after it. An observer sees both.
   bool shrinks_fleet = false;
   std::atomic<std::int64_t>* work_done = nullptr;  ///< The run adds its work to it, as `max_work` counts it.
-  bool is_rough = false;                           ///< Keep to the part even where it proves unfit.
+  /// Keep to the part even where it proves unfit, unless the fleet is so small that the whole costs little more.
+  bool is_rough = false;
 };
 
 /// The run cannot go on. `cause` lets a caller name its own options.
