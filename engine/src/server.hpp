@@ -137,7 +137,7 @@ class Server {
   std::int64_t running_ = 0;
   std::int64_t decoding_ = 0;
   std::int64_t context_tokens_ = 0;  ///< Of the decoding sequences; a shared prompt counts for each.
-  bool counts_kv_;                   ///< Memory that has no limit and no observer decides nothing.
+  bool counts_kv_;                   ///< Memory that has no limit, and that no observer wants, is not counted.
   KvBlocks blocks_;
   std::int64_t sharing_mask_;  ///< Rounds down to whole blocks, or to nothing without a prefix cache.
   std::int64_t kv_capacity_;

@@ -92,20 +92,22 @@ Result run_pipeline(const Model& model, const RunOptions& options, double scale)
 /// All the steps, as if the first had been an ordinary one.
 Totals without_start(const Model& model, const Result& result) {
   const Totals& first = result.steps[0];
-  const Totals& second = result.steps[1];
   Totals totals = result.whole;
   const auto set = [&](Phase phase, double seconds) {
     totals[Count::seconds] += seconds - std::exchange(totals[phase], seconds);
   };
   const std::optional<Credit>& credit = model.policies.credit;
-  if (credit && credit->run_ahead == 0 && credit->release == Credit::Release::fetch_start &&
-      model.generation.startup_s == 0) {
-    // It fills no pipeline, and so keeps its own lengths.
-    set(Phase::sync, totals[Phase::sync] - first[Phase::sync] + second[Phase::sync]);
+  if (credit && credit->run_ahead == 0 && credit->release == Credit::Release::fetch_start) {
+    // It fills no pipeline, and so keeps its own lengths. It lacks only the sync with which later rounds begin.
+    const auto next_round = std::find_if(std::next(result.steps.begin()), result.steps.end(),
+                                         [](const Totals& step) { return step[Phase::wait] > 0; });
+    if (model.policies.sync.point != Sync::Point::after_update && next_round != result.steps.end())
+      set(Phase::sync, totals[Phase::sync] - first[Phase::sync] + (*next_round)[Phase::sync]);
+    set(Phase::wait, totals[Phase::wait] - std::min(model.generation.startup_s, first[Phase::wait]));
     set(Phase::compute, totals[Phase::compute] - model.training.warmup_s);
   } else {
     totals = totals - first;
-    totals += second;
+    totals += result.steps[1];
   }
   // What follows a step is booked to the next, and the whole run has that of the last too.
   set(Phase::save, result.whole[Phase::save]);

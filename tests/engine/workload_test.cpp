@@ -60,9 +60,34 @@ TEST_CASE("a run in rounds counts its first step with its own lengths, and witho
   model.training.startup_s = 50;
   model.training.warmup_s = 7;
   model.training.other_s.median = 0.5;
+  model.generation.startup_s = GENERATE(0.0, 30.0);
   CHECK(simulate(model).typical[seconds] == near(1e-6, 1 + 2 + 3 + 4 + 4 * 0.5));
-  model.policies.credit->run_ahead = 1;
-  CHECK(simulate(model).typical[Phase::other] == near(1e-6, 4 * 0.5));
+}
+
+TEST_CASE("a course counts what follows each step once", "[engine]") {
+  Model model = round_model();
+  model.workload.length_course.knots = {{0, 1}, {3, 4}};
+  model.schedule = {.steps = 4, .save_every_steps = 1, .evaluate_every_steps = 1};
+  model.training.other_s.median = 0.5;
+  model.training.checkpoint_s.median = 3;
+  model.training.evaluation_s.median = 5;
+  model.policies.credit->run_ahead = GENERATE(0, 1);
+  const Totals typical = simulate(model).typical;
+  CHECK(typical[Phase::other] == near(1e-6, 4 * 0.5));
+  CHECK(typical[Phase::save] == near(1e-6, 4 * 3));
+  CHECK(typical[Phase::evaluation] == near(1e-6, 4 * 5));
+}
+
+TEST_CASE("a course counts a sync and a switch for each round, however many steps that has", "[engine]") {
+  Model model = round_model();
+  model.workload.length_course.knots = {{0, 1}, {3, 4}};
+  model.weight_sync.seconds.median = 2;
+  model.training.switch_s = 0.25;
+  model.policies.sync.shared_gpus = true;
+  model.policies.sync.point = GENERATE(Sync::Point::before_fetch, Sync::Point::after_update);
+  const std::int64_t passes = GENERATE(1, 2);
+  model.policies.consumption.passes = model.policies.sync.every_updates = passes;
+  CHECK(simulate(model).typical[Phase::sync] == near(1e-6, 8 * 2.25 / static_cast<double>(passes)));
 }
 
 TEST_CASE("runaways end at the cap, and count in the mean", "[engine]") {

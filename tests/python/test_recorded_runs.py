@@ -92,6 +92,8 @@ def test_an_option_that_would_change_the_costs_is_not_taken_silently(calibrated)
 def test_the_memory_share_of_unnamed_servers_is_not_said_to_change_nothing(calibrated):
     (point,) = call("sweep", calibrated[0], "--vary", "hardware.gpu_memory_utilization=0.3", "--repeats", 2)["points"]
     assert (point["gain"], point["cannot_tell"]) == (None, ["hardware.gpu_memory_utilization"])
+    refusal = start("tune", calibrated[0], "--vary", "hardware.gpu_memory_utilization=0.5,0.9", "--repeats", 2)
+    assert "not simulated without hardware.gpu and hardware.model" in refusal.stderr
 
 
 def test_no_output_replaces_an_input(tmp_path):

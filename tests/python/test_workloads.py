@@ -157,6 +157,12 @@ def test_resets_tools_and_rewards_are_told_apart(changes, stage, words):
     assert point["limit"].startswith(words)
 
 
+def test_a_group_that_overfills_its_server_is_limited_by_the_seats(tmp_path):
+    path = rounds(tmp_path, {"group_size": 16, "routing": "group_affinity"}, completion_tokens=FIXED | {"mean": 100})
+    point = predict(path, {"generation.replicas": 8, "generation.max_num_seqs": 8})
+    assert "max_num_seqs of 8" in point["limit"]
+
+
 @pytest.fixture(scope="module")
 def growing(tmp_path_factory):
     scenario = tmp_path_factory.mktemp("growing") / "scenario.yaml"

@@ -127,6 +127,7 @@ void move_costs(const Scenario& before, std::span<const Likeness> guesses, const
   };
   const Likeness* central = nearest(std::nullopt);
   std::vector<const Likeness*> of_sets;
+  of_sets.reserve(kCostSets);
   for (std::size_t set = 0; set < kCostSets; ++set) of_sets.push_back(nearest(set));
   for (const Cost cost : costs) {
     const auto found = after.settings.find(key_of(cost));
@@ -176,7 +177,7 @@ void follow_deployment(const Scenario& before, const Plan& from, Scenario& after
     froms.emplace_back(from).deployment.decoding = Decoding::trainer;
     costs.insert(kServerCosts.begin(), kServerCosts.end());
     after.warnings.add(WarningKind::moved_costs,
-                       "the log does not say whether an engine generated, so the interval holds both cases");
+                       "the log does not say whether an engine generated, so the interval allows for both");
   }
   std::vector<Likeness> guesses;
   // Named hardware is followed later, from the deployment that was simulated for the log.

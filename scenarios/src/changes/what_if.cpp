@@ -82,14 +82,8 @@ void warn_of_unsimulated(const Scenario& before, Scenario& scenario, std::span<c
   for (const Assignment& assignment : assignments) {
     const std::string key = full_key(scenario, assignment.key, assignment.where);
     if (is_simulated(scenario, key)) continue;
-    Scenario named = scenario;
-    named.settings[key_of(Cost::gpu)] = named.settings[key_of(Cost::model)] = {.value = std::string("any")};
-    scenario.warnings.add(
-        WarningKind::ignored_option,
-        fmt::format(
-            "the effect of {} on speed is not simulated{}, so grposim cannot tell what changing it gains or costs",
-            bare_key(key),
-            is_simulated(named, key) ? fmt::format(" without {} and {}", key_of(Cost::gpu), key_of(Cost::model)) : ""));
+    scenario.warnings.add(WarningKind::ignored_option, why_not_simulated(scenario, key) +
+                                                           ", so grposim cannot tell what changing it gains or costs");
   }
 }
 

@@ -64,6 +64,14 @@ bool is_simulated(const Scenario& scenario, std::string_view key) {
   return !needs_estimate || states_hardware(scenario) || !states_server_speed(scenario);
 }
 
+std::string why_not_simulated(const Scenario& scenario, const std::string& key) {
+  Scenario named = scenario;
+  named.settings[key_of(Cost::gpu)] = named.settings[key_of(Cost::model)] = {.value = std::string("any")};
+  return fmt::format(
+      "the effect of {} on speed is not simulated{}", bare_key(key),
+      is_simulated(named, key) ? fmt::format(" without {} and {}", key_of(Cost::gpu), key_of(Cost::model)) : "");
+}
+
 void refuse_unknown_key(const Scenario& scenario, const std::string& key, const std::string& where) {
   std::vector<std::string> known = {"version", "framework", "framework_version"};
   for (const Option& option : framework_named(scenario.framework).options.settable())

@@ -11,6 +11,9 @@ namespace grposim {
 
 [[noreturn]] void refuse_unknown_key(const Scenario& scenario, const std::string& key, const std::string& where);
 
+/// The start of a message about a full key that `is_simulated` denies. It names the hardware, if that would help.
+std::string why_not_simulated(const Scenario& scenario, const std::string& key);
+
 /// Checks and sets one leaf, whose key is a full one.
 void put_entry(Scenario& scenario, const YamlEntry& entry);
 

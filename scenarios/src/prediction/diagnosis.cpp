@@ -42,9 +42,12 @@ std::string generation_limit(const Prediction& prediction) {
   // Requests also wait for their prefill and through a sync, so the seats must be mostly taken as well.
   const double seat_s =
       static_cast<double>(model.generation.max_num_seqs) * (totals[server_decode_s] + totals[server_prefill_s]);
-  const bool may_fill_seats = most_running_rollouts(model).value_or(HUGE_VAL) >
-                              static_cast<double>(model.generation.max_num_seqs) *
-                                  std::max(1.0, static_cast<double>(model.generation.replicas) / 2);
+  const bool keeps_groups_together = model.policies.client.routing == Client::Routing::group_affinity ||
+                                     model.policies.slots.scope == Slots::Scope::dealt;
+  const bool may_fill_seats = (keeps_groups_together && model.workload.group_size > model.generation.max_num_seqs) ||
+                              most_running_rollouts(model).value_or(HUGE_VAL) >
+                                  static_cast<double>(model.generation.max_num_seqs) *
+                                      std::max(1.0, static_cast<double>(model.generation.replicas) / 2);
   if (may_fill_seats && is_queueing(waiting_sequence_s) && totals[running_sequence_s] > seat_s / 3 &&
       totals[server_paused_s] < 0.1 * totals[server_decode_s]) {
     return fmt::format("the servers' max_num_seqs of {}: requests queue for a seat", model.generation.max_num_seqs);

@@ -97,7 +97,8 @@ class OfferList {
       for (const double value : lever.values) {
         const bool is_near = std::ranges::count(near, value) > 0;
         const bool may_gain = is_near && !is_searched;
-        if (!may_gain && !(value < lever.current && (is_near || lever.trades == Trade::freshness))) continue;
+        const bool may_be_fresher = value < lever.current && (is_near || lever.trades == Trade::freshness);
+        if (!may_gain && !may_be_fresher) continue;
         Scenario changed = with_lever(base_.scenario, lever.key, value);
         if (lever.trades == Trade::nothing && lever.key != plan_.names.slots && resizes_idle_queue(changed)) continue;
         offers_.push_back({std::move(changed), lever.trades, lever.key, Needs::nothing, !may_gain});

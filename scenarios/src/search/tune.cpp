@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "frameworks/keys.hpp"
 #include "grposim/engine/errors.hpp"
 #include "grposim/scenarios/launch.hpp"
 #include "search/arrangement.hpp"
@@ -274,11 +275,10 @@ Tuner::Tuner(Scenario scenario, const Effort& effort, std::size_t most_repeats)
 
 Tuner::Outcome Tuner::search(const Scenario& start, const TuneRequest& request, bool are_in_use) {
   for (const Axis& axis : request.axes) {
-    if (is_simulated(start, full_key(start, axis.key, "--vary"))) continue;
+    const std::string key = full_key(start, axis.key, "--vary");
+    if (is_simulated(start, key)) continue;
     throw InputError(
-        fmt::format("--vary: the effect of {} on speed is not simulated, so grposim cannot tell which "
-                    "value is best",
-                    axis.key));
+        fmt::format("--vary: {}, so grposim cannot tell which value is best", why_not_simulated(start, key)));
   }
   Tuning tuning{.current = current()};
   std::vector<std::size_t> points =

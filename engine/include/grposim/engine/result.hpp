@@ -148,8 +148,8 @@ struct Result {
   Histogram staleness_steps;
   std::vector<DataSetCounts> data_sets;  ///< As in `data_sets_of`.
 
-  /// What stands for the run's pace: `steady`, or where lengths follow a course, all steps, with the second in
-  /// place of the first.
+  /// What stands for the run's pace: `steady`, or where lengths follow a course, all steps without the start-up.
+  /// Where the first step fills a pipeline, the second counts in its place.
   Totals typical;
 };
 

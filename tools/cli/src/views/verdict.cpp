@@ -147,7 +147,7 @@ std::string limit_words(const Point& point) {
   if (!point.stage_to_measure) return fmt::format("{}, which are close. Most likely {}", either, point.limit);
   return fmt::format("{}; this log cannot tell (odds {} and {}). To find out, {}.", either,
                      percent(point.bottleneck_odds.at(stages[0])), percent(point.bottleneck_odds.at(stages[1])),
-                     remedy_words(*point.stage_to_measure, point));
+                     remedy_words(point.stage_to_measure, point));
 }
 
 std::string saving_words(const std::optional<Saving>& saving) {
