@@ -1,4 +1,6 @@
 // Changes to a scenario, from --set and --vary.
+#include "changes/what_if.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -102,11 +104,15 @@ Assignment parse_assignment(const std::string& word, const std::string& flag) {
 }
 
 void apply_changes(Scenario& scenario, std::span<const Assignment> assignments) {
+  apply_changes(scenario, assignments, {});
+}
+
+void apply_changes(Scenario& scenario, std::span<const Assignment> assignments, std::span<const std::string> removed) {
   const Assignment* framework = last_of(assignments, "framework");
   const Assignment* version = last_of(assignments, "framework_version");
   const bool moves = framework != nullptr && framework->text != scenario.framework;
   if (scenario.framework_version.empty()) choose_version(scenario, moves ? std::span<const Assignment>() : assignments);
-  if (assignments.empty()) return;
+  if (assignments.empty() && removed.empty()) return;
   // First, so that the other changes apply to them.
   if (const Assignment* rollouts = last_of(assignments, key_of(Cost::rollouts))) {
     assign(scenario, *rollouts);
@@ -115,6 +121,7 @@ void apply_changes(Scenario& scenario, std::span<const Assignment> assignments) 
   std::optional<double> cap = implied_cap(scenario);
 
   const Scenario before = scenario;
+  for (const std::string& key : removed) scenario.settings.erase(key);
   // A new course is meant in tokens, and replaces the old one with its level.
   if (const Assignment* course = last_of(assignments, key_of(Cost::course_tokens));
       course != nullptr && course->text.starts_with('[')) {

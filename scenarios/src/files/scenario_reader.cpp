@@ -6,6 +6,7 @@
 
 #include "costs/data_sets.hpp"
 #include "costs/recorded_workload.hpp"
+#include "files/edits.hpp"
 #include "files/migration.hpp"
 #include "frameworks/keys.hpp"
 #include "grposim/engine/errors.hpp"
@@ -17,6 +18,7 @@ namespace grposim {
 namespace {
 
 constexpr std::string_view kFitPrefix = "calibration.costs.";
+constexpr std::string_view kSetUpKey = "calibration.set_up";
 constexpr std::string_view kWarningsPrefix = "calibration.warnings.";
 
 const YamlEntry* entry_named(const std::vector<YamlEntry>& entries, std::string_view key) {
@@ -91,13 +93,13 @@ void read_warnings(const YamlEntry& entry, Scenario& scenario) {
 }
 
 /// A cost keeps its range only while it has the value that was fitted: an edit by hand wins.
-void attach_fits(Scenario& scenario, std::map<std::string, Setting>& fits) {
-  for (auto& [key, fit] : fits) {
+void attach_fits(Scenario& scenario, const std::map<std::string, Setting>& fits) {
+  for (const auto& [key, fit] : fits) {
     const auto found = scenario.settings.find(key);
     if (found == scenario.settings.end() || found->second.value != fit.value) continue;
     found->second.origin = fit.origin;
     if (!std::holds_alternative<double>(fit.value) && (!is_option_key(key) || fit.value.index() != 0)) continue;
-    found->second.range = std::move(fit.range);
+    found->second.range = fit.range;
     found->second.estimate = fit.estimate;
   }
 }
@@ -131,10 +133,13 @@ Scenario build_scenario(const std::vector<YamlEntry>& entries, const std::string
   Scenario scenario{.name = name, .read_rollouts = reader};
   const int format = format_of(entries);
   read_header(entries, scenario);
+  std::optional<Scenario> saved;
+  if (const YamlEntry* set_up = entry_named(entries, kSetUpKey))
+    saved = read_set_up(*set_up, *entry_named(entries, "framework"));
   std::map<std::string, Setting> fits;
   for (const YamlEntry& entry : entries) {
     if (entry.key == "version" || entry.key == "framework" || entry.key == "framework_version" ||
-        is_empty_block(scenario, entry))
+        entry.key == kSetUpKey || is_empty_block(scenario, entry))
       continue;
     if (entry.key == "calibration.runs") {
       scenario.calibrated_on = entry.is_list ? entry.items : std::vector{entry.text};
@@ -165,10 +170,16 @@ Scenario build_scenario(const std::vector<YamlEntry>& entries, const std::string
   }
   attach_fits(scenario, fits);
   find_named_files(scenario, folder);
+  Edits edits;
+  if (saved) {
+    attach_fits(*saved, fits);
+    find_named_files(*saved, folder);
+    edits = take_back_edits(scenario, *saved);
+  }
   migrate(scenario, format);
   if (states(scenario, Cost::rollouts)) read_named_rollouts(scenario);
   mark_as_logged(scenario);
-  apply_changes(scenario, changes);
+  apply_edits(scenario, std::move(edits), changes);
   return scenario;
 }
 

@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/split.hpp>
 
 #include "costs/data_sets.hpp"
+#include "files/edits.hpp"
 #include "grposim/scenarios/framework.hpp"
 #include "grposim/scenarios/predict.hpp"
 #include "grposim/scenarios/scenario_file.hpp"
@@ -80,6 +81,7 @@ std::string calibration_block(const Scenario& scenario, const std::vector<std::s
     text += "}\n";
   }
   std::string caveats;
+  if (!scenario.calibrated_on.empty()) caveats += fmt::format("  set_up: {}\n", list_text(set_up_of(scenario)));
   if (!scenario.unmodelled.empty()) caveats += fmt::format("  unmodelled: {}\n", list_text(scenario.unmodelled));
   if (!scenario.unsimulated.empty()) caveats += fmt::format("  unsimulated: {}\n", list_text(scenario.unsimulated));
   if (scenario.clock_error != 0) caveats += fmt::format("  clock_error: {}\n", scenario.clock_error);
@@ -88,7 +90,8 @@ std::string calibration_block(const Scenario& scenario, const std::vector<std::s
   if (scenario.calibrated_on.empty() && text.empty() && caveats.empty()) return "";
   return fmt::format(
       "\n# The cost sets that explain the logs equally well; every interval is taken over them. No need to edit this:\n"
-      "# a cost that you change above is used as you wrote it.\ncalibration:\n  runs: {}\n{}  costs:\n{}",
+      "# a cost that you change above is used as you wrote it, and an option as if you had asked with --set.\n"
+      "calibration:\n  runs: {}\n{}  costs:\n{}",
       list_text(scenario.calibrated_on), caveats, text);
 }
 
