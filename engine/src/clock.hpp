@@ -108,6 +108,7 @@ class Delays {
     std::uint64_t sequence;
     std::size_t action;  ///< Its place in `actions_`, so that the heap moves only numbers.
 
+    /// Later in time, or at the same time later in sequence. Times are whole numbers, so this needs no branch.
     bool operator<(const Entry& other) const {
       return when + static_cast<Time>(sequence > other.sequence) > other.when;
     }

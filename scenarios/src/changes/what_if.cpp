@@ -18,13 +18,10 @@ namespace {
 void assign(Scenario& scenario, const Assignment& assignment) {
   const std::string key = full_key(scenario, assignment.key, assignment.where);
   scenario.warnings.settle(key);
-  if (!assignment.text.starts_with('{') && !assignment.text.starts_with('[')) {
+  if (assignment.text.starts_with('{') || assignment.text.starts_with('[')) {
+    put_yaml(scenario, key, assignment.text, assignment.where);
+  } else {
     put_entry(scenario, {.key = key, .text = assignment.text, .where = assignment.where});
-    return;
-  }
-  for (YamlEntry& entry : parse_yaml_entries(key + ": " + assignment.text, assignment.where)) {
-    entry.where = assignment.where;
-    put_entry(scenario, entry);
   }
 }
 

@@ -67,10 +67,7 @@ Scenario read_set_up(const YamlEntry& record, const YamlEntry& framework) {
     if (key == kReleaseKey) {
       set_version(saved, text, record.where);
     } else if (is_of_set_up(key) && !text.empty()) {
-      for (YamlEntry& entry : parse_yaml_entries(fmt::format("{}: {}", key, text), record.where)) {
-        entry.where = record.where;
-        put_entry(saved, entry);
-      }
+      put_yaml(saved, key, text, record.where);
     } else {
       throw InputError(fmt::format("{}: each item of {} is a setting, as KEY=VALUE", record.where, record.key));
     }

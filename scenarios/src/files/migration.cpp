@@ -44,10 +44,10 @@ void migrate(Scenario& scenario, int format) {
   Scenario with_release = scenario;
   apply_changes(with_release, {});
   try {
-    const Model model = make_plan(with_release).model;
-    share_scoring_among_processes(scenario, model.policies, model.workload.group_size);
+    const Plan plan = make_plan(with_release);
+    share_scoring_among_processes(scenario, plan.model.policies, plan.model.workload.group_size);
     if (has_estimates && states(scenario, Cost::gpu) && states(scenario, Cost::model))
-      anchor_to_estimate(scenario, estimate_hardware(with_release, make_plan(with_release)));
+      anchor_to_estimate(scenario, estimate_hardware(with_release, plan));
   } catch (const WouldFail&) {
     return;  // The prediction says why.
   }

@@ -146,6 +146,13 @@ void put_entry(Scenario& scenario, const YamlEntry& entry) {
        .where = entry.where});
 }
 
+void put_yaml(Scenario& scenario, const std::string& key, const std::string& yaml, const std::string& where) {
+  for (YamlEntry& entry : parse_yaml_entries(fmt::format("{}: {}", key, yaml), where)) {
+    entry.where = where;
+    put_entry(scenario, entry);
+  }
+}
+
 std::vector<std::string> unmodelled_options(const Scenario& scenario) {
   std::vector<std::string> listed = scenario.unmodelled;
   for (const auto& [key, setting] : scenario.settings) {

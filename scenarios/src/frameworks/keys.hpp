@@ -17,6 +17,9 @@ std::string why_not_simulated(const Scenario& scenario, const std::string& key);
 /// Checks and sets one leaf, whose key is a full one.
 void put_entry(Scenario& scenario, const YamlEntry& entry);
 
+/// Checks and sets every leaf of a value that is written in YAML.
+void put_yaml(Scenario& scenario, const std::string& key, const std::string& yaml, const std::string& where);
+
 /// Checks and sets the release.
 void set_version(Scenario& scenario, const std::string& text, const std::string& where);
 
