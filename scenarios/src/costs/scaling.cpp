@@ -30,18 +30,14 @@ bool follow(Setting& setting, Cost cost, Estimate estimate, bool is_calibrated) 
 }  // namespace
 
 void scale_measured(Setting& setting, Cost cost, double factor, std::span<const double> factors) {
-  // No log has shown the change, so it may be smaller or larger than the data sheets say.
-  constexpr double kSizeSigma = 0.3;
   auto* value = std::get_if<double>(&setting.value);
   if (value == nullptr || (!is_notable(factor) && std::ranges::none_of(factors, is_notable))) return;
   const Option& option = option_of(cost);
   const auto allowed = [&](double number) {
     return std::clamp(option.type == Option::Type::integer ? std::round(number) : number, option.min, option.max);
   };
-  const std::vector<double> normals = spread_normals("the change of " + key_of(cost));
   setting.range.resize(kCostSets, *value);
-  for (std::size_t set = 0; set < kCostSets; ++set)
-    setting.range[set] = allowed(setting.range[set] * std::pow(factors[set], 1 + kSizeSigma * normals[set]));
+  for (std::size_t set = 0; set < kCostSets; ++set) setting.range[set] = allowed(setting.range[set] * factors[set]);
   *value = allowed(*value * factor);
   setting.origin = Origin::assumed;
 }

@@ -5,7 +5,8 @@
 
 namespace grposim {
 
-/// Multiplies a calibrated cost by `factor`, and its value in each cost set by about that set's own of `factors`.
+/// Multiplies a calibrated cost by `factor`, and its value in each cost set by that set's own of `factors`. That
+/// the factors may be wrong is part of the measured error of a what-if.
 void scale_measured(Setting& setting, Cost cost, double factor, std::span<const double> factors);
 
 /// Sets a cost that nothing states, with a range that covers the estimate's doubt.
