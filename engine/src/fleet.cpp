@@ -196,6 +196,8 @@ ServerLoad Fleet::server_load() const {
     load.highest_kv_usage = std::max(load.highest_kv_usage, server->kv_usage());
     load.running += server->running_requests();
     load.waiting += server->waiting_requests();
+    load.iterations += server->iterations();
+    load.busy_servers += server->running_requests() > 0 ? 1 : 0;
   }
   return load;
 }

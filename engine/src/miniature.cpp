@@ -166,7 +166,13 @@ Model miniature_of(const Model& model, double scale) {
 bool starts_in_waves(const Model& model, const Totals& steady) {
   const Policies& policies = model.policies;
   return policies.queue.overflow == Queueing::Overflow::block && policies.queue.capacity_samples &&
-         steady.ratio(Count::gate_backpressure_s, Count::seconds) > 0.75;
+         steady.ratio(Count::gate_backpressure_s, Count::seconds) > 0.8;
+}
+
+std::int64_t replicas_for_waves(const Model& model) {
+  constexpr std::int64_t kMostScale = 16;
+  const std::int64_t replicas = std::max(2 * replicas_to_simulate(model), model.generation.replicas / kMostScale);
+  return 2 * replicas > model.generation.replicas ? model.generation.replicas : replicas;
 }
 
 void enlarge(Result& result, const Model& model, double scale) {

@@ -54,6 +54,7 @@ class Server {
     return request.finish_iteration != 0 ? request.finish_iteration - iteration_ : request.remaining;
   }
   double kv_usage() const { return static_cast<double>(kv_capacity_ - kv_room_) / static_cast<double>(kv_capacity_); }
+  std::int64_t iterations() const { return iteration_; }
   std::int64_t running_requests() const { return running_; }
   std::int64_t waiting_requests() const { return static_cast<std::int64_t>(waiting_.size()); }
 

@@ -118,17 +118,16 @@ Totals without_start(const Model& model, const Result& result) {
 
 /// A part of the fleet where that will do, and else the whole.
 Result run_fleet(const Model& model, const RunOptions& options) {
-  constexpr double kLeastRoughScale = 4;
-  const std::int64_t replicas = options.shrinks_fleet ? replicas_to_simulate(model) : model.generation.replicas;
-  if (replicas < model.generation.replicas) {
+  std::int64_t replicas = options.shrinks_fleet ? replicas_to_simulate(model) : model.generation.replicas;
+  while (replicas < model.generation.replicas) {
     const double scale = static_cast<double>(model.generation.replicas) / static_cast<double>(replicas);
     Result part = run_pipeline(miniature_of(model, scale), options, scale);
-    part.fleet_use = starts_in_waves(model, part.steady) ? FleetUse::rough_part : FleetUse::part;
-    // The whole of a small fleet takes little longer.
-    if (part.fleet_use == FleetUse::part || (options.is_rough && scale > kLeastRoughScale)) {
+    const std::int64_t needed = starts_in_waves(model, part.steady) ? replicas_for_waves(model) : replicas;
+    if (needed <= replicas) {
       enlarge(part, model, scale);
       return part;
     }
+    replicas = needed;
   }
   return run_pipeline(model, options, 1);
 }

@@ -1,107 +1,135 @@
-// Weighs the recent groups, and copies them by their weights.
+// Weighs the recent groups by their ages, and copies them by their weights.
 #include "stand_ins.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 namespace grposim::detail {
 namespace {
 
 /// Two ages within this share count as the same.
-constexpr double kAlikeShare = 0.1;
+constexpr double kAlikeShare = 0.03;
+/// Small groups are copied a few at a time, so that the work does not grow as groups get smaller.
+constexpr double kSamplesBetweenCopies = 8;
 
-/// Enough that the longest of a micro-batch is among them, and no more, since the servers' speed changes.
-std::size_t remembered_samples(const Batching& batching) {
+/// Enough that the longest of a micro-batch is among them, and no more, since the lengths change in a run.
+std::size_t remembered_samples(const Model& model) {
+  const Batching& batching = model.policies.batching;
   const std::int64_t rivals = batching.layout == Batching::Layout::packed ? batching.rows : batching.samples;
-  return static_cast<std::size_t>(std::max<std::int64_t>(64, 2 * rivals));
-}
-
-std::size_t least_samples_of(const Model& model) {
-  const auto group = static_cast<std::size_t>(model.workload.group_size);
-  const std::size_t least = std::max<std::size_t>(8, remembered_samples(model.policies.batching) / 64);
-  return (least + group - 1) / group * group;
+  return static_cast<std::size_t>(std::max(32 * model.workload.group_size, 2 * rivals));
 }
 
 }  // namespace
 
 StandIns::StandIns(const World& world)
-    : world_(world),
-      least_samples_(least_samples_of(world.model)),
-      most_recent_(remembered_samples(world.policies.batching) / least_samples_ + 1) {}
+    : world_(world), random_(world.random.derive("stand-ins")), spell_samples_(remembered_samples(world.model)) {
+  if (world.scale == 1) return;
+  const double unit = expected_sample_tokens(world.model.workload) / 16;
+  for (std::size_t age = 0; age < kAges; ++age)
+    least_ages_[age] = unit * std::expm1(kAlikeShare * static_cast<double>(age));
+}
 
-void StandIns::list_ages(double now_s) {
+void StandIns::file_group() {
+  const GroupLives::Life& life = world_.group_lives.begun()[static_cast<std::size_t>(current_.samples.back().group)];
+  now_ = std::max(now_, life.end);
+  const auto age = static_cast<std::size_t>(std::ranges::upper_bound(least_ages_, life.end - life.begin) -
+                                            std::next(least_ages_.begin()));
+  const std::size_t first = std::exchange(filed_samples_, current_.samples.size());
+  current_.ended[age].push_back({first, filed_samples_ - first});
+  new_ages_.push_back(age);
+}
+
+void StandIns::count_ages() {
   const Staleness& policy = world_.policies.staleness;
   const bool drops = (policy.rule == Staleness::Rule::drop || policy.rule == Staleness::Rule::cancel) &&
                      policy.stamp != Staleness::Stamp::token;
-  const auto is_gone = [&](const GroupLife& group) {
-    return group.end_s < now_s || (drops && world_.version - group.version > policy.limit);
-  };
-  const std::vector<GroupLife>& lives = world_.group_lives;
-  while (oldest_ < lives.size() && is_gone(lives[oldest_])) ++oldest_;
-  ages_s_.clear();
-  for (std::size_t index = oldest_; index < lives.size() && lives[index].start_s <= now_s; ++index) {
-    if (!is_gone(lives[index])) ages_s_.push_back(now_s - lives[index].start_s);
+  const std::span<const GroupLives::Life> lives = world_.group_lives.begun();
+  while (drops && stale_ < lives.size() && world_.version - lives[stale_].version > policy.limit) ++stale_;
+  std::size_t counted = stale_;
+  for (std::size_t age = kAges; age-- > 0;) {
+    std::size_t& older = older_[age];
+    while (older < lives.size() && now_ - lives[older].begin >= least_ages_[age]) ++older;
+    groups_[age] = static_cast<double>(std::max(older, counted) - counted);
+    counted = std::max(older, counted);
   }
-}
-
-double StandIns::groups_aged(double age_s) const {
-  // Which way a search goes cannot be predicted, so this one has no branch for it.
-  const auto older_than = [&](double limit_s) {
-    std::size_t first = 0;
-    for (std::size_t count = ages_s_.size(); count > 1; count -= count / 2)
-      first += ages_s_[first + count / 2 - 1] > limit_s ? count / 2 : 0;
-    return first + (!ages_s_.empty() && ages_s_[first] > limit_s ? 1 : 0);
-  };
-  return static_cast<double>(older_than((1 - kAlikeShare) * age_s) - older_than((1 + kAlikeShare) * age_s));
+  // Where groups reach the trainer out of the order in which they ended, the clock is already past theirs.
+  for (const std::size_t age : new_ages_) groups_[age] = std::max(1.0, groups_[age]);
+  new_ages_.clear();
 }
 
 double StandIns::weigh() {
-  Recent& last = recent_.back();
-  const GroupLife& life = world_.group_lives[static_cast<std::size_t>(last.samples.back().group)];
-  list_ages(life.end_s);
-  last.duration_s = life.end_s - life.start_s;
-  last.peers = std::max(1.0, groups_aged(last.duration_s));
+  count_ages();
+  const double elapsed = std::max(1e-3, now_ - std::exchange(weighed_at_, now_));
   double total = 0;
-  for (Recent& group : recent_) {
-    group.weight = &group == &last ? 1 : groups_aged(group.duration_s) / group.peers;
-    total += group.weight;
+  for (std::size_t age = 0; age < kAges; ++age) {
+    if (groups_[age] > 0) {
+      current_.exposure[age] += groups_[age] * elapsed;
+      total += groups_[age] * static_cast<double>(current_.ended[age].size() + previous_.ended[age].size()) /
+               (current_.exposure[age] + previous_.exposure[age]);
+    }
+    weights_up_to_[age] = total;
   }
   return total;
 }
 
+std::span<const Sample> StandIns::next_group(double total_weight) {
+  // Steps of the golden ratio cover the weights more evenly than draws would.
+  phase_ = std::fmod(phase_ + std::numbers::phi, 1);
+  const auto age = static_cast<std::size_t>(std::ranges::lower_bound(weights_up_to_, (1 - phase_) * total_weight) -
+                                            weights_up_to_.begin());
+  const std::size_t newer = current_.ended[age].size();
+  const std::size_t turn = turns_[age]++ % (newer + previous_.ended[age].size());
+  const Spell& spell = turn < newer ? current_ : previous_;
+  const Members& members = spell.ended[age][turn < newer ? turn : turn - newer];
+  return std::span(spell.samples).subspan(members.first, members.count);
+}
+
+std::int32_t StandIns::other_prompt_tokens(std::span<const Sample> group) {
+  const Sample longest = std::ranges::max(group, {}, &Sample::total_tokens);
+  const std::int64_t tokens = std::max<std::int64_t>(1, world_.source->prompt(longest.group, random_).tokens);
+  const std::int64_t total_tokens = longest.total_tokens - longest.prompt_tokens + tokens;
+  const std::int64_t budget = world_.policies.batching.token_budget;
+  const bool fits = total_tokens <= world_.model.generation.max_model_len.value_or(kMaxSampleTokens) &&
+                    (budget == 0 || total_tokens <= budget);
+  return fits ? static_cast<std::int32_t>(tokens) : longest.prompt_tokens;
+}
+
 void StandIns::add_copies(Batcher& batcher) {
-  const double total = weigh();
-  const double for_next = (world_.scale - 1) * static_cast<double>(least_samples_);
+  const double total_weight = weigh();
+  const double for_next =
+      (world_.scale - 1) * std::max(kSamplesBetweenCopies, static_cast<double>(world_.model.workload.group_size));
   const auto is_owed = [&] { return owed_ + for_next >= 0.5; };
   while (is_owed()) {
-    // Steps of the golden ratio cover the weights more evenly than draws would.
-    phase_ = std::fmod(phase_ + std::numbers::phi, 1);
-    auto group = recent_.begin();
-    for (double rest = phase_ * total; group + 1 != recent_.end() && rest >= group->weight; ++group)
-      rest -= group->weight;
-    for (auto sample = group->samples.begin(); sample != group->samples.end() && is_owed(); ++sample, --owed_) {
-      Sample copy = *sample;
-      if (sample == group->samples.begin() || sample[-1].group != sample->group) ++copies_;
+    const std::span<const Sample> group = next_group(total_weight);
+    const std::int32_t more_tokens = other_prompt_tokens(group) - group.front().prompt_tokens;
+    ++copies_;
+    for (Sample copy : group) {
+      if (!is_owed()) break;
       copy.group = -1 - copies_;
       copy.placeholder = true;
+      copy.prompt_tokens += more_tokens;
+      copy.total_tokens += more_tokens;
       batcher.add(copy);
+      --owed_;
     }
   }
 }
 
 void StandIns::precede(const Sample& sample, Batcher& batcher) {
   // All of a group's go before its first sample, so that its own samples stay together and can share a row.
-  const auto ends = [&](const std::vector<Sample>& samples) {
-    return samples.back().group != sample.group &&
-           samples.size() + static_cast<std::size_t>(world_.model.workload.group_size) > least_samples_;
-  };
-  if (recent_.empty() || ends(recent_.back().samples)) {
-    if (!recent_.empty()) add_copies(batcher);
-    if (recent_.size() == most_recent_) recent_.pop_front();
-    recent_.emplace_back();
+  if (!current_.samples.empty() && current_.samples.back().group != sample.group) {
+    file_group();
+    if (owed_ >= -0.5) {
+      add_copies(batcher);
+      if (filed_samples_ >= spell_samples_) {
+        previous_ = std::exchange(current_, {});
+        filed_samples_ = 0;
+      }
+    }
   }
-  recent_.back().samples.push_back(sample);
+  current_.samples.push_back(sample);
   owed_ += world_.scale - 1;
 }
 

@@ -1,8 +1,9 @@
 // What the rest of the fleet would have sent a miniature's trainer.
 #pragma once
 
+#include <array>
 #include <cstddef>
-#include <deque>
+#include <span>
 #include <vector>
 
 #include "batcher.hpp"
@@ -14,8 +15,8 @@ namespace grposim::detail {
 /// long as its slowest row, and the slowest of many is slower.
 ///
 /// Groups that end together are as long as they are old. Behind a full queue they start in waves, so only some ages
-/// occur at any moment. A recent group is therefore copied in proportion to how many groups are now as old as it was
-/// when it ended, over how many were so then.
+/// occur at any moment. Recent groups are therefore filed by the age at which they ended. Each age is copied in
+/// proportion to how many groups would now have it, times the rate at which such groups have lately ended.
 class StandIns {
  public:
   explicit StandIns(const World& world);
@@ -24,26 +25,46 @@ class StandIns {
   [[gnu::noinline]] void precede(const Sample& sample, Batcher& batcher);
 
  private:
-  /// A group, or several small ones that came in a row. The last gives it its duration.
-  struct Recent {
-    std::vector<Sample> samples;
-    double duration_s = 0;
-    double peers = 1;  ///< Of its age when it ended, itself included.
-    double weight = 0;
+  static constexpr std::size_t kAges = 256;
+
+  /// A group's place among the samples of its spell.
+  struct Members {
+    std::size_t first = 0;
+    std::size_t count = 0;
   };
 
-  void list_ages(double now_s);
-  double groups_aged(double age_s) const;
+  /// The groups of a stretch of the run. The stretch in progress and the one before it are remembered.
+  struct Spell {
+    std::vector<Sample> samples;
+    std::array<std::vector<Members>, kAges> ended;
+    std::array<double, kAges> exposure{};  ///< The groups of each age, summed over the clock.
+  };
+
+  void file_group();
+  void count_ages();
   /// Returns the sum of the weights.
   double weigh();
+  std::span<const Sample> next_group(double total_weight);
+  /// Each age has few groups to copy, and their prompts alone would lack the longest of a micro-batch. So a copy gets
+  /// a prompt of its own, unless it would then be too long to train on.
+  std::int32_t other_prompt_tokens(std::span<const Sample> group);
   void add_copies(Batcher& batcher);
 
   const World& world_;
-  std::size_t least_samples_;  ///< Of a `Recent`, so that the work does not grow as groups get smaller.
-  std::size_t most_recent_;
-  std::deque<Recent> recent_;
-  std::vector<double> ages_s_;  ///< Of the groups that may still reach the trainer, the oldest first.
-  std::size_t oldest_ = 0;      ///< In `World::group_lives`.
+  Random random_;
+  std::size_t spell_samples_;
+  std::array<double, kAges> least_ages_{};
+  Spell current_;
+  Spell previous_;
+  std::size_t filed_samples_ = 0;  ///< Of the spell in progress.
+  double now_ = 0;                 ///< The end of the latest group, on the clock of `GroupLives`.
+  double weighed_at_ = 0;
+  std::array<std::size_t, kAges> older_{};  ///< The groups that began longer ago than each least age.
+  std::size_t stale_ = 0;                   ///< The groups that the trainer would no longer take.
+  std::array<double, kAges> groups_{};      ///< Of each age now, whether or not they have ended.
+  std::array<double, kAges> weights_up_to_{};
+  std::array<std::size_t, kAges> turns_{};
+  std::vector<std::size_t> new_ages_;  ///< Of the groups since the last copies.
   double owed_ = 0;
   double phase_ = 0;
   std::int64_t copies_ = 0;

@@ -128,7 +128,6 @@ void Worker::collect(Rollout& rollout, Time ended_at) {
 
   if (static_cast<std::int64_t>(group.samples.size()) < group.size) return;
   admission_.group_collected();
-  if (world_.scale > 1) world_.group_lives[static_cast<std::size_t>(group.index)].end_s = to_seconds(ended_at);
   if (waiting_.deals_groups()) leave_server(group.prompts[0].first);
   group.complete_at = world_.clock.now();
   if (!group.cancelled) {
@@ -175,7 +174,10 @@ void Worker::open_group() {
   Group& group = groups_.acquire();
   group.index = groups_opened_++;
   group.stamp = world_.version;
-  if (world_.scale > 1) world_.group_lives.push_back({world_.clock.now_s(), world_.version});
+  if (world_.scale > 1) {
+    world_.group_lives.open(world_.version,
+                            world_.totals[Count::started_samples] + static_cast<double>(workload_.group_size) / 2);
+  }
   Random random = prompts_.derive(static_cast<std::uint64_t>(group.index));
   group.data_set = world_.source->data_set(group.index);
   group.prompt = world_.source->prompt(group.index, random);

@@ -250,6 +250,8 @@ Time Worker::book_reward(Rollout& rollout, Time start) {
 
 void Worker::finish(Rollout& rollout) {
   ended_.push_back({&rollout, world_.clock.now()});
+  if (world_.scale > 1)
+    world_.group_lives.end_rollout(rollout.group->index, world_.totals[Count::started_samples], fleet_.server_load());
   if (--generating_ == 0 && on_drained_) std::exchange(on_drained_, nullptr)();
   return_environment();
   if (waiting_.is_lockstep_complete()) release_lockstep();

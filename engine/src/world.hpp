@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "clock.hpp"
+#include "group_lives.hpp"
 #include "grposim/engine/simulate.hpp"
 #include "inlining.hpp"
 #include "limiter.hpp"
@@ -20,19 +21,6 @@ enum class Pass : std::int64_t {
   visit = 8,     ///< Follows a pointer to a rollout.
   reset = 16,    ///< Reads and clears a row.
   compare = 64,  ///< Reads neighbouring numbers.
-};
-
-/// What an adaptive cap sees of the servers.
-struct ServerLoad {
-  double highest_kv_usage = 0;
-  std::int64_t running = 0;
-  std::int64_t waiting = 0;
-};
-
-struct GroupLife {
-  double start_s = 0;
-  std::int64_t version = 0;
-  double end_s = HUGE_VAL;  ///< Of its last rollout, once that has been collected.
 };
 
 /// What the stages of one simulation share.
@@ -81,8 +69,8 @@ struct World {
   const Model& model;
   const Policies& policies;
   const RunOptions& options;
-  const double scale;                  ///< The real replicas that each simulated one stands for.
-  std::vector<GroupLife> group_lives;  ///< By index. Only a miniature keeps them, for its stand-ins.
+  const double scale;      ///< The real replicas that each simulated one stands for.
+  GroupLives group_lives;  ///< Only a miniature keeps them, for its stand-ins.
   const Random random;
   std::vector<DataSet> data_sets;  ///< With the lengths of the step in progress.
   const std::unique_ptr<const RolloutSource> source;

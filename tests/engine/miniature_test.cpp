@@ -35,6 +35,15 @@ Summary mean_of(const Model& model, bool shrinks_fleet, std::uint64_t seeds) {
   return summarise(sum, 0);
 }
 
+void check_part_against_whole(const Model& model) {
+  const Summary whole = mean_of(model, false, 3);
+  const Summary part = mean_of(model, true, 12);
+  CHECK(part.seconds_per_step == Approx(whole.seconds_per_step).epsilon(0.03));
+  CHECK(part.tokens_per_second == Approx(whole.tokens_per_second).epsilon(0.03));
+  CHECK(part.mean_staleness == Approx(whole.mean_staleness).epsilon(0.03));
+  CHECK(part.drop_fraction == Approx(whole.drop_fraction).margin(0.01));
+}
+
 using Changes = std::map<std::string, std::function<void(Model&)>>;
 
 }  // namespace
@@ -84,35 +93,43 @@ TEST_CASE("a part of a large fleet is within 3% of the whole", "[slow]") {
     Model model = large_model();
     change(model);
     REQUIRE(replicas_to_simulate(model) < model.generation.replicas / 2);
-    const Summary whole = mean_of(model, false, 3);
-    const Summary part = mean_of(model, true, 12);
-    CHECK(part.seconds_per_step == Approx(whole.seconds_per_step).epsilon(0.03));
-    CHECK(part.tokens_per_second == Approx(whole.tokens_per_second).epsilon(0.03));
-    CHECK(part.mean_staleness == Approx(whole.mean_staleness).epsilon(0.03));
-    CHECK(part.drop_fraction == Approx(whole.drop_fraction).margin(0.01));
+    check_part_against_whole(model);
   }
 }
 
-TEST_CASE("a run whose rollouts start in waves behind a full queue is simulated whole") {
+TEST_CASE("a part has micro-batches of like lengths behind a full queue, as the whole fleet does", "[slow]") {
+  const Changes changes = {
+      {"the queue is often full", [](Model& model) { model.training.forward_per_token_s /= 3; }},
+      {"rollouts start in waves", [](Model&) {}},
+      {"prompts make the longest row",
+       [](Model& model) { model.workload.prompt_tokens = {.median = 800, .sigma = 0.4}; }},
+  };
+  for (const auto& [name, change] : changes) {
+    INFO(name);
+    Model model = large_model();
+    model.generation.replicas = 128;
+    model.training.forward_per_token_s *= 3;
+    model.policies.batching.layout = Batching::Layout::packed;
+    model.policies.batching.rows = model.policies.batching.samples = 256;
+    model.policies.consumption.micro_batches_per_update = 16;
+    model.schedule.steps = 24;
+    change(model);
+    REQUIRE(simulate(model, {.shrinks_fleet = true}).replicas_simulated < model.generation.replicas);
+    check_part_against_whole(model);
+  }
+}
+
+TEST_CASE("waves double the part, or bring in the whole of a small fleet") {
   Model model = large_model();
   model.schedule.steps = 16;
-  model.training.forward_per_token_s *= 3;
+  model.training.forward_per_token_s *= 6;
+  CHECK(simulate(model, {.shrinks_fleet = true}).replicas_simulated == 2 * replicas_to_simulate(model));
+
+  model.generation.replicas = 48;
+  REQUIRE(replicas_to_simulate(model) < model.generation.replicas);
   const Result result = simulate(model, {.shrinks_fleet = true});
   CHECK(result.replicas_simulated == model.generation.replicas);
   CHECK(result.summary.mean_staleness == simulate(model).summary.mean_staleness);
-}
-
-TEST_CASE("a rough look at waves has micro-batches of like lengths, as the whole fleet does", "[slow]") {
-  Model model = large_model();
-  model.generation.replicas = 128;
-  model.training.forward_per_token_s *= 3;
-  model.policies.batching.layout = Batching::Layout::packed;
-  model.policies.batching.rows = model.policies.batching.samples = 256;
-  model.policies.consumption.micro_batches_per_update = 16;
-  model.schedule.steps = 24;
-  const Result part = simulate(model, {.shrinks_fleet = true, .is_rough = true});
-  CHECK(part.fleet_use == FleetUse::rough_part);
-  CHECK(part.summary.seconds_per_step == Approx(simulate(model).summary.seconds_per_step).epsilon(0.06));
 }
 
 TEST_CASE("a run that hangs on its slowest rollout or fullest server is simulated whole") {

@@ -42,14 +42,15 @@ void compare_fleets(const Model& model) {
     Totals sum;
     for (std::uint64_t seed = 0; seed < seeds; ++seed) {
       const Result result = simulate(model, {.seed = seed, .max_work = INT64_MAX, .shrinks_fleet = shrinks_fleet});
-      if (shrinks_fleet && result.fleet_use != FleetUse::part) throw InputError("no part stands for this fleet");
+      if (shrinks_fleet && result.replicas_simulated == model.generation.replicas)
+        throw InputError("no part stands for this fleet");
       sum += result.steady;
     }
     const Summary summary = summarise(sum, 0);
     return fmt::format(R"({{"seconds_per_step": {}, "tokens_per_second": {}, "mean_staleness": {}}})",
                        summary.seconds_per_step, summary.tokens_per_second, summary.mean_staleness);
   };
-  fmt::print(R"({{"whole": {}, "part": {}}})", means(false, 2), means(true, 16));
+  fmt::print(R"({{"whole": {}, "part": {}}})", means(false, 6), means(true, 32));
 }
 
 /// One server that is always full. Per rollout: one length draw, one pop, one push and the closed-form advance.

@@ -32,6 +32,13 @@ LONGER = "workload.completion_tokens.mean=10000 max_completion_length=40960 toke
 FLEET = "generation.replicas=64 training.forward.base_s=1e-3 training.forward.per_token_s=1e-6"
 FULL_FLEET = f"{FLEET} max_inflight_tasks=16384 gradient_accumulation_steps=128 queue_maxsize=32768 max_steps=125"
 FOUR_TIMES = "num_processes=2048 generation.replicas=1024 max_inflight_tasks=131072 queue_maxsize=131072"
+# Twice the servers often fill the queue. With a rarer sync it is nearly always full, so rollouts start in waves.
+FLEETS = {
+    "1,024 GPUs": "",
+    "with twice the servers": "generation.replicas=512",
+    "with a sync every 4 steps": "weight_sync_steps=4",
+    "4,096 GPUs with a sync every 4 steps": f"{FOUR_TIMES} weight_sync_steps=4",
+}
 UNIT_ROLLOUTS = 10_000_000
 
 Figures = dict[str, Any]
@@ -220,10 +227,12 @@ class Benchmark:
         self.command("run on 1,024 GPUs", 8, 1000, "run", LARGE)
         self.command("run on 4,096 GPUs", 25, 1000, "run", LARGE, "--set", FOUR_TIMES)
         self.command("tune on 1,024 GPUs", 50, 1000, "tune", LARGE)
-        fleets = self.native("fleets", "max_steps=32", LARGE)
-        for key, whole in fleets["whole"].items():
-            error = abs(100 * fleets["part"][key] / whole - 100)
-            self.at_most(f"a part of the fleet differs from the whole in {key}", error, 3, "%")
+
+    def fleets(self) -> None:
+        for name, changes in FLEETS.items():
+            fleets = self.native("fleets", f"max_steps=32 {changes}", LARGE)
+            for key, whole in fleets["whole"].items():
+                self.at_most(f"{name}: {key}", abs(100 * fleets["part"][key] / whole - 100), 3, "%")
 
     def calibrate(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -237,7 +246,7 @@ class Benchmark:
 
 
 def main() -> int:
-    parts = ["floor", "simpy", "vidur", "scaling", "sweep", "tune", "logs", "large", "calibrate", "read_log"]
+    parts = ["floor", "simpy", "vidur", "scaling", "sweep", "tune", "logs", "large", "fleets", "calibrate", "read_log"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, metavar="PART", help=", ".join(parts))
     parser.add_argument("--build", type=Path, help="use the programs in this folder as they are, and build nothing")

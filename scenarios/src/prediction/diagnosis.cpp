@@ -176,10 +176,9 @@ std::string binding_limit(const Prediction& prediction, std::span<const Repeat> 
 using StageGains = std::array<double, kStageCount>;
 
 /// What halving each stage gains in one cost set, on the seed that gave `result`.
-StageGains halving_gains(const Scenario& scenario, std::size_t repeat, const Result& result, Effort effort) {
+StageGains halving_gains(const Scenario& scenario, std::size_t repeat, const Result& result, const Effort& effort) {
   const Model model = with_horizon(make_plan(scenario, repeat).model);
   const Totals& totals = result.steady;
-  effort.is_rough = result.fleet_use != FleetUse::whole;
   const double rate = totals.ratio(Count::trained_tokens, Count::seconds);
   StageGains gains{};
   for (std::size_t index = 0; index < kStageCount; ++index) {

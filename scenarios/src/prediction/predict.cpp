@@ -31,12 +31,6 @@ double sigma_between(const Prediction& from, const Prediction& to) {
   return std::hypot(std::max(models, own), run_sigma(), change.sigma());
 }
 
-double gain_sigma(const Prediction& from, const Prediction& to) {
-  constexpr double kRoughSigma = 0.05;
-  return std::hypot(sigma_between(from, to),
-                    std::max(from.fleet_use, to.fleet_use) == FleetUse::rough_part ? kRoughSigma : 0);
-}
-
 /// The interval of a few gains of one sign must not reach across 0 where their odds do not. So its end on that side is
 /// taken as a factor, and the other end is not, which one gain near 0 would blow up.
 Interval signed_interval_of(std::vector<double> gains) {
@@ -111,7 +105,7 @@ std::vector<double> paired_log_gains(const Prediction& from, const Prediction& t
 }
 
 double gain_odds(const Prediction& from, const Prediction& to) {
-  const double sigma = gain_sigma(from, to);
+  const double sigma = sigma_between(from, to);
   std::vector<double> odds = paired_log_gains(from, to);
   for (double& gain : odds) gain = sigma > 0 ? std::erfc(-gain / sigma / std::numbers::sqrt2) / 2 : gain > 0 ? 1 : 0;
   return mean_of(odds);
@@ -119,7 +113,7 @@ double gain_odds(const Prediction& from, const Prediction& to) {
 
 Interval throughput_gain(const Prediction& from, const Prediction& to) {
   const auto [gain, low, high] = signed_interval_of(paired_log_gains(from, to));
-  const double error = kZ90 * gain_sigma(from, to);
+  const double error = kZ90 * sigma_between(from, to);
   return {std::expm1(gain), std::expm1(gain - std::hypot(gain - low, error)),
           std::expm1(gain + std::hypot(high - gain, error))};
 }

@@ -141,7 +141,6 @@ Prediction gather(Prediction prediction, std::span<const Repeat> repeats, double
     prediction.runs.push_back(repeat.result ? std::optional(repeat.result->summary) : std::nullopt);
     if (!repeat.result) continue;
     prediction.replicas_simulated = std::min(prediction.replicas_simulated, repeat.result->replicas_simulated);
-    prediction.fleet_use = std::max(prediction.fleet_use, repeat.result->fleet_use);
     prediction.per_step += repeat.result->steady;
     merge(prediction.staleness, repeat.result->staleness);
     merge(prediction.staleness_steps, repeat.result->staleness_steps);

@@ -12,8 +12,8 @@ namespace grposim {
 namespace {
 
 constexpr std::size_t kMostAdvice = 6;
-/// For an offer that needs all of a fleet of which a part serves the run itself.
-constexpr std::size_t kRepeatsOfWholeFleet = 3;
+/// For an offer that needs far more of the fleet than the part that serves the run itself.
+constexpr std::size_t kCostlyRepeats = 3;
 constexpr double kPlainLoss = 0.1;
 /// Of two sizes of one change, the larger must gain this much more to be worth its price.
 constexpr double kWorthLargerStep = 0.05;
@@ -64,18 +64,21 @@ bool is_fresher_for_free(const Prediction& base, const Prediction& changed) {
          changed["drop_fraction"].value <= base["drop_fraction"].value + kNearExcess;
 }
 
+bool is_from_a_part(const Prediction& prediction) {
+  return prediction.replicas_simulated < prediction.plan.model.generation.replicas;
+}
+
 /// A third of the base's repeats, each paired with one of its own. Most offers gain nothing, which a third of those is
 /// enough to show.
 std::vector<Prediction> simulate_offers(const Prediction& base, std::span<const Offer> offers, Effort effort) {
   const std::size_t all = base.runs.size();
   const std::size_t repeats = std::min(all, std::clamp<std::size_t>(all / 3, 4, 12));
   effort.repeats = static_cast<int>(repeats);
-  effort.is_rough = base.fleet_use == FleetUse::part;
   Simulations simulations(std::move(effort));
   std::vector<Scenario> scenarios;
   std::ranges::transform(offers, std::back_inserter(scenarios), &Offer::scenario);
   const std::vector<std::size_t> points = simulations.points_for(std::move(scenarios));
-  simulations.extend(points, std::max<std::size_t>(base.fleet_use == FleetUse::part ? 1 : 2, repeats / 3));
+  simulations.extend(points, std::max<std::size_t>(is_from_a_part(base) ? 1 : 2, repeats / 3));
   std::vector<std::size_t> open = points;
   // A large fleet's repeats are costly and hardly noisy, so a plain loss in the first ends the trial.
   std::erase_if(open, [&](std::size_t point) {
@@ -89,11 +92,11 @@ std::vector<Prediction> simulate_offers(const Prediction& base, std::span<const 
     const Prediction& changed = simulations[points[i]];
     if (std::ranges::count(open, points[i]) == 0) continue;
     if ((!offers[i].only_if_fresher && may_gain_clearly(base, changed)) || may_be_fresher_for_free(base, changed))
-      (base.fleet_use == FleetUse::part && changed.fleet_use == FleetUse::whole ? costly : hopeful)
+      (is_from_a_part(base) && changed.replicas_simulated >= 2 * base.replicas_simulated ? costly : hopeful)
           .push_back(points[i]);
   }
   simulations.extend(hopeful);
-  simulations.extend(costly, kRepeatsOfWholeFleet);
+  simulations.extend(costly, kCostlyRepeats);
   return simulations.predictions(points);
 }
 

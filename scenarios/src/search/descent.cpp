@@ -22,7 +22,6 @@ constexpr double kWorthPolishing = 1.03;
 
 Effort rough(Effort effort) {
   effort.repeats = kRoughRepeats;
-  effort.is_rough = true;
   return effort;
 }
 

@@ -125,13 +125,6 @@ struct DataSetCounts {
   bool operator==(const DataSetCounts&) const = default;
 };
 
-/// How much of the fleet was simulated. Of several runs, the latest in this list speaks for all.
-enum class FleetUse {
-  part,  ///< Which is within 3% of the whole.
-  whole,
-  rough_part,  ///< Which `RunOptions::is_rough` kept, though it may be 8% off.
-};
-
 struct Result {
   Summary summary;
   Totals steady;  ///< From the end of the first quarter of the steps to the end of the last.
@@ -139,7 +132,6 @@ struct Result {
   std::vector<Totals> steps;      ///< Each from the end of the step before.
   std::int64_t held_samples = 0;  ///< Started, and at the end neither trained on nor thrown away.
   std::int64_t replicas_simulated = 0;
-  FleetUse fleet_use = FleetUse::whole;
 
   // For the steady window.
   Histogram staleness;

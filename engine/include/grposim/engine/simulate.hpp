@@ -23,12 +23,10 @@ struct RunOptions {
   Observer* observer = nullptr;
   const std::atomic<bool>* stop = nullptr;  ///< Set it from any thread to end the run with Cancelled.
   std::int64_t max_work = 40'000'000;       ///< Events and requests; a few seconds' worth.
-  /// Simulate only `replicas_to_simulate`, and scale the result up. If that part proves unfit, the whole is simulated
-  /// after it. An observer sees both.
+  /// Simulate only `replicas_to_simulate`, and scale the result up. If that part proves too small, a larger one or the
+  /// whole is simulated after it. An observer sees both.
   bool shrinks_fleet = false;
   std::atomic<std::int64_t>* work_done = nullptr;  ///< The run adds its work to it, as `max_work` counts it.
-  /// Keep to the part even where it proves unfit, unless the fleet is so small that the whole costs little more.
-  bool is_rough = false;
 };
 
 /// The run cannot go on. `cause` lets a caller name its own options.

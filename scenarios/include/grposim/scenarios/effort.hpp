@@ -20,7 +20,6 @@ struct Effort {
   /// Called from the working threads, one call at a time.
   std::function<void(std::size_t done, std::size_t total)> progress;
   std::atomic<std::int64_t>* work_done = nullptr;  ///< Every simulation adds its events and requests to it.
-  bool is_rough = false;  ///< For the trials of a search, of a diagnosis and of advice. See `RunOptions::is_rough`.
 };
 
 /// Calls `work` for every index on a thread pool. Of the calls that throw, the lowest index's error is rethrown.
