@@ -14,6 +14,13 @@ constexpr double kLeastReplicas = 16;
 constexpr double kLeastGroups = 32;
 constexpr double kLeastSamples = 512;
 
+/// The share of the time with a blocked worker above which rollouts start in waves.
+constexpr double kBlockedInWaves = 0.8;
+constexpr std::int64_t kMostScaleInWaves = 16;
+/// Past either of these, parts of any size were found over 3% off: in step time, and in staleness.
+constexpr double kMostBlocked = 0.9;
+constexpr double kMostOvershoot = 0.15;
+
 template <typename Choice>
 bool is_among(Choice choice, std::initializer_list<Choice> allowed) {
   return std::ranges::find(allowed, choice) != allowed.end();
@@ -163,16 +170,16 @@ Model miniature_of(const Model& model, double scale) {
   return small;
 }
 
-bool starts_in_waves(const Model& model, const Totals& steady) {
-  const Policies& policies = model.policies;
-  return policies.queue.overflow == Queueing::Overflow::block && policies.queue.capacity_samples &&
-         steady.ratio(Count::gate_backpressure_s, Count::seconds) > 0.8;
-}
-
-std::int64_t replicas_for_waves(const Model& model) {
-  constexpr std::int64_t kMostScale = 16;
-  const std::int64_t replicas = std::max(2 * replicas_to_simulate(model), model.generation.replicas / kMostScale);
-  return 2 * replicas > model.generation.replicas ? model.generation.replicas : replicas;
+std::int64_t replicas_needed(const Model& model, const Result& part, const Overshoot& overshoot) {
+  const Queueing& queue = model.policies.queue;
+  const std::int64_t all = model.generation.replicas;
+  const bool may_block = queue.overflow == Queueing::Overflow::block && queue.capacity_samples;
+  const double blocked = may_block ? part.steady.ratio(Count::gate_backpressure_s, Count::seconds) : 0;
+  const bool is_coarse = blocked > kMostBlocked || overshoot.share() > kMostOvershoot;
+  if (blocked <= kBlockedInWaves && !is_coarse) return part.replicas_simulated;
+  const std::int64_t for_waves = std::max(2 * replicas_to_simulate(model), all / kMostScaleInWaves);
+  if (part.replicas_simulated < for_waves) return 2 * for_waves > all ? all : for_waves;
+  return is_coarse ? all : part.replicas_simulated;
 }
 
 void enlarge(Result& result, const Model& model, double scale) {

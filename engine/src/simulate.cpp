@@ -68,7 +68,12 @@ double length_bin_tokens(const Workload& workload) {
   return widest_tokens;
 }
 
-Result run_pipeline(const Model& model, const RunOptions& options, double scale) {
+struct Run {
+  Result result;
+  Overshoot overshoot;
+};
+
+Run run_pipeline(const Model& model, const RunOptions& options, double scale) {
   Pipeline pipeline(model, options, scale);
   World& world = pipeline.world;
   Result& result = world.result;
@@ -86,7 +91,7 @@ Result run_pipeline(const Model& model, const RunOptions& options, double scale)
   result.held_samples = world.held_samples;
   result.replicas_simulated = model.generation.replicas;
   if (options.work_done != nullptr) *options.work_done += world.work();
-  return std::move(result);
+  return {std::move(result), world.overshoot};
 }
 
 /// All the steps, as if the first had been an ordinary one.
@@ -121,15 +126,15 @@ Result run_fleet(const Model& model, const RunOptions& options) {
   std::int64_t replicas = options.shrinks_fleet ? replicas_to_simulate(model) : model.generation.replicas;
   while (replicas < model.generation.replicas) {
     const double scale = static_cast<double>(model.generation.replicas) / static_cast<double>(replicas);
-    Result part = run_pipeline(miniature_of(model, scale), options, scale);
-    const std::int64_t needed = starts_in_waves(model, part.steady) ? replicas_for_waves(model) : replicas;
+    auto [part, overshoot] = run_pipeline(miniature_of(model, scale), options, scale);
+    const std::int64_t needed = replicas_needed(model, part, overshoot);
     if (needed <= replicas) {
       enlarge(part, model, scale);
-      return part;
+      return std::move(part);
     }
     replicas = needed;
   }
-  return run_pipeline(model, options, 1);
+  return run_pipeline(model, options, 1).result;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // A part of a large fleet against the whole of it.
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 
 #include "engine/models.hpp"
@@ -25,6 +26,18 @@ Model large_model() {
   model.policies.batching.rows = 64;
   model.policies.batching.samples = 512;
   model.policies.consumption.micro_batches_per_update = 4;
+  return model;
+}
+
+/// 128 replicas, and a micro-batch that lasts as long as the longest of 256 samples.
+Model wide_model(double slower_trainer) {
+  Model model = large_model();
+  model.generation.replicas = 128;
+  model.training.forward_per_token_s *= slower_trainer;
+  model.policies.batching.layout = Batching::Layout::packed;
+  model.policies.batching.rows = model.policies.batching.samples = 256;
+  model.policies.consumption.micro_batches_per_update = 16;
+  model.schedule.steps = 24;
   return model;
 }
 
@@ -97,39 +110,27 @@ TEST_CASE("a part of a large fleet is within 3% of the whole", "[slow]") {
   }
 }
 
-TEST_CASE("a part has micro-batches of like lengths behind a full queue, as the whole fleet does", "[slow]") {
-  const Changes changes = {
-      {"the queue is often full", [](Model& model) { model.training.forward_per_token_s /= 3; }},
-      {"rollouts start in waves", [](Model&) {}},
-      {"prompts make the longest row",
-       [](Model& model) { model.workload.prompt_tokens = {.median = 800, .sigma = 0.4}; }},
-  };
-  for (const auto& [name, change] : changes) {
-    INFO(name);
-    Model model = large_model();
-    model.generation.replicas = 128;
-    model.training.forward_per_token_s *= 3;
-    model.policies.batching.layout = Batching::Layout::packed;
-    model.policies.batching.rows = model.policies.batching.samples = 256;
-    model.policies.consumption.micro_batches_per_update = 16;
-    model.schedule.steps = 24;
-    change(model);
-    REQUIRE(simulate(model, {.shrinks_fleet = true}).replicas_simulated < model.generation.replicas);
+TEST_CASE("behind a full queue a part has micro-batches of like lengths, as the whole fleet does", "[slow]") {
+  std::set<std::int64_t> sizes;
+  for (const double slower_trainer : {1.35, 1.45}) {
+    INFO(slower_trainer);
+    const Model model = wide_model(slower_trainer);
     check_part_against_whole(model);
+    for (std::uint64_t seed = 0; seed < 6; ++seed)
+      sizes.insert(simulate(model, {.seed = seed, .shrinks_fleet = true}).replicas_simulated);
   }
+  // Waves double the part.
+  CHECK(sizes == std::set<std::int64_t>{16, 32});
 }
 
-TEST_CASE("waves double the part, or bring in the whole of a small fleet") {
-  Model model = large_model();
-  model.schedule.steps = 16;
-  model.training.forward_per_token_s *= 6;
-  CHECK(simulate(model, {.shrinks_fleet = true}).replicas_simulated == 2 * replicas_to_simulate(model));
-
-  model.generation.replicas = 48;
-  REQUIRE(replicas_to_simulate(model) < model.generation.replicas);
-  const Result result = simulate(model, {.shrinks_fleet = true});
-  CHECK(result.replicas_simulated == model.generation.replicas);
-  CHECK(result.summary.mean_staleness == simulate(model).summary.mean_staleness);
+TEST_CASE("waves that a part would get wrong are simulated whole", "[slow]") {
+  Model overshooting = wide_model(12);
+  overshooting.policies.staleness = {.rule = Staleness::Rule::drop, .limit = 1};
+  for (const Model& model : {wide_model(3), overshooting}) {
+    const Result result = simulate(model, {.shrinks_fleet = true});
+    CHECK(result.replicas_simulated == model.generation.replicas);
+    CHECK(result.summary.mean_staleness == simulate(model).summary.mean_staleness);
+  }
 }
 
 TEST_CASE("a run that hangs on its slowest rollout or fullest server is simulated whole") {

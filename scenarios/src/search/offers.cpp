@@ -20,6 +20,9 @@ constexpr std::size_t kMostSplitsToTry = 3;
 constexpr double kRarerBy = 10;
 /// A knob is simulated where the arithmetic gives it this much.
 constexpr double kLeastPromise = 1.015;
+/// A split is not simulated where its trainer, even if it never waited, would have under this share of the present
+/// speed.
+constexpr double kHopeless = 0.5;
 
 /// The lever's values nearest to a quarter, half, twice and four times where it stands.
 std::vector<double> neighbours(const Lever& lever) {
@@ -175,6 +178,7 @@ class OfferList {
     if (generation == 0) return;
     add({training, 2 * generation, width});
     for (Candidate& split : splits()) {
+      if (split.pace.tokens / split.pace.training_s < kHopeless * base_["tokens_per_second"].value) continue;
       if (const Needs needs = needs_of(split);
           searched_ == nullptr || needs == Needs::memory_check || !space_.knows_gpus())
         offers_.push_back({std::move(split.scenario), Trade::nothing, "split", needs});
