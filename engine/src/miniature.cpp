@@ -19,7 +19,7 @@ constexpr double kBlockedInWaves = 0.8;
 constexpr std::int64_t kMostScaleInWaves = 16;
 /// Past either of these, parts of any size were found over 3% off: in step time, and in staleness.
 constexpr double kMostBlocked = 0.9;
-constexpr double kMostOvershoot = 0.15;
+constexpr double kMostOvershoot = 0.02;
 
 template <typename Choice>
 bool is_among(Choice choice, std::initializer_list<Choice> allowed) {
@@ -147,6 +147,18 @@ auto shared_limits(AnyModel& model) {
 
 bool scores_in_turn(const Model& model) { return model.policies.scoring.place != Scoring::Place::concurrent; }
 
+/// Where the trainer hardly waits and nothing holds generation back, the queue gathers the difference of their rates.
+/// An error of 2% in one of them is then ten times as large in the staleness.
+bool is_near_balance(const Result& part) {
+  constexpr double kLeastWait = 0.15;
+  constexpr double kLeastBrake = 0.05;
+  const Totals& steady = part.steady;
+  const Totals filling = part.whole - steady;
+  return steady[Phase::wait] < kLeastWait * steady[Count::seconds] &&
+         summarise(steady, 0).stale_drop_fraction < kLeastBrake &&
+         filling[Count::gate_backpressure_s] + filling[Count::gate_credit_s] < kLeastBrake * filling[Count::seconds];
+}
+
 }  // namespace
 
 Model miniature_of(const Model& model, double scale) {
@@ -173,9 +185,11 @@ Model miniature_of(const Model& model, double scale) {
 std::int64_t replicas_needed(const Model& model, const Result& part, const Overshoot& overshoot) {
   const Queueing& queue = model.policies.queue;
   const std::int64_t all = model.generation.replicas;
+  if (is_near_balance(part)) return all;
   const bool may_block = queue.overflow == Queueing::Overflow::block && queue.capacity_samples;
   const double blocked = may_block ? part.steady.ratio(Count::gate_backpressure_s, Count::seconds) : 0;
-  const bool is_coarse = blocked > kMostBlocked || overshoot.share() > kMostOvershoot;
+  const bool is_coarse =
+      blocked > kMostBlocked || overshoot.weighted_rollouts() > kMostOvershoot * part.whole[Count::started_samples];
   if (blocked <= kBlockedInWaves && !is_coarse) return part.replicas_simulated;
   const std::int64_t for_waves = std::max(2 * replicas_to_simulate(model), all / kMostScaleInWaves);
   if (part.replicas_simulated < for_waves) return 2 * for_waves > all ? all : for_waves;

@@ -10,7 +10,8 @@ namespace grposim::detail {
 Model miniature_of(const Model& model, double scale);
 
 /// How many replicas it takes to stand for the whole, given what a part of them did. Behind a queue that is nearly
-/// always full, all rollouts start in waves, which take a larger part or the whole fleet.
+/// always full, all rollouts start in waves, which take a larger part or the whole fleet. So does a queue that fills
+/// only slowly.
 std::int64_t replicas_needed(const Model& model, const Result& part, const Overshoot& overshoot);
 
 /// Turns a miniature's counts into those of the whole fleet.

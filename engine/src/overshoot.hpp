@@ -13,18 +13,16 @@ class Overshoot {
   void start_rollout() { ++rollouts_; }
 
   void complete_group(std::int64_t in_flight) {
-    const double share = static_cast<double>(std::exchange(rollouts_, 0)) / static_cast<double>(in_flight + 1);
-    sum_ += share;
-    sum_of_squares_ += share * share;
+    const auto rollouts = static_cast<double>(std::exchange(rollouts_, 0));
+    weighted_rollouts_ += rollouts * rollouts / static_cast<double>(in_flight + 1);
   }
 
-  /// As a share of the rollouts in flight. Each overshoot counts by its size.
-  double share() const { return sum_ > 0 ? sum_of_squares_ / sum_ : 0; }
+  /// Each counts by the share of those in flight that started with it, since a few more make no difference.
+  double weighted_rollouts() const { return weighted_rollouts_; }
 
  private:
   std::int64_t rollouts_ = 0;
-  double sum_ = 0;
-  double sum_of_squares_ = 0;
+  double weighted_rollouts_ = 0;
 };
 
 }  // namespace grposim::detail

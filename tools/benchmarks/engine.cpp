@@ -38,12 +38,11 @@ void time_engine(const Model& model) {
 
 /// The mean over seeds of the whole fleet and of the part that stands for it, which is noisier and gets more of them.
 void compare_fleets(const Model& model) {
+  if (replicas_to_simulate(model) == model.generation.replicas) throw InputError("no part stands for this fleet");
   const auto means = [&](bool shrinks_fleet, std::uint64_t seeds) {
     Totals sum;
     for (std::uint64_t seed = 0; seed < seeds; ++seed) {
       const Result result = simulate(model, {.seed = seed, .max_work = INT64_MAX, .shrinks_fleet = shrinks_fleet});
-      if (shrinks_fleet && result.replicas_simulated == model.generation.replicas)
-        throw InputError("no part stands for this fleet");
       sum += result.steady;
     }
     const Summary summary = summarise(sum, 0);

@@ -161,6 +161,13 @@ class OfferList {
     return found;
   }
 
+  /// Whether its trainer alone would need over twice the time that the run takes now, so that no trial is needed.
+  bool overloads_trainer(const Candidate& split) const {
+    const Pace now = pace_of(plan_, std::nullopt);
+    const double slower = (split.pace.training_s / split.pace.tokens) / (now.training_s / now.tokens);
+    return slower * base_.per_step[Phase::compute] > 2 * base_.per_step[Count::seconds];
+  }
+
   Needs needs_of(const Candidate& split) const {
     const bool shrinks = split.choice.layout.training_gpus < plan_.deployment.training_gpus;
     return shrinks && !space_.counts_memory() && !base_.scenario.calibrated_on.empty() ? Needs::memory_check
@@ -178,7 +185,7 @@ class OfferList {
     if (generation == 0) return;
     add({training, 2 * generation, width});
     for (Candidate& split : splits()) {
-      if (split.pace.tokens / split.pace.training_s < kHopeless * base_["tokens_per_second"].value) continue;
+      if (overloads_trainer(split)) continue;
       if (const Needs needs = needs_of(split);
           searched_ == nullptr || needs == Needs::memory_check || !space_.knows_gpus())
         offers_.push_back({std::move(split.scenario), Trade::nothing, "split", needs});
