@@ -17,6 +17,8 @@ constexpr int kMostRounds = 3;
 constexpr int kMostHalvings = 3;
 constexpr double kNearLimit = 0.9;
 constexpr double kWithinDoubt = 0.25;
+constexpr std::ptrdiff_t kScannedAtOnce = 4;
+constexpr double kHopelessDrops = 0.1;
 /// A knob's next value is simulated unless the arithmetic makes it slower by more than this.
 constexpr double kWorthPolishing = 1.03;
 
@@ -117,6 +119,22 @@ std::vector<Lever> Descent::levers_of(const Trial& trial) const {
   return levers;
 }
 
+std::vector<Choice> Descent::scan(const Trial& from, const Lever& lever) {
+  const std::vector<Choice> all = choices_at(from, lever, values_to_search(lever));
+  if (lever.key != from.plan.names.slots) return all;
+  double least_drops = 1;
+  for (auto end = all.begin(); end != all.end();) {
+    const auto begin = std::exchange(end, std::ranges::next(end, kScannedAtOnce, all.end()));
+    for (const Trial* trial : simulate({begin, end})) {
+      if (simulations_[trial->point].failure) continue;
+      const double drops = simulations_[trial->point]["drop_fraction"].value;
+      least_drops = std::min(least_drops, drops);
+      if (drops > least_drops + space_.request().max_drop_fraction + kHopelessDrops) return {all.begin(), end};
+    }
+  }
+  return all;
+}
+
 const Trial* Descent::along(const Trial* from, std::size_t lever, bool thorough) {
   for (const Trial* last = nullptr; from != last;) {
     last = from;
@@ -125,8 +143,7 @@ const Trial* Descent::along(const Trial* from, std::size_t lever, bool thorough)
     const Lever& moved = levers[lever];
     // Far outside the limits, the nearest values often do no better.
     const bool scans = std::exchange(thorough, false) || (lever == 0 && from->excess > 0);
-    const std::vector<Choice> choices =
-        choices_at(*from, moved, scans ? values_to_search(moved) : values_beside(moved, 1));
+    const std::vector<Choice> choices = scans ? scan(*from, moved) : choices_at(*from, moved, values_beside(moved, 1));
     if (lever == 0 || moved.trades == Trade::nothing) {
       from = better(from, choices);
       continue;
@@ -221,7 +238,7 @@ std::vector<const Trial*> Descent::neighbours(const Trial* of) {
     for (const Trial* trial : beside) {
       if (std::ranges::count(near, trial->merit, &Trial::merit) == 0) near.push_back(trial);
     }
-    for (const Trial* trial : simulate(choices_at(*of, lever, values_to_search(lever)))) {
+    for (const Trial* trial : simulate(scan(*of, lever))) {
       // Under other costs than the most likely ones, the best value may lie further off.
       const bool may_win =
           lever.trades != Trade::nothing && trial->excess == 0 && trial->merit > of->merit - kWithinDoubt;
