@@ -16,6 +16,7 @@ constexpr double kLeastSamples = 512;
 
 /// The share of the time with a blocked worker above which rollouts start in waves.
 constexpr double kBlockedInWaves = 0.8;
+/// A wave's first group ends sooner in a larger fleet, so a part in waves stands for at most this many times itself.
 constexpr std::int64_t kMostScaleInWaves = 16;
 /// Past either of these, parts of any size were found over 3% off: in step time, and in staleness.
 constexpr double kMostBlocked = 0.9;

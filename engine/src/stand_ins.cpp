@@ -26,6 +26,7 @@ std::size_t remembered_samples(const Model& model) {
 StandIns::StandIns(const World& world)
     : world_(world), random_(world.random.derive("stand-ins")), spell_samples_(remembered_samples(world.model)) {
   if (world.scale == 1) return;
+  // Ages are evenly spaced below this, where a share of them would be too fine.
   const double unit = expected_sample_tokens(world.model.workload) / 16;
   for (std::size_t age = 0; age < kAges; ++age)
     least_ages_[age] = unit * std::expm1(kAlikeShare * static_cast<double>(age));
@@ -61,6 +62,7 @@ void StandIns::count_ages() {
 
 double StandIns::weigh() {
   count_ages();
+  // Groups that end in one iteration must still have some exposure.
   const double elapsed = std::max(1e-3, now_ - std::exchange(weighed_at_, now_));
   double total = 0;
   for (std::size_t age = 0; age < kAges; ++age) {
@@ -91,7 +93,8 @@ std::int32_t StandIns::other_prompt_tokens(std::span<const Sample> group) {
   const std::int64_t tokens = std::max<std::int64_t>(1, world_.source->prompt(longest.group, random_).tokens);
   const std::int64_t total_tokens = longest.total_tokens - longest.prompt_tokens + tokens;
   const std::int64_t budget = world_.policies.batching.token_budget;
-  const bool fits = total_tokens <= world_.model.generation.max_model_len.value_or(kMaxSampleTokens) &&
+  // A completion that the context limit cut short would have grown to fill the room that a shorter prompt leaves.
+  const bool fits = std::max<std::int64_t>(total_tokens, longest.total_tokens) < world_.context_limit_tokens() &&
                     (budget == 0 || total_tokens <= budget);
   return fits ? static_cast<std::int32_t>(tokens) : longest.prompt_tokens;
 }

@@ -46,7 +46,7 @@ class StandIns {
   double weigh();
   std::span<const Sample> next_group(double total_weight);
   /// Each age has few groups to copy, and their prompts alone would lack the longest of a micro-batch. So a copy gets
-  /// a prompt of its own, unless it would then be too long to train on.
+  /// a prompt of its own, unless it reaches a limit on its length with either one.
   std::int32_t other_prompt_tokens(std::span<const Sample> group);
   void add_copies(Batcher& batcher);
 

@@ -27,8 +27,7 @@ Worker::Worker(World& world, EventLoop& loop, Admission& admission, Scorer& scor
                   }),
       rate_timer_(world.clock, [this] { wake(); }),
       prompts_(world.random.derive("prompts")),
-      context_limit_(std::min({world.model.generation.max_model_len.value_or(kMaxSampleTokens),
-                               world.model.generation.kv_cache_tokens.value_or(kMaxSampleTokens), kMaxSampleTokens})),
+      context_limit_(world.context_limit_tokens()),
       tool_limiter_(workload_.tool_limit),
       waiting_(world),
       has_resets_(may_reset(workload_)) {

@@ -65,6 +65,11 @@ struct World {
     discard(sample, Count::stale_samples, Count::stale_tokens);
   }
 
+  std::int64_t context_limit_tokens() const {
+    return std::min({model.generation.max_model_len.value_or(kMaxSampleTokens),
+                     model.generation.kv_cache_tokens.value_or(kMaxSampleTokens), kMaxSampleTokens});
+  }
+
   Levels levels() const { return {clock.now_s(), queue_samples.value(), in_flight.value(), kv_tokens}; }
 
   const Model& model;

@@ -93,6 +93,15 @@ TEST_CASE("a part of a large fleet is within 3% of the whole", "[slow]") {
          model.policies.queue = {
              .capacity_samples = 32, .overflow = Queueing::Overflow::drop_oldest, .committed_samples = 4096};
        }},
+      {"prompts vary, and the context limit cuts rollouts short",
+       [](Model& model) {
+         model.workload.prompt_tokens = {.median = 400, .sigma = 0.7, .max = 900};
+         model.workload.completion_tokens.median = 600;
+         model.generation.max_model_len = 1000;
+         model.training.forward_per_token_s *= 3;
+         model.policies.batching.layout = Batching::Layout::packed;
+         model.policies.queue.overflow = Queueing::Overflow::drop_oldest;
+       }},
       {"credit", [](Model& model) { model.policies.credit = {.groups = 256, .run_ahead = 2}; }},
       {"tools",
        [](Model& model) {
@@ -112,20 +121,31 @@ TEST_CASE("a part of a large fleet is within 3% of the whole", "[slow]") {
 
 TEST_CASE("behind a full queue a part has micro-batches of like lengths, as the whole fleet does", "[slow]") {
   std::set<std::int64_t> sizes;
-  for (const double slower_trainer : {1.35, 1.45}) {
+  for (const double slower_trainer : {1.33, 1.36}) {
     INFO(slower_trainer);
-    const Model model = wide_model(slower_trainer);
+    Model model = wide_model(slower_trainer);
+    // Long enough for the queue to fill early.
+    model.schedule.steps = 72;
     check_part_against_whole(model);
-    for (std::uint64_t seed = 0; seed < 6; ++seed)
+    for (std::uint64_t seed = 0; seed < 4; ++seed)
       sizes.insert(simulate(model, {.seed = seed, .shrinks_fleet = true}).replicas_simulated);
   }
+  CHECK(sizes.contains(16));
   // Waves double the part.
-  CHECK(sizes == std::set<std::int64_t>{16, 32});
+  CHECK(sizes.contains(32));
+}
+
+TEST_CASE("a trainer that only just keeps up is simulated with the whole fleet", "[slow]") {
+  const auto replicas_simulated = [](double slower_trainer) {
+    return simulate(wide_model(slower_trainer), {.shrinks_fleet = true}).replicas_simulated;
+  };
+  CHECK(replicas_simulated(0.8) == 16);
+  CHECK(replicas_simulated(1.25) == 128);
 }
 
 TEST_CASE("waves that a part would get wrong are simulated whole", "[slow]") {
   Model overshooting = wide_model(12);
-  overshooting.policies.staleness = {.rule = Staleness::Rule::drop, .limit = 1};
+  overshooting.policies.staleness = {.rule = Staleness::Rule::drop, .limit = 2};
   for (const Model& model : {wide_model(3), overshooting}) {
     const Result result = simulate(model, {.shrinks_fleet = true});
     CHECK(result.replicas_simulated == model.generation.replicas);

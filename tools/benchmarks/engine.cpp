@@ -38,13 +38,15 @@ void time_engine(const Model& model) {
 
 /// The mean over seeds of the whole fleet and of the part that stands for it, which is noisier and gets more of them.
 void compare_fleets(const Model& model) {
-  if (replicas_to_simulate(model) == model.generation.replicas) throw InputError("no part stands for this fleet");
   const auto means = [&](bool shrinks_fleet, std::uint64_t seeds) {
     Totals sum;
+    std::uint64_t parts = 0;
     for (std::uint64_t seed = 0; seed < seeds; ++seed) {
       const Result result = simulate(model, {.seed = seed, .max_work = INT64_MAX, .shrinks_fleet = shrinks_fleet});
       sum += result.steady;
+      parts += result.replicas_simulated < model.generation.replicas ? 1 : 0;
     }
+    if (shrinks_fleet && 2 * parts <= seeds) throw InputError("most seeds simulate the whole of this fleet");
     const Summary summary = summarise(sum, 0);
     return fmt::format(R"({{"seconds_per_step": {}, "tokens_per_second": {}, "mean_staleness": {}}})",
                        summary.seconds_per_step, summary.tokens_per_second, summary.mean_staleness);

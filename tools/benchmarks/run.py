@@ -32,12 +32,12 @@ LONGER = "workload.completion_tokens.mean=10000 max_completion_length=40960 toke
 FLEET = "generation.replicas=64 training.forward.base_s=1e-3 training.forward.per_token_s=1e-6"
 FULL_FLEET = f"{FLEET} max_inflight_tasks=16384 gradient_accumulation_steps=128 queue_maxsize=32768 max_steps=125"
 FOUR_TIMES = "num_processes=2048 generation.replicas=1024 max_inflight_tasks=131072 queue_maxsize=131072"
-# The second often fills the queue. In the others it is nearly always full, so rollouts start in waves.
+# The second often fills the queue, and the third cuts many rollouts short.
 FLEETS = {
     "1,024 GPUs": "",
     "a rarer sync": "weight_sync_steps=4",
-    "a rarer sync and more servers": "weight_sync_steps=4 generation.replicas=384",
-    "4,608 GPUs, staler": f"{FOUR_TIMES} generation.replicas=1280 max_staleness=16",
+    "a short context": "generation.max_model_len=12288",
+    "4,096 GPUs": FOUR_TIMES,
 }
 UNIT_ROLLOUTS = 10_000_000
 

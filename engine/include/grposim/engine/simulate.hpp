@@ -24,7 +24,7 @@ struct RunOptions {
   const std::atomic<bool>* stop = nullptr;  ///< Set it from any thread to end the run with Cancelled.
   std::int64_t max_work = 40'000'000;       ///< Events and requests; a few seconds' worth.
   /// Simulate only `replicas_to_simulate`, and scale the result up. If that part proves too small, a larger one or the
-  /// whole is simulated after it. An observer sees both.
+  /// whole is simulated after it. An observer sees each of these runs.
   bool shrinks_fleet = false;
   std::atomic<std::int64_t>* work_done = nullptr;  ///< The run adds its work to it, as `max_work` counts it.
 };
@@ -48,8 +48,8 @@ class Stuck : public WouldFail {
   Cause cause;
 };
 
-/// The fewest replicas that, with their share of the batch and of every limit, behave as the whole fleet does. It is
-/// all of them where the fleet or the batch is small, or where the run waits for its slowest rollout or for one worker.
+/// The part of the fleet that is tried first, with its share of the batch and of every limit. It is all the replicas
+/// where the fleet or the batch is small, or where the run waits for its slowest rollout or for one worker.
 std::int64_t replicas_to_simulate(const Model& model);
 
 /// Runs one model with one seed, which always gives one result. Throws InputError for a model that is malformed or
