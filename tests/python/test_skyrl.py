@@ -36,6 +36,13 @@ def inspect(tmp_path, text):
     return call("inspect", path)
 
 
+def test_the_progress_bar_gives_the_length_of_the_run(tmp_path):
+    rows = [{"timing/step": 60.0, "timing/generate": 30.0, "generate/avg_num_tokens": 400.0}] * 3
+    bar = "(skyrl_entrypoint pid=9) Training Batches Processed:   0%|          | 0/40 [00:00<?, ?it/s]\n"
+    (tmp_path / "out.txt").write_text(bar + console(rows))
+    assert call("replay", tmp_path / "out.txt")["left"]["steps"] == 37
+
+
 @pytest.mark.parametrize(("wait", "seconds"), [("generate", 60), ("wait_for_generation_buffer", 70)])
 def test_only_the_async_step_timer_leaves_the_save_out(tmp_path, wait, seconds):
     row = {"generate/avg_num_tokens": 300.0, f"timing/{wait}": 30.0, "timing/step": 60.0}

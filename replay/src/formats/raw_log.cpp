@@ -96,6 +96,7 @@ void RawLog::append(RawLog later) {
     notes_.try_emplace(repair, Note{notes_.size(), noted.first_line, 0}).first->second.count += noted.count;
   format = later.format;
   if (later.gpu) gpu = later.gpu;
+  if (later.planned_steps) planned_steps = later.planned_steps;
   if (later.progress) progress = later.progress;
   clock_counts_from_start |= later.clock_counts_from_start;
   values_rounded |= later.values_rounded;

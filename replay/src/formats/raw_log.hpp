@@ -110,6 +110,7 @@ class RawLog {
   std::vector<Row> rows;
   Options options;
   std::optional<std::string> gpu;
+  std::optional<std::int64_t> planned_steps;  ///< The run's length, where the framework prints it.
   std::optional<Progress> progress;  ///< The training bar as it last stood, for rows that have no time of their own.
   bool clock_counts_from_start = false;  ///< `Row::clock_s` is zero when training begins.
   bool values_rounded = false;           ///< Metrics were printed with a few digits only.

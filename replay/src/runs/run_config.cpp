@@ -244,6 +244,7 @@ void gather_config(RawLog& log, const Dialect& dialect, const fs::path& named, R
     recording.config.merge(find_config_beside(recording.source, dialect, log_states_options || is_configured, log));
     if (!log.gpu) log.gpu = wandb_gpu(recording.source.parent_path());
   }
+  recording.planned_steps = log.planned_steps;
   recording.gpu = log.gpu ? log.gpu : text_option(recording.config, "gpu");
   std::vector<std::string_view> model_options = dialect.model_options;
   model_options.insert(model_options.end(), kCommonModelOptions.begin(), kCommonModelOptions.end());

@@ -64,6 +64,23 @@ void assume_defaults(Scenario& scenario) {
   }
 }
 
+/// An option may give only an upper bound, since the data and the epochs can end the run sooner.
+void settle_run_length(const Recording& recording, const Plan& plan, Scenario& scenario) {
+  const std::string& option = plan.names.steps;
+  const std::int64_t last = std::max<std::int64_t>(1, recording.steps.back().number);
+  const std::optional<std::int64_t> planned = recording.planned_steps >= last ? recording.planned_steps : std::nullopt;
+  if (states_option(scenario, option)) {
+    const Setting& stated = scenario.settings.at(option_key(option));
+    const auto logged = recording.config.find(option);
+    const bool is_a_bound = logged != recording.config.end() && logged->second.where == stated.where && planned &&
+                            *planned < plan.model.schedule.steps &&
+                            stated.value == Value(static_cast<double>(plan.model.schedule.steps));
+    if (std::get<double>(stated.value) > 0 && !is_a_bound) return;
+  }
+  put_option(scenario, option, static_cast<double>(planned.value_or(last)),
+             planned ? Origin::measured : Origin::assumed);
+}
+
 void assume_length_cap(const Recording& recording, const Plan& plan, Scenario& scenario) {
   if (states_option(scenario, plan.names.length_cap)) return;
   const logging::Logger logger = reading::logger_for(scenario, plan);
@@ -216,11 +233,7 @@ Scenario scenario_of(const Recording& recording, std::span<const Assignment> giv
 
   assume_defaults(scenario);
   const Plan plan = plan_as_it_ran(scenario);
-  const auto last = static_cast<double>(std::max<std::int64_t>(1, recording.steps.back().number));
-  if (!states_option(scenario, plan.names.steps) ||
-      std::get<double>(value_of(scenario, option_key(plan.names.steps))) <= 0) {
-    put_option(scenario, plan.names.steps, last, Origin::measured);
-  }
+  settle_run_length(recording, plan, scenario);
   assume_length_cap(recording, plan, scenario);
   follow_logged_counts(recording, scenario);
   const Schedule schedule = plan_as_it_ran(scenario).model.schedule;

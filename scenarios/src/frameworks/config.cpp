@@ -116,6 +116,10 @@ void set_basics(const Config& config, Plan& plan, std::int64_t group_size, std::
   if (steps.value_or(0) <= 0) {
     plan.warnings.add(WarningKind::assumed_option,
                       fmt::format("{} is not set, so a run of {} steps is assumed", plan.names.steps, kAssumedSteps));
+  } else if (config.is_assumed(plan.names.steps)) {
+    plan.warnings.add(
+        WarningKind::assumed_option,
+        fmt::format("{} is not in the log, so the run is taken to end with its last logged step", plan.names.steps));
   }
 }
 

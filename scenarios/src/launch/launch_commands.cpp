@@ -61,7 +61,7 @@ Draft first_draft(const Scenario& scenario, const Plan& plan, const Launcher& la
     draft.entries.push_back(
         {.key = option.key, .value = value, .is_default = is_default && !is_main && !launcher.overrides_a_file});
   }
-  // The last step of a log is not how long its owner wants the next run to be.
+  // How long a logged run was is not how long its owner wants the next run to be.
   const auto length = scenario.settings.find(option_key(plan.names.steps));
   const double* steps = length != scenario.settings.end() ? std::get_if<double>(&length->second.value) : nullptr;
   if (steps == nullptr || *steps <= 0 || length->second.origin != Origin::given)

@@ -82,6 +82,7 @@ struct Recording {
   std::optional<double> wall_time_s;  ///< From the start of training to the last row, where one process ran it all.
 
   // For the whole run.
+  std::optional<std::int64_t> planned_steps;  ///< As the framework printed them, having counted its data and epochs.
   std::optional<double> seconds_per_step;
   std::optional<double> mean_completion_tokens;
   std::optional<double> samples_per_step;

@@ -100,6 +100,7 @@ class ArealSyntax : public ConsoleSyntax {
     const auto step = take_count(rest);
     if (!step || !contains(rest, " done")) return false;
     finish();
+    if (consume(rest, "/")) log_.planned_steps = take_count(rest);
     row_ = Row{.step = step, .clock_s = line_timestamp(line.text), .line = line.number};
     return true;
   }

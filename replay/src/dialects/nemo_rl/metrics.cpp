@@ -175,11 +175,14 @@ class NemoRlSyntax : public ConsoleSyntax {
         // The step in the banner counts within the epoch.
         earlier_steps_ = *epoch > epoch_ ? last_step_ : *epoch == 1 ? 0 : earlier_steps_;
         epoch_ = *epoch;
+        epochs_ = count_after(text, "/").value_or(1);
       }
       const auto step = whole_number(number_after(text, "= Step "));
       if (!step) return false;
       finish();
       last_step_ = earlier_steps_ + *step;
+      if (const auto steps = number_after(text, "/"))
+        log_.planned_steps = whole_number(*steps * static_cast<double>(epochs_));
       row_ = Row{.step = last_step_, .line = line.number};
       return true;
     }
@@ -228,6 +231,7 @@ class NemoRlSyntax : public ConsoleSyntax {
   std::int64_t last_step_ = 0;
   std::int64_t earlier_steps_ = 0;
   std::int64_t epoch_ = 0;
+  std::int64_t epochs_ = 1;
 };
 
 }  // namespace

@@ -201,6 +201,9 @@ class StepSyntax : public ConsoleSyntax {
 
   bool read(const ConsoleLine& line) override {
     if (row_.step && line.actor == actor_ && read_dict_line(trimmed(line.text))) return true;
+    if (std::string_view text = trimmed(line.text); consume(text, "Training Batches Processed:")) {
+      if (const std::optional<Progress> bar = take_bar(text)) log_.planned_steps = bar->total;
+    }
     std::string_view message = trimmed(message_of(line.text).value_or(""));
     if (consume(message, "Finished: '")) return read_timer(message, line.number);
     if (const auto steps = count_after(message, "Number of steps per epoch:"))

@@ -31,6 +31,7 @@ class VerlSyntax : public ConsoleSyntax {
         log_.add_option("rollout.total_rollout_steps", std::to_string(*groups), line.number);
       return true;
     }
+    read_planned_steps(line);
     std::string_view rest = text_after(line.text, "step:").value_or("");
     Row row{.step = take_count(rest), .line = line.number};
     if (!row.step || !consume(rest, " - ")) return false;
@@ -52,6 +53,15 @@ class VerlSyntax : public ConsoleSyntax {
   }
 
  private:
+  void read_planned_steps(const ConsoleLine& line) {
+    if (std::string_view text = trimmed(line.text); consume(text, "Training Progress:")) {
+      if (const std::optional<Progress> bar = take_bar(text)) log_.planned_steps = bar->total;
+    } else if (log_.rows.empty() && !line.actor.starts_with("FullyAsync")) {
+      // The fully async rollouter prints its prompts under this name.
+      if (const auto steps = count_after(line.text, "Total training steps:")) log_.planned_steps = steps;
+    }
+  }
+
   std::set<std::string, std::less<>> closing_keys_;
 };
 
