@@ -36,6 +36,8 @@ class Config {
   bool started_with(std::initializer_list<std::string_view> keys) const;
   /// Whether the scenario states this key outside `config`, which then wins over the framework's defaults.
   bool states(Cost cost) const;
+  /// Whether the completions' lengths come from the user or a log.
+  bool states_lengths() const { return states_centre(scenario_, Cost::completion_tokens); }
   /// For a framework whose own options do not count its servers.
   double stated_replicas() const;
   const Value& release_default(std::string_view key) const;

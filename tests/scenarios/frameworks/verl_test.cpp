@@ -25,6 +25,15 @@ TEST_CASE("verl pays the fixed cost for each micro-batch", "[frameworks][verl]")
         near(verl_step_s(4.5) - kForwardS / 2));
 }
 
+TEST_CASE("verl stops where a packed pass cannot hold a sample", "[frameworks][verl]") {
+  const std::string option = GENERATE("actor.ppo_max_token_len_per_gpu", "rollout.log_prob_max_token_len_per_gpu");
+  const std::string packed = "use_dynamic_bsz=true; trainer.n_gpus_per_node=2; " + option;
+  // A sample has 120 tokens.
+  CHECK(Point("verl", packed + "=120").step_s() > 0);
+  CHECK_THROWS_WITH(Point("verl", packed + "=119"), Mentions("raise actor_rollout_ref." + option));
+  CHECK(Point("verl", packed + "=60; fsdp_config.ulysses_sequence_parallel_size=2").step_s() > 0);
+}
+
 TEST_CASE("verl's GPUs that share a row leave fewer rows", "[frameworks][verl]") {
   for (const std::string size : {"fsdp_config.ulysses_sequence_parallel_size", "megatron.tensor_model_parallel_size",
                                  "megatron.pipeline_model_parallel_size"}) {

@@ -33,12 +33,14 @@ constexpr SizeOptions kValuesSizes{"critic.forward_micro_batch_size_per_gpu", "c
                                    "critic.use_dynamic_bsz", "critic.forward_max_token_len_per_gpu"};
 constexpr SizeOptions kRewardModelSizes{"reward_model.micro_batch_size_per_gpu", "reward_model.micro_batch_size",
                                         "reward_model.use_dynamic_bsz", "reward_model.forward_max_token_len_per_gpu"};
+constexpr const char* kLengthCap = "data.max_response_length";
 constexpr double kCriticTokensPerGpu = 32768;
 
 struct PassSize {
   std::optional<double> row_samples;  ///< Unset: all at once.
   bool is_dynamic = false;
   double tokens_per_gpu = 0;
+  const char* budget_option = kActorSizes.tokens_per_gpu;  ///< Which gave `tokens_per_gpu`.
 };
 
 /// What the options leave open stays as in `size`.
@@ -47,8 +49,31 @@ PassSize sized_by(const Config& config, const Plan& plan, const SizeOptions& opt
     size.row_samples = std::max(1.0, std::floor(*samples / static_cast<double>(plan.model.policies.batching.rows)));
   if (const auto samples = config.optional_number(options.samples_per_gpu)) size.row_samples = samples;
   if (config.is_set(options.is_dynamic)) size.is_dynamic = config.flag(options.is_dynamic);
-  size.tokens_per_gpu = config.optional_number(options.tokens_per_gpu).value_or(size.tokens_per_gpu);
+  if (const auto tokens = config.optional_number(options.tokens_per_gpu)) {
+    size.tokens_per_gpu = *tokens;
+    size.budget_option = options.tokens_per_gpu;
+  }
   return size;
+}
+
+/// verl asserts that the longest sample fits in one packed pass. Assumed lengths cannot tell whether it will.
+void check_budget(const Config& config, const Plan& plan, const PassSize& size, double sequence_gpus) {
+  constexpr double kSureSigmas = 2;
+  if (!config.states_lengths() || config.started_with({size.budget_option, kActorSizes.is_dynamic, kLengthCap})) return;
+  const Workload& workload = plan.model.workload;
+  const Distribution& lengths = workload.completion_tokens;
+  const double long_tokens =
+      lengths.values.empty() ? lengths.median * std::exp(kSureSigmas * std::hypot(lengths.sigma, lengths.prompt_sigma))
+                             : std::ranges::max(lengths.values);
+  const double sure_tokens = workload.prompt_tokens.mean() + std::min(lengths.max, long_tokens);
+  if (sure_tokens <= sequence_gpus * size.tokens_per_gpu) return;
+  const double remedy =
+      std::ceil(std::max(sure_tokens, static_cast<double>(padded_width_tokens(config))) / sequence_gpus);
+  throw Misconfigured(
+      fmt::format("verl would stop at the first sample that does not fit in a pass, and some have {:.0f} "
+                  "tokens; raise {} to {:.0f}",
+                  sure_tokens, size.budget_option, remedy),
+      size.budget_option, remedy);
 }
 
 void serve_on(const Config& config, Plan& plan, Pool pool, ExtraPass::Kind kind, const char* model_option) {
@@ -67,8 +92,9 @@ void plan_passes(const Config& config, Plan& plan, double sequence_gpus) {
   const Policies& policies = plan.model.policies;
   // verl balances the rows' tokens pass by pass, so samples cost their tokens, and a fixed part for each pass.
   const auto count = [&](const PassSize& size, double mini_batches) {
-    if (size.is_dynamic) return packed_passes(plan.model, sequence_gpus * size.tokens_per_gpu, mini_batches);
-    return size.row_samples ? counted_passes(plan.model, *size.row_samples, mini_batches) : 1;
+    if (!size.is_dynamic) return size.row_samples ? counted_passes(plan.model, *size.row_samples, mini_batches) : 1;
+    check_budget(config, plan, size, sequence_gpus);
+    return packed_passes(plan.model, sequence_gpus * size.tokens_per_gpu, mini_batches);
   };
   const auto fetched = static_cast<double>(policies.consumption.micro_batches_per_fetch);
   const PassSize actor = sized_by(config, plan, kActorSizes, {});
@@ -93,7 +119,8 @@ void plan_passes(const Config& config, Plan& plan, double sequence_gpus) {
     return;
 
   const PassSize critic =
-      sized_by(config, plan, kCriticSizes, {actor.row_samples, actor.is_dynamic, kCriticTokensPerGpu});
+      sized_by(config, plan, kCriticSizes,
+               {actor.row_samples, actor.is_dynamic, kCriticTokensPerGpu, kCriticSizes.tokens_per_gpu});
   const bool pads = config.is_set("critic.model.use_remove_padding") && !config.flag("critic.model.use_remove_padding");
   const std::int64_t width_tokens = pads ? padded_width_tokens(config) : 0;
   const double epochs =
