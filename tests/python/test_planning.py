@@ -4,7 +4,7 @@ import json
 
 import grposim
 import pytest
-from command_line import ROOT, call, figure, samples_per_step, start, step_s, write_scenario
+from command_line import ROOT, call, figure, samples_per_step, start, step_s, sweep, write_scenario
 from made_logs import verl_log
 
 SCENARIO = ROOT / "scenarios" / "examples" / "heavy_tail.yaml"
@@ -131,6 +131,25 @@ def agent(folder, pool, **scoring):
     }
     config = {"group_size": 1, "batch.groups_per_update": 16, "slots.limit": 64, "credit.run_ahead": 8, "steps": 200}
     return write_scenario(folder, "custom", config, **blocks)
+
+
+def test_tune_comes_close_to_the_most_concurrency_that_the_limit_on_drops_allows(tmp_path):
+    config = {"max_inflight_tasks": 3072, "max_staleness": 4, "token_budget": 0, "per_device_train_batch_size": 4}
+    config |= {"gradient_accumulation_steps": 8, "num_processes": 32, "max_completion_length": 4096, "max_steps": 60}
+    iteration = {"base_s": 7e-3, "per_sequence_s": 1e-4, "per_context_token_s": 5e-8}
+    scenario = write_scenario(
+        tmp_path,
+        "trl-async",
+        config,
+        "1.9.0",
+        workload={"prompt_tokens": 256, "completion_tokens": {"median": 900, "prompt_sigma": 0.4, "sigma": 0.4}},
+        generation={"replicas": 96, "iteration": iteration},
+        training={"forward": {"base_s": 0.02, "per_token_s": 3e-5}},
+        weight_sync={"seconds": 1},
+    )
+    points = sweep(scenario, "max_inflight_tasks", range(1024, 1537, 64), repeats=4)
+    fastest = max(figure(point, "tokens_per_second") for point in points if figure(point, "drop_fraction") <= 0.05)
+    assert figure(call("tune", scenario)["best"], "tokens_per_second") > 0.97 * fastest
 
 
 def test_an_agents_pool_follows_littles_law(tmp_path):

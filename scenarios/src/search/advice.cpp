@@ -64,8 +64,9 @@ bool is_fresher_for_free(const Prediction& base, const Prediction& changed) {
          changed["drop_fraction"].value <= base["drop_fraction"].value + kNearExcess;
 }
 
-bool is_from_a_part(const Prediction& prediction) {
-  return prediction.replicas_simulated < prediction.plan.model.generation.replicas;
+double simulated_share(const Prediction& prediction) {
+  return static_cast<double>(prediction.replicas_simulated) /
+         static_cast<double>(prediction.plan.model.generation.replicas);
 }
 
 /// A third of the base's repeats, each paired with one of its own. Most offers gain nothing, which a third of those is
@@ -78,7 +79,7 @@ std::vector<Prediction> simulate_offers(const Prediction& base, std::span<const 
   std::vector<Scenario> scenarios;
   std::ranges::transform(offers, std::back_inserter(scenarios), &Offer::scenario);
   const std::vector<std::size_t> points = simulations.points_for(std::move(scenarios));
-  simulations.extend(points, std::max<std::size_t>(is_from_a_part(base) ? 1 : 2, repeats / 3));
+  simulations.extend(points, std::max<std::size_t>(simulated_share(base) < 1 ? 1 : 2, repeats / 3));
   std::vector<std::size_t> open = points;
   // A large fleet's repeats are costly and hardly noisy, so a plain loss in the first ends the trial.
   std::erase_if(open, [&](std::size_t point) {
@@ -92,8 +93,7 @@ std::vector<Prediction> simulate_offers(const Prediction& base, std::span<const 
     const Prediction& changed = simulations[points[i]];
     if (std::ranges::count(open, points[i]) == 0) continue;
     if ((!offers[i].only_if_fresher && may_gain_clearly(base, changed)) || may_be_fresher_for_free(base, changed))
-      (is_from_a_part(base) && changed.replicas_simulated >= 2 * base.replicas_simulated ? costly : hopeful)
-          .push_back(points[i]);
+      (simulated_share(changed) >= 2 * simulated_share(base) ? costly : hopeful).push_back(points[i]);
   }
   simulations.extend(hopeful);
   simulations.extend(costly, kCostlyRepeats);

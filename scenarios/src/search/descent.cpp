@@ -14,10 +14,11 @@ namespace {
 constexpr int kRoughRepeats = 2;
 constexpr double kLeastStep = 0.007;
 constexpr int kMostRounds = 3;
-constexpr int kMostHalvings = 3;
 constexpr double kNearLimit = 0.9;
 constexpr double kWithinDoubt = 0.25;
+/// Enough to keep several cores busy, and fixed, so that the answer does not depend on their number.
 constexpr std::ptrdiff_t kScannedAtOnce = 4;
+/// This far beyond the limit, neither chance nor a step back between two rungs brings the drops within it.
 constexpr double kHopelessDrops = 0.1;
 /// A knob's next value is simulated unless the arithmetic makes it slower by more than this.
 constexpr double kWorthPolishing = 1.03;

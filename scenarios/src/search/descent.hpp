@@ -38,7 +38,7 @@ class Descent {
   std::vector<const Trial*> simulate(const std::vector<Choice>& choices);
   const Trial* better(const Trial* kept, const std::vector<Choice>& others);
   /// At each of the lever's values. More concurrency only drops more, and costs the most to simulate, so its values end
-  /// soon after the drops pass their limit.
+  /// once it has added far more drops than are allowed.
   std::vector<Choice> scan(const Trial& from, const Lever& lever);
   const Trial* along(const Trial* from, std::size_t lever, bool thorough);
   /// Where a higher rung is faster and breaks a limit, that lever or one of staleness goes part of the way back.

@@ -161,11 +161,10 @@ class OfferList {
     return found;
   }
 
-  /// Whether its trainer alone would need over twice the time that the run takes now, so that no trial is needed.
   bool overloads_trainer(const Candidate& split) const {
     const Pace now = pace_of(plan_, std::nullopt);
     const double slower = (split.pace.training_s / split.pace.tokens) / (now.training_s / now.tokens);
-    return slower * base_.per_step[Phase::compute] > 2 * base_.per_step[Count::seconds];
+    return kHopeless * slower * base_.per_step[Phase::compute] > base_.per_step[Count::seconds];
   }
 
   Needs needs_of(const Candidate& split) const {

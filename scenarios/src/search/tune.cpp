@@ -230,7 +230,8 @@ void find_best(const TuneRequest& request, Simulations& simulations, std::vector
     tuning.best = tuning.unchanged.value_or(tuning.best);
     return;
   }
-  if (add_between_rungs(request, simulations, points, tuning)) decide();
+  for (int halving = 0; halving < kMostHalvings && add_between_rungs(request, simulations, points, tuning); ++halving)
+    decide();
   while (const std::optional<std::size_t> rival = rival_of(simulations.predictions(points), tuning.best, request)) {
     const std::size_t point = points[*rival];
     if (simulations.is_complete(point) || simulations.repeats(point) >= kRivalRepeats) return;
