@@ -139,3 +139,9 @@ def test_a_saved_scenario_keeps_its_warnings_and_its_intervals(calibrated, tmp_p
     assert set(direct["warnings"]) <= set(read["warnings"])
     assert read["summary"]["seconds_per_step"] == pytest.approx(direct["summary"]["seconds_per_step"], rel=0.02)
     assert figure(read, "mean_staleness") == pytest.approx(figure(direct, "mean_staleness"), rel=0.02)
+
+
+def test_a_what_if_names_the_costs_that_only_it_assumes():
+    log = ROOT / "tests/data/logs/console/verl.log"
+    answer = call("replay", log, "--set", "actor_rollout_ref.actor.fsdp_config.param_offload=true")
+    assert [cost["key"] for cost in answer["what_if_assumes"]] == ["training.offload_s"]

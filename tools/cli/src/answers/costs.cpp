@@ -22,4 +22,13 @@ Costs costs_of(const Scenario& scenario) {
   return costs;
 }
 
+Costs newly_assumed(const Scenario& base, const Scenario& changed) {
+  Costs costs = costs_of(changed);
+  std::erase_if(costs, [&](const CostLine& cost) {
+    const auto before = base.settings.find(cost.key);
+    return cost.source != Origin::assumed || (before != base.settings.end() && before->second.value == cost.value);
+  });
+  return costs;
+}
+
 }  // namespace grposim::answers

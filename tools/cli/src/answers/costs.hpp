@@ -21,4 +21,7 @@ using Costs = std::vector<CostLine>;
 /// With the options that the user did not give.
 Costs costs_of(const Scenario& scenario);
 
+/// Those that a what-if assumes, and that its base has not or has with another value.
+Costs newly_assumed(const Scenario& base, const Scenario& changed);
+
 }  // namespace grposim::answers

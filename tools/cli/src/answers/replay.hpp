@@ -55,6 +55,7 @@ struct ReplayAnswer : RunAnswer {
   std::optional<Left> left;
   std::optional<RolloutReview> rollouts;
   std::optional<Point> what_if_point;
+  std::optional<Costs> what_if_assumes;
   std::optional<Point> planned_point;  ///< What changes are compared with, if the log ends before the run does.
 };
 
@@ -63,7 +64,7 @@ void list(auto& json, ReplayAnswer& item) {
   list(json, static_cast<RunAnswer&>(item));
   GRPOSIM_KEYS(metrics, left, rollouts);
   if (item.what_if_point) json.derived("what_if", item.what_if_point->summary);
-  GRPOSIM_KEYS(what_if_point, planned_point);
+  GRPOSIM_KEYS(what_if_point, what_if_assumes, planned_point);
 }
 
 /// For a log with no clock.

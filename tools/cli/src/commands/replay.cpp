@@ -98,6 +98,7 @@ Answer run_replay(Call& call) {
   call.traced_beside.reset();
   answer.warnings.add(what_if.warnings);
   answer.what_if_point = answers::point_of(what_if, &planned, call.terms());
+  answer.what_if_assumes = answers::newly_assumed(planned.scenario, what_if.scenario);
   return answer;
 }
 

@@ -19,8 +19,8 @@ Section prediction_section(const Study& study, const std::string& title, const s
                                counted(study.repeats, "simulated run"), counted(study.steps_simulated, "step"),
                                study.steps_simulated < study.steps ? ", extended to the whole run" : "")};
   if (const std::optional<FleetPart>& part = study.part_simulated) {
-    section.notes.push_back(
-        fmt::format("{} of the {} replicas were simulated, with their share of the batch.", part->replicas, part->of));
+    section.notes.push_back(fmt::format("At least {} of the {} replicas were simulated, with their share of the batch.",
+                                        part->replicas, part->of));
   }
   return section;
 }
@@ -55,13 +55,13 @@ std::string what_if_words(const Point& point, const std::string& framework) {
   return joined({point.framework != framework ? "framework=" + point.framework : "", change_words(point.changes)});
 }
 
-Section what_if_section(const Point& point, const std::string& framework) {
+Section what_if_section(const Point& point, const Costs& assumed, const std::string& framework) {
   const std::string changes = what_if_words(point, framework);
   if (changes.empty())
     return {.id = "what_if",
             .facts = {{"What if",
-                       "nothing changes: the run has those values, or is assumed to. If it had others, state them with "
-                       "--given"}}};
+                       "nothing changes that is simulated. If the run had other values than are assumed, state them "
+                       "with --given"}}};
   if (!point.gain) {
     return {.id = "what_if",
             .facts = {{"What if", changes}, {"Gain", "grposim cannot tell, because it does not simulate that"}}};
@@ -75,7 +75,7 @@ Section what_if_section(const Point& point, const std::string& framework) {
                                                  percent(point.summary.value.drop_fraction))},
                             {point.steps_left ? "Steps left" : "Whole run", saving_words(point.saves)},
                             {"Limited by", limit_words(point)}}};
-  add_doubts(section.facts, &point, {});
+  add_doubts(section.facts, &point, assumed);
   return section;
 }
 
@@ -112,8 +112,9 @@ Page page_of(const ReplayAnswer& answer) {
                       {"Still to go", counted(left->steps, "step") + ": " + bill_words(left->wall_time_s, left->bill)});
   }
   add_doubts(lead.facts, &study, study.costs);
+  const Costs assumed = answer.what_if_assumes.value_or(Costs());
   Page page{title_words(answer.recorded.name, answer, study),
-            {lead, answer.what_if_point ? what_if_section(*answer.what_if_point, study.framework) : Section(),
+            {lead, answer.what_if_point ? what_if_section(*answer.what_if_point, assumed, study.framework) : Section(),
              advice_section(study, "Changes that help", answer.planned_point),
              answer.rollouts ? stragglers_section(*answer.rollouts, answer.recorded) : Section(),
              warnings_section(answer), answer.rollouts ? timeline_section(*answer.rollouts) : Section(),
@@ -126,6 +127,11 @@ Page page_of(const ReplayAnswer& answer) {
     page.sections.push_back(decision_section(answer.planned_point.value_or(study), *what_if, "what if"));
   }
   add_study(page, study);
+  if (!assumed.empty()) {
+    Section& costs = page.sections.emplace_back(costs_section(assumed, Medium::details));
+    costs.id = "what_if_costs";
+    costs.title = "Costs that the what-if assumes";
+  }
   return page;
 }
 

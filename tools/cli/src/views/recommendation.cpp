@@ -49,10 +49,13 @@ void add_gain_facts(std::vector<Fact>& facts, const TuneAnswer& answer) {
 
 std::string outside_limits_words(const TuneAnswer& answer) {
   const Summary& now = answer.current.summary.value;
+  const Interval gain = answer.best.gain.value_or(kUnknown);
   return fmt::format(
-      "It is {} faster. The current settings drop {} of samples at a staleness of {} steps, outside the limits ({}). ",
-      answer.best.gain.value_or(kUnknown).value >= kLeastGain ? "not surely" : "no", percent(now.drop_fraction),
-      level(now.mean_staleness_steps), limits_words(answer.limits));
+      "It is {}. The current settings drop {} of samples at a staleness of {} steps, outside the limits ({}). ",
+      gain.value >= kLeastGain    ? "not surely faster"
+      : gain.value <= -kLeastGain ? "slower"
+                                  : "no faster",
+      percent(now.drop_fraction), level(now.mean_staleness_steps), limits_words(answer.limits));
 }
 
 /// Empty where the facts above it already tell the reason.

@@ -221,7 +221,7 @@ Page page_of(const TuneAnswer& answer) {
   if (answer.explorer && !answer.clock_error) add_explorer(page, answer, *answer.explorer);
   if (answer.server_probe) page.sections.push_back(server_probe_section(*answer.server_probe));
   std::vector<Section> launching = launch_sections(answer);
-  if (answer.output) launching.front().facts.push_back({"Saved", *answer.output});
+  if (answer.output) page.sections.front().facts.push_back({"Saved", *answer.output});
   page.sections.insert(page.sections.end(), launching.begin(), launching.end());
   return page;
 }

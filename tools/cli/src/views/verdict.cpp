@@ -114,8 +114,11 @@ std::string doubt_words(const Point& point) {
         "What matters most is {}. If you expect them to level off, pass --set {}=0; for the full trend, 1.",
         plain_name(*cost), key);
   }
+  const bool comes_with_an_option = cost->cost == Cost::offload_s || cost->cost == Cost::host_optimizer_s;
   return fmt::format("What matters most is {} ({}). To narrow it, {}.", plain_name(*cost), key,
-                     remedy_words(row_of(cost->cost).stage, point));
+                     comes_with_an_option && point.from_logs
+                         ? "add a log of a run with that option switched the other way"
+                         : remedy_words(row_of(cost->cost).stage, point));
 }
 
 /// Options first, since their user knows them; then the times, which a user could measure.
