@@ -202,7 +202,7 @@ bool add_between_rungs(const TuneRequest& request, Simulations& simulations, std
   const Prediction& best = simulations[points[tuning.best]];
   const Prediction& higher = simulations[points[next]];
   if (excess(best, request) > 0 || excess(higher, request) == 0 || higher.failure ||
-      throughput_gain(best, higher).value < kLeastGain)
+      (throughput_gain(best, higher).value < kLeastGain && !may_gain_clearly(best, higher)))
     return false;
   Axis& axis = tuning.axes.front();
   const double low = std::stod(axis.values[tuning.best]);

@@ -53,7 +53,7 @@ std::string outside_limits_words(const TuneAnswer& answer) {
   return fmt::format(
       "It is {}. The current settings drop {} of samples at a staleness of {} steps, outside the limits ({}). ",
       gain.value >= kLeastGain    ? "not surely faster"
-      : gain.value <= -kLeastGain ? "slower"
+      : gain.value <= -kLeastGain ? "likely slower"
                                   : "no faster",
       percent(now.drop_fraction), level(now.mean_staleness_steps), limits_words(answer.limits));
 }
