@@ -144,3 +144,19 @@ def test_a_larger_queue_is_offered_where_it_fills_only_while_the_trainer_pauses(
     run = call("run", ROOT / "tools/benchmarks/pipeline.yaml", "--set", f"{changes} {costs}", "--repeats", 2)
     assert run["summary"]["mean_queue_depth"]["value"] < 1024 / 2
     assert any(change["key"].endswith("queue_maxsize") for advice in run["advice"] for change in advice["changes"])
+
+
+def test_credit_that_only_a_slow_trainer_withholds_is_not_named_as_generations_limit(tmp_path):
+    config = {
+        "total_train_steps": 200,
+        "rollout": {"max_head_offpolicyness": 4, "max_concurrent_rollouts": 768, "backend": "sglang:d193p1t1"},
+        "train_dataset": {"batch_size": 384},
+        "gconfig": {"n_samples": 8, "max_new_tokens": 8192},
+        "actor": {"ppo_n_minibatches": 1, "use_decoupled_loss": True, "backend": "fsdp:d64p1t1"},
+        "actor.gradient_checkpointing": True,
+    }
+    workload = {"prompt_tokens": 256, "completion_tokens": {"mean": 2500, "prompt_sigma": 0.5, "sigma": 0.4}}
+    hardware = {"gpu": "H100", "model": "Qwen/Qwen3-8B"}
+    answer = call("run", write_scenario(tmp_path, "areal", config, workload=workload, hardware=hardware))
+    assert answer["bottleneck"] == "generation"
+    assert "max_concurrent_rollouts" in answer["limit"]

@@ -24,7 +24,19 @@ double busy_seconds(const Totals& totals, Stage stage) {
   return seconds.at(static_cast<std::size_t>(stage));
 }
 
-std::string generation_limit(const Prediction& prediction) {
+/// Slots are full whenever there is credit, so even a minority of the time without any makes credit the limit. A slow
+/// trainer withholds credit too, so each repeat counts by how long its trainer waits.
+bool lacks_credit(std::span<const Repeat> repeats) {
+  double margin = 0;
+  for (const Repeat& repeat : repeats) {
+    if (!repeat.result) continue;
+    const Totals& totals = repeat.result->steady;
+    margin += totals[Phase::wait] * (totals[Count::gate_credit_s] - totals[Count::gate_slots_s] / 3);
+  }
+  return margin >= 0;
+}
+
+std::string generation_limit(const Prediction& prediction, std::span<const Repeat> repeats) {
   using enum Count;
   const Totals& totals = prediction.per_step;
   const Model& model = prediction.plan.model;
@@ -55,8 +67,7 @@ std::string generation_limit(const Prediction& prediction) {
   if (drops > 0.15 && !names.staleness.empty()) {
     return fmt::format("generation, and {:.0f}% of its samples arrive too old for {}", 100 * drops, names.staleness);
   }
-  // Slots are full whenever there is credit, so even a minority of the time without any makes credit the limit.
-  if (totals[gate_credit_s] >= totals[gate_slots_s] / 3 && !names.credit.empty()) {
+  if (!names.credit.empty() && lacks_credit(repeats)) {
     return fmt::format("generation, held back by {}", names.credit);
   }
   if (!model.policies.slots.limit || names.slots.empty()) return "generation";
@@ -147,7 +158,7 @@ std::string binding_limit(const Prediction& prediction, std::span<const Repeat> 
   if (std::optional<std::string> limit = outside_limit(prediction)) return *limit;
   switch (prediction.bottleneck) {
     case Stage::generation:
-      return generation_limit(prediction);
+      return generation_limit(prediction, repeats);
     case Stage::tools:
       if (policies.client.tools == Client::Call::concurrent) return "tool calls, during which a slot generates nothing";
       return fmt::format("tool calls, which block the rollout worker {:.0f}% of the time", percent);
