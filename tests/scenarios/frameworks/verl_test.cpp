@@ -31,6 +31,7 @@ TEST_CASE("verl stops where a packed pass cannot hold a sample", "[frameworks][v
   // A sample has 120 tokens.
   CHECK(Point("verl", packed + "=120").step_s() > 0);
   CHECK_THROWS_WITH(Point("verl", packed + "=119"), Mentions("raise actor_rollout_ref." + option));
+  CHECK(Point("verl", packed + "=119; generation.max_model_len=119").step_s() > 0);
   CHECK(Point("verl", packed + "=60; fsdp_config.ulysses_sequence_parallel_size=2").step_s() > 0);
 }
 

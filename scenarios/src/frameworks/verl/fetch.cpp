@@ -17,12 +17,10 @@ constexpr const char* kDataParallel = "actor_rollout_ref.rollout.data_parallel_s
 constexpr const char* kPipelineParallel = "actor_rollout_ref.rollout.pipeline_model_parallel_size";
 constexpr const char* kAssistantTurns = "actor_rollout_ref.rollout.multi_turn.max_assistant_turns";
 constexpr const char* kUserTurns = "actor_rollout_ref.rollout.multi_turn.max_user_turns";
-constexpr const char* kSequenceParallel = "actor_rollout_ref.actor.ulysses_sequence_parallel_size";
-constexpr const char* kFsdpSequenceParallel = "actor_rollout_ref.actor.fsdp_config.ulysses_sequence_parallel_size";
 constexpr const char* kExpertParallel = "actor_rollout_ref.actor.megatron.expert_model_parallel_size";
 constexpr std::array kMegatronSizes = {"actor_rollout_ref.actor.megatron.tensor_model_parallel_size",
                                        "actor_rollout_ref.actor.megatron.pipeline_model_parallel_size",
-                                       "actor_rollout_ref.actor.megatron.context_parallel_size"};
+                                       kContextParallel};
 constexpr std::array kOffloadOptions = {
     "actor_rollout_ref.actor.fsdp_config.param_offload", "actor_rollout_ref.actor.fsdp_config.optimizer_offload",
     "actor_rollout_ref.actor.megatron.param_offload", "actor_rollout_ref.actor.megatron.optimizer_offload"};
@@ -137,7 +135,7 @@ void configure_fetch(const Config& config, Plan& plan, std::int64_t groups, std:
       product({consumption.micro_batches_per_fetch, consumption.passes});
   plan_passes(config, plan,
               std::max({config.number(kSequenceParallel), config.number(kFsdpSequenceParallel),
-                        config.number(kMegatronSizes.back())}));
+                        config.number(kContextParallel)}));
 }
 
 std::int64_t adopt_fetch(const BatchShape& shape, Scenario& scenario, std::optional<Pool> servers) {

@@ -57,23 +57,29 @@ PassSize sized_by(const Config& config, const Plan& plan, const SizeOptions& opt
 }
 
 /// verl asserts that the longest sample fits in one packed pass. Assumed lengths cannot tell whether it will.
-void check_budget(const Config& config, const Plan& plan, const PassSize& size, double sequence_gpus) {
-  constexpr double kSureSigmas = 2;
-  if (!config.states_lengths() || config.started_with({size.budget_option, kActorSizes.is_dynamic, kLengthCap})) return;
-  const Workload& workload = plan.model.workload;
-  const Distribution& lengths = workload.completion_tokens;
-  const double long_tokens =
-      lengths.values.empty() ? lengths.median * std::exp(kSureSigmas * std::hypot(lengths.sigma, lengths.prompt_sigma))
+void check_budget(const Config& config, Plan& plan, const PassSize& size, double sequence_gpus) {
+  constexpr double kLongSigmas = 2;
+  if (!config.states_lengths() || config.started_with({size.budget_option, kActorSizes.is_dynamic, kLengthCap,
+                                                       kSequenceParallel, kFsdpSequenceParallel, kContextParallel}))
+    return;
+  const Distribution& lengths = plan.model.workload.completion_tokens;
+  const double completion_tokens =
+      lengths.values.empty() ? lengths.median * std::exp(kLongSigmas * std::hypot(lengths.sigma, lengths.prompt_sigma))
                              : std::ranges::max(lengths.values);
-  const double sure_tokens = workload.prompt_tokens.mean() + std::min(lengths.max, long_tokens);
-  if (sure_tokens <= sequence_gpus * size.tokens_per_gpu) return;
+  const auto context_tokens = static_cast<double>(plan.model.generation.max_model_len.value_or(INT32_MAX));
+  const double long_tokens =
+      std::min(context_tokens, plan.model.workload.prompt_tokens.mean() + std::min(lengths.max, completion_tokens));
+  if (long_tokens <= sequence_gpus * size.tokens_per_gpu) return;
   const double remedy =
-      std::ceil(std::max(sure_tokens, static_cast<double>(padded_width_tokens(config))) / sequence_gpus);
-  throw Misconfigured(
-      fmt::format("verl would stop at the first sample that does not fit in a pass, and some have {:.0f} "
-                  "tokens; raise {} to {:.0f}",
-                  sure_tokens, size.budget_option, remedy),
-      size.budget_option, remedy);
+      std::ceil(std::max(long_tokens, static_cast<double>(padded_width_tokens(config))) / sequence_gpus);
+  const std::string message = fmt::format(
+      "verl stops at the first sample that does not fit in a pass, and these lengths reach about {:.0f} tokens; raise "
+      "{} "
+      "to {:.0f}",
+      long_tokens, size.budget_option, remedy);
+  if (config.is_set(size.budget_option)) throw Misconfigured(message, size.budget_option, remedy);
+  // A launch script gets a budget that is large enough.
+  plan.warnings.add(WarningKind::assumed_option, message);
 }
 
 void serve_on(const Config& config, Plan& plan, Pool pool, ExtraPass::Kind kind, const char* model_option) {

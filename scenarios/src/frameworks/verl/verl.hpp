@@ -15,6 +15,10 @@ inline constexpr const char* kMostBlocks = "algorithm.filter_groups.max_num_gen_
 inline constexpr const char* kRunningBatches = "algorithm.filter_groups.max_inflight_gen_batches";
 inline constexpr const char* kUseV1 = "trainer.use_v1";
 inline constexpr const char* kBypassMode = "algorithm.rollout_correction.bypass_mode";
+inline constexpr const char* kSequenceParallel = "actor_rollout_ref.actor.ulysses_sequence_parallel_size";
+inline constexpr const char* kFsdpSequenceParallel =
+    "actor_rollout_ref.actor.fsdp_config.ulysses_sequence_parallel_size";
+inline constexpr const char* kContextParallel = "actor_rollout_ref.actor.megatron.context_parallel_size";
 inline constexpr const char* kSteps = "trainer.total_training_steps";
 
 /// The options that count some GPUs.
