@@ -19,9 +19,15 @@ def length_of(log, *words):
     return (found[0]["value"], found[0]["source"]) if found else "as stated"
 
 
-@pytest.mark.parametrize(("framework", "steps"), [("areal", 9), ("nemo-rl", 4)])
-def test_a_steps_banner_gives_the_length(framework, steps):
-    assert length_of(CONSOLES / f"{framework}.log") == (steps, "measured")
+def test_areals_step_line_gives_the_length():
+    assert length_of(CONSOLES / "areal.log") == (9, "measured")
+
+
+def test_nemo_rls_epochs_bound_the_length(tmp_path):
+    assert length_of(CONSOLES / "nemo-rl.log") == (3, "assumed")
+    stated = (CONSOLES / "nemo-rl.log").read_text().replace("{'grpo': {", "{'grpo': {'max_num_steps': 1000, ")
+    (tmp_path / "run.log").write_text(stated)
+    assert length_of(tmp_path / "run.log") == (4, "measured")
 
 
 @pytest.mark.parametrize(
@@ -30,6 +36,13 @@ def test_a_steps_banner_gives_the_length(framework, steps):
 )
 def test_verl_prints_the_length_that_its_epochs_give(tmp_path, line):
     assert call("replay", verl_log(tmp_path, line))["left"]["steps"] == 77
+
+
+def test_the_total_is_that_of_the_last_start_that_logged_a_step(tmp_path):
+    log = verl_log(tmp_path, "Total training steps: 80")
+    resumed = ["Total training steps: 200", VERL_ROWS[0].replace("step:1 ", "step:4 "), "Total training steps: 5", ""]
+    log.write_text(log.read_text() + "\n".join(resumed))
+    assert length_of(log) == (200, "measured")
 
 
 def test_the_shorter_of_the_option_and_the_epochs_ends_the_run(tmp_path):
@@ -42,6 +55,7 @@ def test_the_shorter_of_the_option_and_the_epochs_ends_the_run(tmp_path):
 def test_a_length_that_the_log_lacks_is_assumed_and_meets_no_deadline(tmp_path):
     log = verl_log(tmp_path, "(FullyAsyncRollouter pid=1) Total training steps: 5120")
     assert length_of(log) == (3, "assumed")
-    refused = start("tune", log, "--gpus", 8, "--deadline-hours", 4)
-    assert refused.returncode == 2
-    assert "needs the length of the run" in refused.stderr
+    for move in ([], ["--set", "framework=areal"]):
+        refused = start("tune", log, "--gpus", 8, "--deadline-hours", 4, *move)
+        assert refused.returncode == 2
+        assert "needs the length of the run" in refused.stderr

@@ -68,7 +68,9 @@ void assume_defaults(Scenario& scenario) {
 void settle_run_length(const Recording& recording, const Plan& plan, Scenario& scenario) {
   const std::string& option = plan.names.steps;
   const std::int64_t last = std::max<std::int64_t>(1, recording.steps.back().number);
-  const std::optional<std::int64_t> planned = recording.planned_steps >= last ? recording.planned_steps : std::nullopt;
+  constexpr std::int64_t kMostSteps = 1'000'000'000;  // What a scenario can hold.
+  std::optional<std::int64_t> planned = recording.planned_steps;
+  if (planned < last || planned > kMostSteps) planned.reset();
   if (states_option(scenario, option)) {
     const Setting& stated = scenario.settings.at(option_key(option));
     const auto logged = recording.config.find(option);

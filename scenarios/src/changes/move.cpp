@@ -122,6 +122,12 @@ void forget_run_length(Scenario& scenario) {
     scenario.settings.erase(option_key(plan->names.steps));
 }
 
+void assume_run_length(Scenario& scenario) {
+  const std::optional<Plan> plan = plan_if_it_runs(scenario);
+  const auto length = plan ? scenario.settings.find(option_key(plan->names.steps)) : scenario.settings.end();
+  if (length != scenario.settings.end()) length->second.origin = Origin::assumed;
+}
+
 }  // namespace
 
 bool states_run_length(const Scenario& scenario, const Plan& plan) {
@@ -150,6 +156,7 @@ Departure leave_framework(Scenario& scenario, const Framework& next) {
   const Scenario before = scenario;
   Departure departure{make_plan(before)};
   departure.states_run_length = states_run_length(before, departure.plan);
+  departure.assumes_run_length = Config(before).is_assumed(departure.plan.names.steps);
   // What the old framework's options chose of the stack stays, as a cost.
   for (const Option& option : framework_named(before.framework).options) {
     if (option.sets.empty()) continue;
@@ -191,6 +198,7 @@ void finish_move(Scenario& scenario, const Departure& departure, const std::func
   if (const std::optional<Plan> plan = plan_if_it_runs(moved)) shape.training_gpus = plan->deployment.training_gpus;
   scenario = adopted();
   if (!departure.states_run_length && shape.steps == before.schedule.steps) forget_run_length(scenario);
+  if (departure.assumes_run_length) assume_run_length(scenario);
   own_changes(scenario);
 
   scenario.warnings.add(

@@ -15,6 +15,7 @@ void follow_change(const Scenario& before, Scenario& after);
 struct Departure {
   Plan plan;
   bool states_run_length = false;
+  bool assumes_run_length = false;  ///< As the last step of a log.
 };
 
 /// Keeps the costs, and the options that mean the same in both frameworks.

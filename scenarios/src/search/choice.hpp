@@ -14,7 +14,7 @@ inline constexpr double kNearTie = 0.015;
 inline constexpr double kEqualStaleness = 0.01;
 /// Where no point keeps to the limits, one that passes them by this much more than the nearest will do.
 inline constexpr double kNearExcess = 0.01;
-/// Of the gap between a rung within the limits and a faster one outside them.
+/// How often the gap is halved between a rung within the limits and a faster one outside them.
 inline constexpr int kMostHalvings = 3;
 
 /// The mean over the first cost sets of the log of the throughput: its best point has the least expected regret.

@@ -194,7 +194,8 @@ WouldFit what_would_fit(const Prediction& nearest, const TuneRequest& request, c
   return found;
 }
 
-/// Where a limit stops the ladder between two rungs and the higher is faster, the value between them joins the points.
+/// Where a limit stops the ladder between two rungs and the higher may be faster, the value between them joins the
+/// points.
 bool add_between_rungs(const TuneRequest& request, Simulations& simulations, std::vector<std::size_t>& points,
                        Tuning& tuning) {
   const std::size_t next = tuning.best + 1;

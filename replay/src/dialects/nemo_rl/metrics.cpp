@@ -181,8 +181,7 @@ class NemoRlSyntax : public ConsoleSyntax {
       if (!step) return false;
       finish();
       last_step_ = earlier_steps_ + *step;
-      if (const auto steps = number_after(text, "/"))
-        log_.planned_steps = whole_number(*steps * static_cast<double>(epochs_));
+      if (const auto steps = number_after(text, "/")) plan_steps(*steps);
       row_ = Row{.step = last_step_, .line = line.number};
       return true;
     }
@@ -221,6 +220,13 @@ class NemoRlSyntax : public ConsoleSyntax {
   static std::string snake_case(std::string label) {
     std::ranges::replace(label, ' ', '_');
     return label;
+  }
+
+  /// A banner's total is that of an epoch, or `max_num_steps` if that is less. Of several epochs it gives only a bound.
+  void plan_steps(double banner_total) {
+    if (epoch_ == 0 || (epochs_ > 1 && !log_.options.contains("grpo.max_num_steps"))) return;
+    log_.planned_steps =
+        whole_number(static_cast<double>(earlier_steps_) + banner_total * static_cast<double>(epochs_ - epoch_ + 1));
   }
 
   void add_seconds(std::string_view key, std::string_view value) {

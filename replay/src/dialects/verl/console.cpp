@@ -49,19 +49,25 @@ class VerlSyntax : public ConsoleSyntax {
     }
     if (!row.metrics.empty()) closing_keys_.emplace(key.substr(0, kMaxLogKeyBytes));
     log_.add_row(std::move(row));
+    if (planned_steps_) log_.planned_steps = planned_steps_;
     return true;
+  }
+
+  void finish() override {
+    if (!log_.planned_steps) log_.planned_steps = planned_steps_;
   }
 
  private:
   void read_planned_steps(const ConsoleLine& line) {
     if (std::string_view text = trimmed(line.text); consume(text, "Training Progress:")) {
-      if (const std::optional<Progress> bar = take_bar(text)) log_.planned_steps = bar->total;
-    } else if (log_.rows.empty() && !line.actor.starts_with("FullyAsync")) {
+      if (const std::optional<Progress> bar = take_bar(text)) planned_steps_ = bar->total;
+    } else if (!line.actor.starts_with("FullyAsync")) {
       // The fully async rollouter prints its prompts under this name.
-      if (const auto steps = count_after(line.text, "Total training steps:")) log_.planned_steps = steps;
+      if (const auto steps = count_after(line.text, "Total training steps:")) planned_steps_ = steps;
     }
   }
 
+  std::optional<std::int64_t> planned_steps_;  ///< Of the latest start, which counts once it has logged a step.
   std::set<std::string, std::less<>> closing_keys_;
 };
 
