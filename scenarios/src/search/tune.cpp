@@ -209,6 +209,8 @@ bool add_between_rungs(const TuneRequest& request, Simulations& simulations, std
   const double low = std::stod(axis.values[tuning.best]);
   const double value = std::floor(std::midpoint(low, std::stod(axis.values[next])));
   if (value <= low) return false;
+  // A rung that a few cost sets put just outside may yet be inside.
+  if (excess(higher, request) < kNearExcess) simulations.extend({&points[next], 1}, kRivalRepeats);
   points.insert(points.begin() + static_cast<std::ptrdiff_t>(next),
                 simulations.add(with_lever(best.scenario, axis.key, value)));
   axis.values.insert(axis.values.begin() + static_cast<std::ptrdiff_t>(next), to_text(value));
