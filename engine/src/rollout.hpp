@@ -5,12 +5,17 @@
 #include <utility>
 #include <vector>
 
+#include "huge_pages.hpp"
 #include "server.hpp"
 
 namespace grposim::detail {
 
 /// The rollouts of one prompt.
 struct Group : GroupKey {
+  using allocator_type = std::pmr::polymorphic_allocator<>;
+
+  explicit Group(const allocator_type& memory) : samples(memory), prompts(memory) {}
+
   std::int64_t stamp = 0;
   Random member_seeds;
   double cap_tokens = 0;                 ///< Of a turn.
@@ -20,9 +25,9 @@ struct Group : GroupKey {
   bool cancelled = false;
   Time complete_at = 0;
   Time scoring_from = 0;
-  std::vector<Sample> samples;
+  std::pmr::vector<Sample> samples;
   /// By server. Reserved in full, so that requests can point into it.
-  std::vector<std::pair<std::size_t, SharedPrompt>> prompts;
+  std::pmr::vector<std::pair<std::size_t, SharedPrompt>> prompts;
 };
 
 /// One conversation, from taking a slot to being collected.
@@ -62,10 +67,12 @@ class Pool {
     return item;
   }
   void release(Item& item) { free_.push_back(&item); }
-  std::deque<Item>& all() { return items_; }
+  std::pmr::deque<Item>& all() { return items_; }
 
  private:
-  std::deque<Item> items_;
+  HugePages pages_;
+  std::pmr::monotonic_buffer_resource memory_{&pages_};
+  std::pmr::deque<Item> items_{&memory_};
   std::vector<Item*> free_;
 };
 

@@ -89,14 +89,16 @@ std::span<const Sample> StandIns::next_group(double total_weight) {
 }
 
 std::int32_t StandIns::other_prompt_tokens(std::span<const Sample> group) {
-  const Sample longest = std::ranges::max(group, {}, &Sample::total_tokens);
-  const std::int64_t tokens = std::max<std::int64_t>(1, world_.source->prompt(longest.group, random_).tokens);
-  const std::int64_t total_tokens = longest.total_tokens - longest.prompt_tokens + tokens;
+  std::int32_t longest_tokens = 0;
+  for (const Sample& sample : group) longest_tokens = std::max(longest_tokens, sample.total_tokens);
+  const Sample& first = group.front();
+  const std::int64_t tokens = std::max<std::int64_t>(1, world_.source->prompt(first.group, random_).tokens);
+  const std::int64_t total_tokens = longest_tokens - first.prompt_tokens + tokens;
   const std::int64_t budget = world_.policies.batching.token_budget;
   // A completion that the context limit cut short would have grown to fill the room that a shorter prompt leaves.
-  const bool fits = std::max<std::int64_t>(total_tokens, longest.total_tokens) < world_.context_limit_tokens() &&
+  const bool fits = std::max<std::int64_t>(total_tokens, longest_tokens) < world_.context_limit_tokens() &&
                     (budget == 0 || total_tokens <= budget);
-  return fits ? static_cast<std::int32_t>(tokens) : longest.prompt_tokens;
+  return fits ? static_cast<std::int32_t>(tokens) : first.prompt_tokens;
 }
 
 void StandIns::add_copies(Batcher& batcher) {
@@ -108,13 +110,17 @@ void StandIns::add_copies(Batcher& batcher) {
     const std::span<const Sample> group = next_group(total_weight);
     const std::int32_t more_tokens = other_prompt_tokens(group) - group.front().prompt_tokens;
     ++copies_;
-    for (Sample copy : group) {
+    // All are changed before any is added: copying a value whose fields were just written stalls the processor.
+    copy_.assign(group.begin(), group.end());
+    for (Sample& sample : copy_) {
+      sample.group = -1 - copies_;
+      sample.placeholder = true;
+      sample.prompt_tokens += more_tokens;
+      sample.total_tokens += more_tokens;
+    }
+    for (const Sample& sample : copy_) {
       if (!is_owed()) break;
-      copy.group = -1 - copies_;
-      copy.placeholder = true;
-      copy.prompt_tokens += more_tokens;
-      copy.total_tokens += more_tokens;
-      batcher.add(copy);
+      batcher.add(sample);
       --owed_;
     }
   }

@@ -68,6 +68,7 @@ class StandIns {
   double owed_ = 0;
   double phase_ = 0;
   std::int64_t copies_ = 0;
+  std::vector<Sample> copy_;
 };
 
 }  // namespace grposim::detail

@@ -191,6 +191,7 @@ void Worker::open_group() {
   group.size = workload_.group_size;
   group.cancelled = false;
   group.samples.clear();
+  group.samples.reserve(static_cast<std::size_t>(group.size));
   group.prompts.clear();
   group.prompts.reserve(static_cast<std::size_t>(group.size));
   if (group.prompt.tokens >= context_limit_) {
