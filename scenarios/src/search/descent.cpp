@@ -121,7 +121,7 @@ std::vector<Lever> Descent::levers_of(const Trial& trial) const {
 }
 
 std::vector<Choice> Descent::scan(const Trial& from, const Lever& lever) {
-  const std::vector<Choice> all = choices_at(from, lever, values_to_search(lever));
+  std::vector<Choice> all = choices_at(from, lever, values_to_search(lever));
   if (lever.key != from.plan.names.slots) return all;
   double least_drops = 1;
   for (auto end = all.begin(); end != all.end();) {
