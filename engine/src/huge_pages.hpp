@@ -8,7 +8,7 @@
 
 namespace grposim::detail {
 
-/// A large fleet visits its rollouts in no order, and with small pages a quarter of its time would go to finding them.
+/// A large fleet visits its rollouts in no order, so with small pages most visits would miss the cache of addresses.
 class HugePages final : public std::pmr::memory_resource {
   static constexpr std::size_t kPageBytes = std::size_t{2} << 20U;
 

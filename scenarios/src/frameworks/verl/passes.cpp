@@ -73,9 +73,8 @@ void check_budget(const Config& config, Plan& plan, const PassSize& size, double
   const double remedy =
       std::ceil(std::max(long_tokens, static_cast<double>(padded_width_tokens(config))) / sequence_gpus);
   const std::string message = fmt::format(
-      "verl stops at the first sample that does not fit in a pass, and these lengths reach about {:.0f} tokens; raise "
-      "{} "
-      "to {:.0f}",
+      "verl stops at the first sample that does not fit in a pass, and these lengths reach about {:.0f} tokens; "
+      "raise {} to {:.0f}",
       long_tokens, size.budget_option, remedy);
   if (config.is_set(size.budget_option)) throw Misconfigured(message, size.budget_option, remedy);
   // A launch script gets a budget that is large enough.
