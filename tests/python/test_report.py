@@ -271,3 +271,13 @@ def test_a_report_draws_inside_a_notebooks_frame(report, opened, tmp_path):
     notebook.write_text(f'<!doctype html><iframe sandbox="allow-scripts" width="800" srcdoc="{source}"></iframe>')
     chart = opened(notebook).frame_locator("iframe").locator('[data-chart="queue_depth"] svg')
     assert 300 < float(chart.get_attribute("width")) < 400
+
+
+def test_a_report_that_loads_with_no_width_draws_once_it_has_one(report, opened, tmp_path):
+    file = tmp_path / "hidden.html"
+    file.write_text(report("run")[1].read_text(encoding="utf-8").replace("<main>", "<main hidden>"), encoding="utf-8")
+    page = opened(file)
+    chart = page.locator('[data-chart="queue_depth"] svg')
+    assert chart.count() == 0
+    page.evaluate("document.querySelector('main').hidden = false")
+    assert float(chart.get_attribute("width")) > 300

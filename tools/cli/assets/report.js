@@ -74,7 +74,9 @@ document.querySelector("main").replaceChildren(
   ...opening.map(sectionNode),
   html("div", { class: "folded" }, folded.map(sectionNode)));
 drawPlots();
-addEventListener("resize", drawPlots);
+// A notebook's frame can get its width after this script has run, and no resize event tells of that. The drawing waits
+// for the next frame, since it changes the size that is observed.
+new ResizeObserver(() => requestAnimationFrame(drawPlots)).observe(document.querySelector("main"));
 addEventListener("toggle", drawPlots, true);
 addEventListener("beforeprint", () => {
   for (const fold of document.querySelectorAll("details")) fold.open = true;
