@@ -76,6 +76,10 @@ double Distribution::mean() const {
   return low * normal_cdf(z_low) + inside + (std::isfinite(max) ? max * normal_cdf(-z_high) : 0);
 }
 
+double Distribution::high(double sigmas) const {
+  return values.empty() ? median * std::exp(sigmas * std::hypot(sigma, prompt_sigma)) : std::ranges::max(values);
+}
+
 void Distribution::set_mean(double target) {
   median = target;
   if (target <= 0 || (sigma == 0 && prompt_sigma == 0 && runaway_fraction == 0)) return;

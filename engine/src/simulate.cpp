@@ -59,10 +59,7 @@ double length_bin_tokens(const Workload& workload) {
   for (const DataSet& data_set : data_sets_of(workload)) {
     const Distribution& lengths = data_set.completion_tokens;
     const double turns = data_set.tool_calls.mean() + 1;
-    double rare = lengths.values.empty()
-                      ? lengths.median * std::exp(2.5 * std::hypot(lengths.sigma, lengths.prompt_sigma))
-                      : std::ranges::max(lengths.values);
-    rare = lengths.runaway_fraction > 0 ? lengths.max : std::min(lengths.max, rare * stretch);
+    const double rare = lengths.runaway_fraction > 0 ? lengths.max : std::min(lengths.max, lengths.high(2.5) * stretch);
     widest_tokens = std::max(widest_tokens, std::ceil(std::max(1.0, rare / 40) * turns));
   }
   return widest_tokens;

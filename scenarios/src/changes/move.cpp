@@ -130,10 +130,6 @@ void assume_run_length(Scenario& scenario) {
 
 }  // namespace
 
-bool states_run_length(const Scenario& scenario, const Plan& plan) {
-  return Config(scenario).optional_number(plan.names.steps) > 0.0;
-}
-
 void follow_change(const Scenario& before, Scenario& after) {
   const Value& steps = cost_value(before, Cost::course_steps);
   const bool keeps_course =
@@ -155,8 +151,7 @@ void follow_change(const Scenario& before, Scenario& after) {
 Departure leave_framework(Scenario& scenario, const Framework& next) {
   const Scenario before = scenario;
   Departure departure{make_plan(before)};
-  departure.states_run_length = states_run_length(before, departure.plan);
-  departure.assumes_run_length = Config(before).is_assumed(departure.plan.names.steps);
+  departure.run_length = run_length_of(before, departure.plan);
   // What the old framework's options chose of the stack stays, as a cost.
   for (const Option& option : framework_named(before.framework).options) {
     if (option.sets.empty()) continue;
@@ -197,8 +192,8 @@ void finish_move(Scenario& scenario, const Departure& departure, const std::func
   own_changes(moved);
   if (const std::optional<Plan> plan = plan_if_it_runs(moved)) shape.training_gpus = plan->deployment.training_gpus;
   scenario = adopted();
-  if (!departure.states_run_length && shape.steps == before.schedule.steps) forget_run_length(scenario);
-  if (departure.assumes_run_length) assume_run_length(scenario);
+  if (departure.run_length == RunLength::missing && shape.steps == before.schedule.steps) forget_run_length(scenario);
+  if (departure.run_length == RunLength::assumed) assume_run_length(scenario);
   own_changes(scenario);
 
   scenario.warnings.add(

@@ -14,8 +14,7 @@ void follow_change(const Scenario& before, Scenario& after);
 /// What a run takes with it from its old framework.
 struct Departure {
   Plan plan;
-  bool states_run_length = false;
-  bool assumes_run_length = false;  ///< As the last step of a log.
+  RunLength run_length = RunLength::missing;
 };
 
 /// Keeps the costs, and the options that mean the same in both frameworks.

@@ -132,6 +132,12 @@ void settle_workload(const Scenario& scenario, const CostSet& costs, Plan& plan)
 
 }  // namespace
 
+RunLength run_length_of(const Scenario& scenario, const Plan& plan) {
+  const Config config(scenario);
+  if (config.optional_number(plan.names.steps).value_or(0) <= 0) return RunLength::missing;
+  return config.is_assumed(plan.names.steps) ? RunLength::assumed : RunLength::stated;
+}
+
 double rollouts_per_slot(const Model& model) {
   const Slots& slots = model.policies.slots;
   return static_cast<double>(slots.unit == Slots::Unit::group ? model.workload.group_size : 1) *

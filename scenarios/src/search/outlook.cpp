@@ -121,8 +121,7 @@ Scenario start_of_run(const Scenario& scenario, std::int64_t steps) {
 
 std::optional<std::int64_t> stated_steps(const Scenario& scenario) {
   const Plan plan = make_plan(scenario);
-  const auto length = scenario.settings.find(option_key(plan.names.steps));
-  if (length == scenario.settings.end() || length->second.origin == Origin::assumed) return std::nullopt;
+  if (run_length_of(scenario, plan) != RunLength::stated) return std::nullopt;
   return plan.model.schedule.steps;
 }
 

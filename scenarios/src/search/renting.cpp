@@ -7,7 +7,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "frameworks/config.hpp"
 #include "hardware/gpu.hpp"
 #include "search/tuner.hpp"
 
@@ -79,7 +78,7 @@ void check_terms(const Scenario& scenario, const RentalRequest& request) {
   for (const std::string& kind : request.kinds) request.prices.per_hour({{hw::find_gpu(kind).name, 1}});
   const Plan plan = plan_if_it_runs(scenario).value_or(Plan());
   if (!(request.deadline_s || request.budget) || plan.names.steps.empty()) return;
-  if (!states_run_length(scenario, plan) || Config(scenario).is_assumed(plan.names.steps)) {
+  if (run_length_of(scenario, plan) != RunLength::stated) {
     throw InputError(fmt::format("{} needs the length of the run, which {} does not state; add --set {}=STEPS",
                                  request.deadline_s ? "--deadline-hours" : "--budget", scenario.name,
                                  plan.names.steps));

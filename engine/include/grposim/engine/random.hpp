@@ -52,6 +52,8 @@ struct Distribution {
 
   double draw(Random& random, double z_group = 0) const;
   double mean() const;
+  /// A draw this many standard deviations up, or the largest of the `values`, before the bounds and without runaways.
+  double high(double sigmas) const;
   bool is_zero() const { return mean() == 0; }
 
   /// Moves the median until mean() is `target`, or as near as the bounds allow.

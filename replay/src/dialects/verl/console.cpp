@@ -11,6 +11,11 @@
 namespace grposim::reading {
 namespace {
 
+std::optional<Progress> training_bar_in(std::string_view line) {
+  std::string_view text = trimmed(line);
+  return consume(text, "Training Progress:") ? take_bar(text) : std::nullopt;
+}
+
 class VerlConfigSyntax : public PrintedDictSyntax {
  public:
   using PrintedDictSyntax::PrintedDictSyntax;
@@ -59,8 +64,8 @@ class VerlSyntax : public ConsoleSyntax {
 
  private:
   void read_planned_steps(const ConsoleLine& line) {
-    if (std::string_view text = trimmed(line.text); consume(text, "Training Progress:")) {
-      if (const std::optional<Progress> bar = take_bar(text)) planned_steps_ = bar->total;
+    if (const std::optional<Progress> bar = training_bar_in(line.text)) {
+      planned_steps_ = bar->total;
     } else if (!line.actor.starts_with("FullyAsync")) {
       // The fully async rollouter prints its prompts under this name.
       if (const auto steps = count_after(line.text, "Total training steps:")) planned_steps_ = steps;
@@ -80,8 +85,8 @@ class VerlRemnantSyntax : public ConsoleSyntax {
   bool read(const ConsoleLine& line) override {
     std::string_view text = trimmed(line.text);
     if (!log_.rows.empty() || ticks_.size() + pasted_.size() >= kMaxLogRows) return false;
-    if (consume(text, "Training Progress:")) {
-      if (const std::optional<Progress> shown = take_bar(text)) add_tick(*shown, line.number);
+    if (const std::optional<Progress> shown = training_bar_in(text)) {
+      add_tick(*shown, line.number);
       return false;
     }
     consume_bullet(text);

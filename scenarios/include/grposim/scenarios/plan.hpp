@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 
 #include "grposim/scenarios/framework.hpp"
@@ -30,7 +31,10 @@ double rollouts_per_slot(const Model& model);
 /// The rollouts that all the slots together let run. Nothing where the slots have no limit.
 std::optional<double> most_running_rollouts(const Model& model);
 
-bool states_run_length(const Scenario& scenario, const Plan& plan);
+/// Where a run's number of steps comes from. One that is `assumed` is the last step of a log.
+enum class RunLength : std::uint8_t { missing, assumed, stated };
+
+RunLength run_length_of(const Scenario& scenario, const Plan& plan);
 
 /// `kCostSets` draws from a standard normal that cover it evenly, in an order that depends on the name alone.
 std::vector<double> spread_normals(std::string_view name);

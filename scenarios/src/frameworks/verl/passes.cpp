@@ -63,12 +63,9 @@ void check_budget(const Config& config, Plan& plan, const PassSize& size, double
                                                        kSequenceParallel, kFsdpSequenceParallel, kContextParallel}))
     return;
   const Distribution& lengths = plan.model.workload.completion_tokens;
-  const double completion_tokens =
-      lengths.values.empty() ? lengths.median * std::exp(kLongSigmas * std::hypot(lengths.sigma, lengths.prompt_sigma))
-                             : std::ranges::max(lengths.values);
+  const double completion_tokens = std::min(lengths.max, lengths.high(kLongSigmas));
   const auto context_tokens = static_cast<double>(plan.model.generation.max_model_len.value_or(INT32_MAX));
-  const double long_tokens =
-      std::min(context_tokens, plan.model.workload.prompt_tokens.mean() + std::min(lengths.max, completion_tokens));
+  const double long_tokens = std::min(context_tokens, plan.model.workload.prompt_tokens.mean() + completion_tokens);
   if (long_tokens <= sequence_gpus * size.tokens_per_gpu) return;
   const double remedy =
       std::ceil(std::max(long_tokens, static_cast<double>(padded_width_tokens(config))) / sequence_gpus);
