@@ -48,11 +48,13 @@ class Rows {
   /// To be called once a row's load has risen.
   void rank(const Row& row) {
     auto winner = static_cast<std::size_t>(&row - rows_.data());
+    // Loads are never negative, so their bits are in the same order, and one more breaks a tie for the first row.
+    auto least_bits = std::bit_cast<std::uint64_t>(row.load);
     for (std::size_t place = rows_.size() + winner; place > 1; place /= 2) {
       const std::size_t rival = winners_[place ^ 1U];
-      // Loads are never negative, so their bits are in the same order, and one more breaks a tie for the first row.
-      const auto bits = [&](std::size_t index) { return std::bit_cast<std::uint64_t>(rows_[index].load); };
-      winner ^= (winner ^ rival) & -static_cast<std::size_t>(bits(rival) < bits(winner) + place % 2);
+      const auto rival_bits = std::bit_cast<std::uint64_t>(rows_[rival].load);
+      winner ^= (winner ^ rival) & -static_cast<std::size_t>(rival_bits < least_bits + place % 2);
+      least_bits = std::min(least_bits, rival_bits);
       winners_[place / 2] = winner;
     }
   }
