@@ -14,13 +14,13 @@ constexpr double kLeastReplicas = 16;
 constexpr double kLeastGroups = 32;
 constexpr double kLeastSamples = 512;
 
-/// The share of the time with a blocked worker above which rollouts start in waves.
-constexpr double kBlockedInWaves = 0.8;
-/// A wave's first group ends sooner in a larger fleet, so a part in waves stands for at most this many times itself.
-constexpr std::int64_t kMostScaleInWaves = 16;
-/// Past either of these, parts of any size were found over 3% off: in step time, and in staleness.
-constexpr double kMostBlocked = 0.9;
-constexpr double kMostOvershoot = 0.02;
+/// The share of the time without credit or room in the queue above which rollouts start in waves. A wave's first and
+/// last groups set its rhythm, and they lie further apart in a larger fleet, so a part is then often over 3% off.
+constexpr double kHeldInWaves = 0.05;
+/// Above this share of drops, only the shortest groups are trained on, and a part has too few of those.
+constexpr double kMostDrops = 0.85;
+/// A queue that overflows keeps the newest samples. In a part they come from fewer groups, and their ages differ.
+constexpr double kMostEvictions = 0.01;
 
 template <typename Choice>
 bool is_among(Choice choice, std::initializer_list<Choice> allowed) {
@@ -148,16 +148,18 @@ auto shared_limits(AnyModel& model) {
 
 bool scores_in_turn(const Model& model) { return model.policies.scoring.place != Scoring::Place::concurrent; }
 
+double held_share(const Totals& totals) {
+  return totals.ratio(Count::gate_backpressure_s, Count::seconds) + totals.ratio(Count::gate_credit_s, Count::seconds);
+}
+
 /// Where the trainer hardly waits and nothing holds generation back, the queue gathers the difference of their rates.
 /// An error of 2% in one of them is then ten times as large in the staleness.
 bool is_near_balance(const Result& part) {
   constexpr double kLeastWait = 0.15;
   constexpr double kLeastBrake = 0.05;
   const Totals& steady = part.steady;
-  const Totals filling = part.whole - steady;
   return steady[Phase::wait] < kLeastWait * steady[Count::seconds] &&
-         summarise(steady, 0).stale_drop_fraction < kLeastBrake &&
-         filling[Count::gate_backpressure_s] + filling[Count::gate_credit_s] < kLeastBrake * filling[Count::seconds];
+         summarise(steady, 0).stale_drop_fraction < kLeastBrake && held_share(part.whole - steady) < kLeastBrake;
 }
 
 }  // namespace
@@ -183,18 +185,10 @@ Model miniature_of(const Model& model, double scale) {
   return small;
 }
 
-std::int64_t replicas_needed(const Model& model, const Result& part, const Overshoot& overshoot) {
-  const Queueing& queue = model.policies.queue;
-  const std::int64_t all = model.generation.replicas;
-  if (is_near_balance(part)) return all;
-  const bool may_block = queue.overflow == Queueing::Overflow::block && queue.capacity_samples;
-  const double blocked = may_block ? part.steady.ratio(Count::gate_backpressure_s, Count::seconds) : 0;
-  const bool is_coarse =
-      blocked > kMostBlocked || overshoot.weighted_rollouts() > kMostOvershoot * part.whole[Count::started_samples];
-  if (blocked <= kBlockedInWaves && !is_coarse) return part.replicas_simulated;
-  const std::int64_t for_waves = std::max(2 * replicas_to_simulate(model), all / kMostScaleInWaves);
-  if (part.replicas_simulated < for_waves) return 2 * for_waves > all ? all : for_waves;
-  return is_coarse ? all : part.replicas_simulated;
+bool stands_for_whole(const Model& model, const Result& part) {
+  const bool evicts = model.policies.queue.overflow == Queueing::Overflow::drop_oldest;
+  return held_share(part.steady) <= kHeldInWaves && !is_near_balance(part) &&
+         summarise(part.steady, 0).stale_drop_fraction <= (evicts ? kMostEvictions : kMostDrops);
 }
 
 void enlarge(Result& result, const Model& model, double scale) {

@@ -65,12 +65,7 @@ double length_bin_tokens(const Workload& workload) {
   return widest_tokens;
 }
 
-struct Run {
-  Result result;
-  Overshoot overshoot;
-};
-
-Run run_pipeline(const Model& model, const RunOptions& options, double scale) {
+Result run_pipeline(const Model& model, const RunOptions& options, double scale) {
   Pipeline pipeline(model, options, scale);
   World& world = pipeline.world;
   Result& result = world.result;
@@ -88,7 +83,7 @@ Run run_pipeline(const Model& model, const RunOptions& options, double scale) {
   result.held_samples = world.held_samples;
   result.replicas_simulated = model.generation.replicas;
   if (options.work_done != nullptr) *options.work_done += world.work();
-  return {std::move(result), world.overshoot};
+  return std::move(result);
 }
 
 /// All the steps, as if the first had been an ordinary one.
@@ -120,18 +115,16 @@ Totals without_start(const Model& model, const Result& result) {
 
 /// A part of the fleet where that will do, and else the whole.
 Result run_fleet(const Model& model, const RunOptions& options) {
-  std::int64_t replicas = options.shrinks_fleet ? replicas_to_simulate(model) : model.generation.replicas;
-  while (replicas < model.generation.replicas) {
+  const std::int64_t replicas = options.shrinks_fleet ? replicas_to_simulate(model) : model.generation.replicas;
+  if (replicas < model.generation.replicas) {
     const double scale = static_cast<double>(model.generation.replicas) / static_cast<double>(replicas);
-    auto [part, overshoot] = run_pipeline(miniature_of(model, scale), options, scale);
-    const std::int64_t needed = replicas_needed(model, part, overshoot);
-    if (needed <= replicas) {
+    Result part = run_pipeline(miniature_of(model, scale), options, scale);
+    if (options.is_screening || stands_for_whole(model, part)) {
       enlarge(part, model, scale);
-      return std::move(part);
+      return part;
     }
-    replicas = needed;
   }
-  return run_pipeline(model, options, 1).result;
+  return run_pipeline(model, options, 1);
 }
 
 }  // namespace

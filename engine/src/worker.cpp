@@ -127,7 +127,6 @@ void Worker::collect(Rollout& rollout, Time ended_at) {
 
   if (static_cast<std::int64_t>(group.samples.size()) < group.size) return;
   admission_.group_collected();
-  if (world_.scale > 1) world_.overshoot.complete_group(world_.in_flight.value());
   if (waiting_.deals_groups()) leave_server(group.prompts[0].first);
   group.complete_at = world_.clock.now();
   if (!group.cancelled) {
@@ -218,8 +217,6 @@ void Worker::launch() {
   world_.add(Count::started_samples, 1);
   world_.in_flight.add(1, world_.clock.now());
   admission_.rollout_launched();
-  // The refill that ends a wait only fills the slots, as it does in the whole fleet.
-  if (world_.scale > 1 && gate_ != Gate::backpressure && !scorer_.has_room()) world_.overshoot.start_rollout();
   fleet_.assign(rollout);
   begin_attempt(rollout);
   if (!waiting_.deals_groups() || waiting_.enter_server(rollout)) take_environment(rollout);

@@ -10,7 +10,6 @@
 #include "grposim/engine/simulate.hpp"
 #include "inlining.hpp"
 #include "limiter.hpp"
-#include "overshoot.hpp"
 #include "sources.hpp"
 
 namespace grposim::detail {
@@ -77,7 +76,6 @@ struct World {
   const RunOptions& options;
   const double scale;      ///< The real replicas that each simulated one stands for.
   GroupLives group_lives;  ///< Only a miniature keeps them, for its stand-ins.
-  Overshoot overshoot;     ///< Only a miniature counts it.
   const Random random;
   std::vector<DataSet> data_sets;  ///< With the lengths of the step in progress.
   const std::unique_ptr<const RolloutSource> source;

@@ -1,7 +1,6 @@
 // A part of a large fleet against the whole of it.
 #include <functional>
 #include <map>
-#include <set>
 #include <string>
 
 #include "engine/models.hpp"
@@ -41,16 +40,17 @@ Model wide_model(double slower_trainer) {
   return model;
 }
 
-Summary mean_of(const Model& model, bool shrinks_fleet, std::uint64_t seeds) {
+constexpr RunOptions kScreening = {.shrinks_fleet = true, .is_screening = true};
+
+Summary mean_of(const Model& model, RunOptions options, std::uint64_t seeds) {
   Totals sum;
-  for (std::uint64_t seed = 0; seed < seeds; ++seed)
-    sum += simulate(model, {.seed = seed, .shrinks_fleet = shrinks_fleet}).steady;
+  for (options.seed = 0; options.seed < seeds; ++options.seed) sum += simulate(model, options).steady;
   return summarise(sum, 0);
 }
 
 void check_part_against_whole(const Model& model) {
-  const Summary whole = mean_of(model, false, 3);
-  const Summary part = mean_of(model, true, 12);
+  const Summary whole = mean_of(model, {}, 3);
+  const Summary part = mean_of(model, kScreening, 12);
   CHECK(part.seconds_per_step == Approx(whole.seconds_per_step).epsilon(0.03));
   CHECK(part.tokens_per_second == Approx(whole.tokens_per_second).epsilon(0.03));
   CHECK(part.mean_staleness == Approx(whole.mean_staleness).epsilon(0.03));
@@ -120,36 +120,41 @@ TEST_CASE("a part of a large fleet is within 3% of the whole", "[slow]") {
 }
 
 TEST_CASE("behind a full queue a part has micro-batches of like lengths, as the whole fleet does", "[slow]") {
-  std::set<std::int64_t> sizes;
-  for (const double slower_trainer : {1.33, 1.36}) {
-    INFO(slower_trainer);
-    Model model = wide_model(slower_trainer);
-    // Long enough for the queue to fill early.
-    model.schedule.steps = 72;
-    check_part_against_whole(model);
-    for (std::uint64_t seed = 0; seed < 4; ++seed)
-      sizes.insert(simulate(model, {.seed = seed, .shrinks_fleet = true}).replicas_simulated);
-  }
-  CHECK(sizes.contains(16));
-  // Waves double the part.
-  CHECK(sizes.contains(32));
+  Model model = wide_model(1.33);
+  // Long enough for the queue to fill early.
+  model.schedule.steps = 72;
+  check_part_against_whole(model);
 }
 
-TEST_CASE("a trainer that only just keeps up is simulated with the whole fleet", "[slow]") {
-  const auto replicas_simulated = [](double slower_trainer) {
-    return simulate(wide_model(slower_trainer), {.shrinks_fleet = true}).replicas_simulated;
+TEST_CASE("a part stands for the whole only where it is known to be right, unless it screens", "[slow]") {
+  CHECK(simulate(wide_model(0.8), {.shrinks_fleet = true}).replicas_simulated == 16);
+  const auto slow_trainer = [](Model& model) { model.training.forward_per_token_s *= 3; };
+  const Changes changes = {
+      {"the trainer only just keeps up", [](Model& model) { model.training.forward_per_token_s *= 1.55; }},
+      {"waves behind a full queue", slow_trainer},
+      {"waves of credit", [](Model& model) { model.policies.credit = {.groups = 512, .run_ahead = 1}; }},
+      {"the queue overflows",
+       [&](Model& model) {
+         slow_trainer(model);
+         model.policies.queue.overflow = Queueing::Overflow::drop_oldest;
+       }},
+      {"nearly all is dropped",
+       [](Model& model) {
+         model.policies.slots.limit = 32768;
+         model.training.forward_per_token_s *= 8;
+         model.generation.max_num_seqs = 1024;
+         model.policies.queue.capacity_samples.reset();
+         model.policies.staleness = {.rule = Staleness::Rule::drop, .limit = 1};
+       }},
   };
-  CHECK(replicas_simulated(0.8) == 16);
-  CHECK(replicas_simulated(1.25) == 128);
-}
-
-TEST_CASE("waves that a part would get wrong are simulated whole", "[slow]") {
-  Model overshooting = wide_model(12);
-  overshooting.policies.staleness = {.rule = Staleness::Rule::drop, .limit = 2};
-  for (const Model& model : {wide_model(3), overshooting}) {
+  for (const auto& [name, change] : changes) {
+    INFO(name);
+    Model model = wide_model(0.8);
+    change(model);
     const Result result = simulate(model, {.shrinks_fleet = true});
     CHECK(result.replicas_simulated == model.generation.replicas);
     CHECK(result.summary.mean_staleness == simulate(model).summary.mean_staleness);
+    CHECK(simulate(model, kScreening).replicas_simulated < model.generation.replicas);
   }
 }
 

@@ -32,10 +32,10 @@ LONGER = "workload.completion_tokens.mean=10000 max_completion_length=40960 toke
 FLEET = "generation.replicas=64 training.forward.base_s=1e-3 training.forward.per_token_s=1e-6"
 FULL_FLEET = f"{FLEET} max_inflight_tasks=16384 gradient_accumulation_steps=128 queue_maxsize=32768 max_steps=125"
 FOUR_TIMES = "num_processes=2048 generation.replicas=1024 max_inflight_tasks=131072 queue_maxsize=131072"
-# The second often fills the queue, and the third cuts many rollouts short.
+# The second drops most of its samples, and the third cuts many rollouts short.
 FLEETS = {
     "1,024 GPUs": "",
-    "a rarer sync": "weight_sync_steps=4",
+    "a tight staleness limit": "max_staleness=2",
     "a short context": "generation.max_model_len=12288",
     "4,096 GPUs": FOUR_TIMES,
 }

@@ -56,8 +56,11 @@ double horizon_samples(const Workload& workload) {
 }
 
 RunOptions repeat_options(const Model& model, const Effort& effort, std::size_t repeat) {
-  RunOptions options{
-      .seed = repeat_seed(effort, repeat), .stop = effort.stop, .shrinks_fleet = true, .work_done = effort.work_done};
+  RunOptions options{.seed = repeat_seed(effort, repeat),
+                     .stop = effort.stop,
+                     .shrinks_fleet = true,
+                     .work_done = effort.work_done,
+                     .is_screening = effort.is_screening};
   const double requests =
       static_cast<double>(model.schedule.steps) * expected_samples_per_step(model) * turns_per_sample(model.workload);
   options.max_work =

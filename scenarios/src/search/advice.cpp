@@ -69,13 +69,29 @@ double simulated_share(const Prediction& prediction) {
          static_cast<double>(prediction.plan.model.generation.replicas);
 }
 
-/// A third of the base's repeats, each paired with one of its own. Most offers gain nothing, which a third of those is
-/// enough to show.
-std::vector<Prediction> simulate_offers(const Prediction& base, std::span<const Offer> offers, Effort effort) {
-  const std::size_t all = base.runs.size();
-  const std::size_t repeats = std::min(all, std::clamp<std::size_t>(all / 3, 4, 12));
-  effort.repeats = static_cast<int>(repeats);
-  Simulations simulations(std::move(effort));
+/// A third of the run's repeats, each paired with one of its own.
+Effort effort_for_offers(const Prediction& run, Effort effort) {
+  const std::size_t all = run.runs.size();
+  effort.repeats = static_cast<int>(std::min(all, std::clamp<std::size_t>(all / 3, 4, 12)));
+  effort.is_screening = true;
+  return effort;
+}
+
+/// The run with the figures of each repeat as screening gives them. Against a whole fleet, the error of an offer's part
+/// would count as its gain.
+Prediction as_screened(Prediction run, const Effort& effort) {
+  if (!run.needed_whole_fleet) return run;
+  Prediction screened = std::move(predict_each({run.scenario}, effort_for_offers(run, effort), false).front());
+  if (screened.failure) return run;
+  std::ranges::copy(screened.runs, run.runs.begin());
+  run.replicas_simulated = screened.replicas_simulated;
+  return run;
+}
+
+/// Most offers gain nothing, which a third of their repeats is enough to show.
+std::vector<Prediction> simulate_offers(const Prediction& base, std::span<const Offer> offers, const Effort& effort) {
+  Simulations simulations(effort_for_offers(base, effort));
+  const auto repeats = static_cast<std::size_t>(simulations.effort().repeats);
   std::vector<Scenario> scenarios;
   std::ranges::transform(offers, std::back_inserter(scenarios), &Offer::scenario);
   const std::vector<std::size_t> points = simulations.points_for(std::move(scenarios));
@@ -173,17 +189,18 @@ std::string_view name_of(Advice::Needs needs) {
 }
 
 std::vector<Advice> advise(const Prediction& current, const Effort& effort) {
-  return describe_all(current, earned_by(current, {}, nullptr, effort));
+  const Prediction base = as_screened(current, effort);
+  return describe_all(base, earned_by(base, {}, nullptr, effort));
 }
 
 FurtherAdvice advise_further(const Tuning& tuning, const TuneRequest& request, const Effort& effort) {
-  const Prediction& best = tuning.points[tuning.best];
+  const Prediction best = as_screened(tuning.points[tuning.best], effort);
   std::vector<std::string> pinned = request.pinned;
   for (const Axis& axis : request.axes) pinned.push_back(full_key(best.scenario, axis.key, "--vary"));
   const bool was_searched = request.axes.empty() || request.gpus;
   const std::vector<Earned> earned = earned_by(best, pinned, was_searched ? &request : nullptr, effort);
   return {describe_all(best, earned),
-          tuning.current.failure ? std::vector<Advice>() : describe_all(tuning.current, earned)};
+          tuning.current.failure ? std::vector<Advice>() : describe_all(as_screened(tuning.current, effort), earned)};
 }
 
 }  // namespace grposim

@@ -149,7 +149,8 @@ class Planner {
 
 }  // namespace
 
-Shortlist plan_run(const Space& space, const Effort& effort) {
+Shortlist plan_run(const Space& space, Effort effort) {
+  effort.is_screening = true;
   const TuneRequest& request = space.request();
   const Arrangements arranged = arrange(space, layouts_to_search(space), effort);
   if (arranged.candidates.empty() && request.gpus) {

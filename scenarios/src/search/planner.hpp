@@ -18,6 +18,6 @@ struct Shortlist {
 
 /// Searches the GPUs that the request names, or else those of the start. Levers that trade freshness are searched only
 /// under a limit in steps. Throws InputError where those GPUs cannot be used at all.
-Shortlist plan_run(const Space& space, const Effort& effort);
+Shortlist plan_run(const Space& space, Effort effort);
 
 }  // namespace grposim

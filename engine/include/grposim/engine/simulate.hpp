@@ -23,10 +23,12 @@ struct RunOptions {
   Observer* observer = nullptr;
   const std::atomic<bool>* stop = nullptr;  ///< Set it from any thread to end the run with Cancelled.
   std::int64_t max_work = 40'000'000;       ///< Events and requests; a few seconds' worth.
-  /// Simulate only `replicas_to_simulate`, and scale the result up. If that part proves too small, a larger one or the
-  /// whole is simulated after it. An observer sees each of these runs.
+  /// Simulate only `replicas_to_simulate`, and scale the result up. If that part may be over 3% off, the whole is
+  /// simulated after it. An observer sees both runs.
   bool shrinks_fleet = false;
   std::atomic<std::int64_t>* work_done = nullptr;  ///< The run adds its work to it, as `max_work` counts it.
+  /// With `shrinks_fleet`: keep the part in any case. Its error largely cancels against that of another part.
+  bool is_screening = false;
 };
 
 /// The run cannot go on. `cause` lets a caller name its own options.
