@@ -19,8 +19,9 @@ constexpr double kLeastSamples = 512;
 constexpr double kHeldInWaves = 0.05;
 /// Above this share of drops, only the shortest groups are trained on, and a part has too few of those.
 constexpr double kMostDrops = 0.85;
-/// A queue that overflows keeps the newest samples. In a part they come from fewer groups, and their ages differ.
-constexpr double kMostEvictions = 0.01;
+/// The same for a queue that evicts, whose evictions count as drops. It keeps the newest samples, and in a part those
+/// come from fewer groups and have other ages.
+constexpr double kMostDropsIfEvicting = 0.01;
 
 template <typename Choice>
 bool is_among(Choice choice, std::initializer_list<Choice> allowed) {
@@ -188,7 +189,7 @@ Model miniature_of(const Model& model, double scale) {
 bool stands_for_whole(const Model& model, const Result& part) {
   const bool evicts = model.policies.queue.overflow == Queueing::Overflow::drop_oldest;
   return held_share(part.steady) <= kHeldInWaves && !is_near_balance(part) &&
-         summarise(part.steady, 0).stale_drop_fraction <= (evicts ? kMostEvictions : kMostDrops);
+         summarise(part.steady, 0).stale_drop_fraction <= (evicts ? kMostDropsIfEvicting : kMostDrops);
 }
 
 void enlarge(Result& result, const Model& model, double scale) {

@@ -119,7 +119,8 @@ Result run_fleet(const Model& model, const RunOptions& options) {
   if (replicas < model.generation.replicas) {
     const double scale = static_cast<double>(model.generation.replicas) / static_cast<double>(replicas);
     Result part = run_pipeline(miniature_of(model, scale), options, scale);
-    if (options.is_screening || stands_for_whole(model, part)) {
+    part.is_rough = !stands_for_whole(model, part);
+    if (options.is_screening || !part.is_rough) {
       enlarge(part, model, scale);
       return part;
     }

@@ -154,7 +154,10 @@ TEST_CASE("a part stands for the whole only where it is known to be right, unles
     const Result result = simulate(model, {.shrinks_fleet = true});
     CHECK(result.replicas_simulated == model.generation.replicas);
     CHECK(result.summary.mean_staleness == simulate(model).summary.mean_staleness);
-    CHECK(simulate(model, kScreening).replicas_simulated < model.generation.replicas);
+    CHECK_FALSE(result.is_rough);
+    const Result screened = simulate(model, kScreening);
+    CHECK(screened.replicas_simulated < model.generation.replicas);
+    CHECK(screened.is_rough);
   }
 }
 

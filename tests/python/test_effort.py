@@ -36,13 +36,17 @@ def test_100000_in_flight_are_predicted_from_a_part_of_the_fleet():
     assert figure(point, "seconds_per_step") > 0
 
 
-def test_a_run_in_waves_is_predicted_from_the_whole_fleet_and_still_gets_advice():
-    smaller = "generation.replicas=64 num_processes=128 max_inflight_tasks=4096 queue_maxsize=2048 max_steps=32"
-    answer = call("run", LARGE, "--set", f"{smaller} weight_sync_steps=4", "--repeats", 4)
+def test_beside_a_run_in_waves_a_listed_gain_is_that_of_the_whole_fleet():
+    fleet = "generation.replicas=32 num_processes=64 gradient_accumulation_steps=32"
+    waves = ["--set", f"{fleet} max_inflight_tasks=8192 queue_maxsize=2048 max_steps=32", "--repeats", 1]
+    answer = call("run", LARGE, *waves)
     assert "part_simulated" not in answer
-    assert answer["bottleneck"] == "training"
-    (more_trainers,) = [advice for advice in answer["advice"] if advice["extra_gpus"] == 128]
-    assert 0.2 < more_trainers["gain"]["value"] < 1
+    assert len(answer["advice"]) >= 3
+    for advice in answer["advice"][:3]:
+        changes = " ".join(f"{change['key']}={change['value']}" for change in advice["changes"])
+        changed = call("sweep", LARGE, *waves, "--set", changes, "--vary", "max_steps=32")["points"][0]
+        gain = figure(changed, "tokens_per_second") / figure(answer, "tokens_per_second") - 1
+        assert advice["gain"]["value"] == pytest.approx(gain, abs=0.005)
 
 
 def test_a_limit_of_the_simulator_is_no_failure_of_the_run(tmp_path):

@@ -190,28 +190,22 @@ using StageGains = std::array<double, kStageCount>;
 StageGains halving_gains(const Scenario& scenario, std::size_t repeat, const Result& result, const Effort& effort) {
   const Model model = with_horizon(make_plan(scenario, repeat).model);
   const Totals& totals = result.steady;
-  const auto screened_rate = [&](const Model& tried) {
-    RunOptions options = repeat_options(tried, effort, repeat);
-    options.is_screening = true;
-    return simulate(tried, options).summary.tokens_per_second;
-  };
-  // Against a whole fleet, a part's own error would count as a gain.
-  std::optional<double> rate;
-  if (result.replicas_simulated == replicas_to_simulate(model))
-    rate = totals.ratio(Count::trained_tokens, Count::seconds);
+  const double rate = totals.ratio(Count::trained_tokens, Count::seconds);
   StageGains gains{};
   for (std::size_t index = 0; index < kStageCount; ++index) {
     const auto stage = static_cast<Stage>(index);
-    if (totals[Count::trained_tokens] <= 0 || busy_seconds(totals, stage) < 0.05 * totals[Count::seconds]) continue;
+    if (rate <= 0 || busy_seconds(totals, stage) < 0.05 * totals[Count::seconds]) continue;
     // What only feeds the trainer gains nothing once the trainer has stopped waiting.
     const bool only_feeds = stage == Stage::generation || stage == Stage::tools || stage == Stage::resets;
     const bool drains = model.policies.sync.running == Sync::Running::drain;
     if (only_feeds && !drains && totals[Phase::wait] < 0.002 * totals[Count::seconds]) continue;
     Model faster = model;
     scale_stage(faster, stage, 0.5);
+    RunOptions options = repeat_options(faster, effort, repeat);
+    // As for a listed change, a rough part may stand only beside a run that was itself spared the whole fleet.
+    options.is_screening = result.replicas_simulated < model.generation.replicas;
     try {
-      if (!rate) rate = screened_rate(model);
-      gains.at(index) = screened_rate(faster) / *rate - 1;
+      gains.at(index) = simulate(faster, options).summary.tokens_per_second / rate - 1;
     } catch (const Stuck&) {
       gains.at(index) = 0;  // A rare timeout, which the prediction itself reports.
     } catch (const InputError&) {

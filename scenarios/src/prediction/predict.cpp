@@ -14,12 +14,16 @@
 namespace grposim {
 namespace {
 
+/// A part of the fleet that only screening accepts is mostly within 5% of the whole's throughput, and at worst 12% off.
+constexpr double kRoughPartSigma = 0.04;
+
 /// Of the log of a gain. One scheduler's error is much the same on both sides, and those of two are independent. The
 /// error of a resized run was measured with the first run known, so nothing of it cancels.
 double sigma_between(const Prediction& from, const Prediction& to) {
   const double own = framework_named(to.scenario.framework).model_sigma;
   const bool keeps_scheduler = from.scenario.framework == to.scenario.framework;
-  const double models = keeps_scheduler ? 0 : std::hypot(framework_named(from.scenario.framework).model_sigma, own);
+  const double schedulers = keeps_scheduler ? 0 : std::hypot(framework_named(from.scenario.framework).model_sigma, own);
+  const double models = std::hypot(schedulers, from.is_rough || to.is_rough ? kRoughPartSigma : 0);
   // Costs that were written by hand are taken at their word.
   if ((from.scenario.calibrated_on.empty() && !states_hardware(from.scenario)) || from.runs.empty() || to.runs.empty())
     return models;

@@ -137,13 +137,11 @@ Prediction gather(Prediction prediction, std::span<const Repeat> repeats, double
     prediction.failure = failed.failure;
     return prediction;
   }
-  const std::int64_t replicas = prediction.plan.model.generation.replicas;
-  const bool tries_part = replicas_to_simulate(prediction.plan.model) < replicas;
   for (const Repeat& repeat : repeats) {
     prediction.runs.push_back(repeat.result ? std::optional(repeat.result->summary) : std::nullopt);
     if (!repeat.result) continue;
     prediction.replicas_simulated = std::min(prediction.replicas_simulated, repeat.result->replicas_simulated);
-    prediction.needed_whole_fleet |= tries_part && repeat.result->replicas_simulated == replicas;
+    prediction.is_rough |= repeat.result->is_rough;
     prediction.per_step += repeat.result->steady;
     merge(prediction.staleness, repeat.result->staleness);
     merge(prediction.staleness_steps, repeat.result->staleness_steps);

@@ -15,6 +15,8 @@ constexpr std::size_t kMostAdvice = 6;
 /// For an offer that needs far more of the fleet than the part that serves the run itself.
 constexpr std::size_t kCostlyRepeats = 3;
 constexpr double kPlainLoss = 0.1;
+/// Twice the most that a rough part of the fleet was found to be off.
+constexpr double kPlainGain = 0.25;
 /// Of two sizes of one change, the larger must gain this much more to be worth its price.
 constexpr double kWorthLargerStep = 0.05;
 
@@ -23,6 +25,7 @@ struct Earned {
   Prediction changed;
   Trade trades;
   Advice::Needs needs;
+  std::size_t offer;
 };
 
 auto changes_to(const Scenario& from, const Scenario& to) {
@@ -69,29 +72,14 @@ double simulated_share(const Prediction& prediction) {
          static_cast<double>(prediction.plan.model.generation.replicas);
 }
 
-/// A third of the run's repeats, each paired with one of its own.
-Effort effort_for_offers(const Prediction& run, Effort effort) {
-  const std::size_t all = run.runs.size();
-  effort.repeats = static_cast<int>(std::min(all, std::clamp<std::size_t>(all / 3, 4, 12)));
+/// A third of the base's repeats, each paired with one of its own. Most offers gain nothing, which a third of those is
+/// enough to show.
+std::vector<Prediction> simulate_offers(const Prediction& base, std::span<const Offer> offers, Effort effort) {
+  const std::size_t all = base.runs.size();
+  const std::size_t repeats = std::min(all, std::clamp<std::size_t>(all / 3, 4, 12));
+  effort.repeats = static_cast<int>(repeats);
   effort.is_screening = true;
-  return effort;
-}
-
-/// The run with the figures of each repeat as screening gives them. Against a whole fleet, the error of an offer's part
-/// would count as its gain.
-Prediction as_screened(Prediction run, const Effort& effort) {
-  if (!run.needed_whole_fleet) return run;
-  Prediction screened = std::move(predict_each({run.scenario}, effort_for_offers(run, effort), false).front());
-  if (screened.failure) return run;
-  std::ranges::copy(screened.runs, run.runs.begin());
-  run.replicas_simulated = screened.replicas_simulated;
-  return run;
-}
-
-/// Most offers gain nothing, which a third of their repeats is enough to show.
-std::vector<Prediction> simulate_offers(const Prediction& base, std::span<const Offer> offers, const Effort& effort) {
-  Simulations simulations(effort_for_offers(base, effort));
-  const auto repeats = static_cast<std::size_t>(simulations.effort().repeats);
+  Simulations simulations(std::move(effort));
   std::vector<Scenario> scenarios;
   std::ranges::transform(offers, std::back_inserter(scenarios), &Offer::scenario);
   const std::vector<std::size_t> points = simulations.points_for(std::move(scenarios));
@@ -133,6 +121,39 @@ bool is_worth_a_trial(const Prediction& base, const Prediction& changed) {
          !gains_clearly(base, changed) && throughput_gain(base, changed).high >= kLargeGain;
 }
 
+std::vector<Earned> best_of(const Prediction& base, std::span<const Offer> offers,
+                            std::span<const Prediction> results) {
+  const auto gain = [&](const Earned& one) { return 1 + throughput_gain(base, one.changed).value; };
+  const auto staleness = [](const Prediction& point) { return point["mean_staleness_steps"].value; };
+  std::map<std::string, Earned> by_family;
+  std::optional<Earned> freshest;
+  for (std::size_t i = 0; i < offers.size(); ++i) {
+    Earned one{results[i], offers[i].trades,
+               outgrows_memory(base, results[i]) ? Advice::Needs::more_memory : offers[i].needs, i};
+    if (is_worth_a_trial(base, results[i])) one.needs = Advice::Needs::trial;
+    const bool gains = one.needs == Advice::Needs::trial || gains_clearly(base, results[i]);
+    if (!offers[i].only_if_fresher && gains && !hides_a_price(base, results[i], one.trades)) {
+      const auto [listed, is_first] = by_family.try_emplace(offers[i].family, one);
+      if (!is_first && gain(one) > gain(listed->second) * (1 + kWorthLargerStep)) listed->second = std::move(one);
+    } else if (one.trades != Trade::gpus && is_fresher_for_free(base, results[i]) &&
+               (!freshest || staleness(results[i]) < staleness(freshest->changed))) {
+      freshest = Earned{results[i], Trade::freshness, one.needs, i};
+    }
+  }
+  std::vector<Earned> found;
+  found.reserve(by_family.size() + 1);
+  for (auto& [family, one] : by_family) found.push_back(std::move(one));
+  std::ranges::stable_sort(found, std::greater(), gain);
+  if (found.size() > kMostAdvice) found.erase(found.begin() + kMostAdvice, found.end());
+  if (freshest) found.push_back(std::move(*freshest));
+  return found;
+}
+
+/// A rough part may stand only for a plain gain, and only beside a run that was itself spared the whole fleet.
+bool needs_whole_fleet(const Prediction& base, const Prediction& changed) {
+  return changed.is_rough && (simulated_share(base) == 1 || throughput_gain(base, changed).value < kPlainGain);
+}
+
 std::vector<Earned> earned_by(const Prediction& base, std::span<const std::string> pinned, const TuneRequest* searched,
                               const Effort& effort) {
   if (!bears_advice(base.scenario)) return {};
@@ -144,31 +165,20 @@ std::vector<Earned> earned_by(const Prediction& base, std::span<const std::strin
            std::ranges::any_of(changes,
                                [&](const auto& change) { return std::ranges::count(pinned, change.first) > 0; });
   });
-  const std::vector<Prediction> results = simulate_offers(base, offers, effort);
-  const auto gain = [&](const Earned& one) { return 1 + throughput_gain(base, one.changed).value; };
-  const auto staleness = [](const Prediction& point) { return point["mean_staleness_steps"].value; };
-  std::map<std::string, Earned> by_family;
-  std::optional<Earned> freshest;
-  for (std::size_t i = 0; i < offers.size(); ++i) {
-    Earned one{results[i], offers[i].trades,
-               outgrows_memory(base, results[i]) ? Advice::Needs::more_memory : offers[i].needs};
-    if (is_worth_a_trial(base, results[i])) one.needs = Advice::Needs::trial;
-    const bool gains = one.needs == Advice::Needs::trial || gains_clearly(base, results[i]);
-    if (!offers[i].only_if_fresher && gains && !hides_a_price(base, results[i], one.trades)) {
-      const auto [listed, is_first] = by_family.try_emplace(offers[i].family, one);
-      if (!is_first && gain(one) > gain(listed->second) * (1 + kWorthLargerStep)) listed->second = std::move(one);
-    } else if (one.trades != Trade::gpus && is_fresher_for_free(base, results[i]) &&
-               (!freshest || staleness(results[i]) < staleness(freshest->changed))) {
-      freshest = Earned{results[i], Trade::freshness, one.needs};
-    }
+  std::vector<Prediction> results = simulate_offers(base, offers, effort);
+  Effort closely = effort;
+  closely.repeats = static_cast<int>(std::min(base.runs.size(), kCostlyRepeats));
+  // One that loses its place makes room for another, which may be rough too.
+  while (true) {
+    std::vector<Earned> found = best_of(base, offers, results);
+    const auto rough =
+        std::ranges::find_if(found, [&](const Earned& one) { return needs_whole_fleet(base, one.changed); });
+    if (rough == found.end()) return found;
+    Simulations simulations(closely);
+    const std::size_t point = simulations.add(offers[rough->offer].scenario);
+    simulations.extend({&point, 1});
+    results[rough->offer] = simulations[point];
   }
-  std::vector<Earned> found;
-  found.reserve(by_family.size() + 1);
-  for (auto& [family, one] : by_family) found.push_back(std::move(one));
-  std::ranges::stable_sort(found, std::greater(), gain);
-  if (found.size() > kMostAdvice) found.erase(found.begin() + kMostAdvice, found.end());
-  if (freshest) found.push_back(std::move(*freshest));
-  return found;
 }
 
 std::vector<Advice> describe_all(const Prediction& base, std::span<const Earned> earned) {
@@ -189,18 +199,17 @@ std::string_view name_of(Advice::Needs needs) {
 }
 
 std::vector<Advice> advise(const Prediction& current, const Effort& effort) {
-  const Prediction base = as_screened(current, effort);
-  return describe_all(base, earned_by(base, {}, nullptr, effort));
+  return describe_all(current, earned_by(current, {}, nullptr, effort));
 }
 
 FurtherAdvice advise_further(const Tuning& tuning, const TuneRequest& request, const Effort& effort) {
-  const Prediction best = as_screened(tuning.points[tuning.best], effort);
+  const Prediction& best = tuning.points[tuning.best];
   std::vector<std::string> pinned = request.pinned;
   for (const Axis& axis : request.axes) pinned.push_back(full_key(best.scenario, axis.key, "--vary"));
   const bool was_searched = request.axes.empty() || request.gpus;
   const std::vector<Earned> earned = earned_by(best, pinned, was_searched ? &request : nullptr, effort);
   return {describe_all(best, earned),
-          tuning.current.failure ? std::vector<Advice>() : describe_all(as_screened(tuning.current, effort), earned)};
+          tuning.current.failure ? std::vector<Advice>() : describe_all(tuning.current, earned)};
 }
 
 }  // namespace grposim

@@ -132,6 +132,7 @@ struct Result {
   std::vector<Totals> steps;      ///< Each from the end of the step before.
   std::int64_t held_samples = 0;  ///< Started, and at the end neither trained on nor thrown away.
   std::int64_t replicas_simulated = 0;
+  bool is_rough = false;  ///< It comes from a part of the fleet that only screening accepts.
 
   // For the steady window.
   Histogram staleness;

@@ -27,7 +27,7 @@ struct RunOptions {
   /// simulated after it. An observer sees both runs.
   bool shrinks_fleet = false;
   std::atomic<std::int64_t>* work_done = nullptr;  ///< The run adds its work to it, as `max_work` counts it.
-  /// With `shrinks_fleet`: keep the part in any case. Its error largely cancels against that of another part.
+  /// With `shrinks_fleet`: keep the part in any case, and mark the result where it may be further off.
   bool is_screening = false;
 };
 
@@ -50,7 +50,7 @@ class Stuck : public WouldFail {
   Cause cause;
 };
 
-/// The part of the fleet that is tried first, with its share of the batch and of every limit. It is all the replicas
+/// The part of the fleet that may stand for it, with its share of the batch and of every limit. It is all the replicas
 /// where the fleet or the batch is small, or where the run waits for its slowest rollout or for one worker.
 std::int64_t replicas_to_simulate(const Model& model);
 

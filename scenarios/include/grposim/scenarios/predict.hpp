@@ -77,7 +77,7 @@ struct Prediction {
   Histogram staleness_steps;
   std::vector<DataSetCounts> data_sets;  ///< Summed over the repeats.
   std::int64_t replicas_simulated = 0;   ///< Fewer than the plan's where a part of the fleet stands for the whole.
-  bool needed_whole_fleet = false;       ///< In some repeat, after a part had been tried.
+  bool is_rough = false;                 ///< In some repeat; see `Result`.
 
   /// Throws std::out_of_range for a key that is no figure, and for every key of a run that would fail.
   const Interval& operator[](std::string_view key) const;
