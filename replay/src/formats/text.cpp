@@ -45,14 +45,20 @@ double zone_offset_s(std::string_view text) {
   return hours <= 14 && minutes < 60 && minutes % 15 == 0 ? sign * 60 * (60 * hours + minutes) : 0;
 }
 
-/// Whether hours, minutes and seconds come next.
-bool starts_with_clock(std::string_view text) {
-  for (int field = 0; field < 2; ++field) {
-    const std::size_t digits = text.find_first_not_of("0123456789");
-    if (digits == 0 || digits > 2 || text[digits] != ':') return false;
-    text.remove_prefix(digits + 1);
+/// The hours, minutes and seconds that start the text, with any fraction, or else nothing.
+std::string_view leading_clock(std::string_view text) {
+  std::string_view rest = text;
+  const auto take_digits = [&] {
+    const std::size_t digits = std::min(rest.find_first_not_of("0123456789"), rest.size());
+    rest.remove_prefix(digits);
+    return digits;
+  };
+  for (int field = 0; field < 3; ++field) {
+    if (field > 0 && !consume(rest, ":")) return {};
+    if (const std::size_t digits = take_digits(); digits == 0 || digits > 2) return {};
   }
-  return !text.empty() && is_digit(text.front());
+  if (consume(rest, ".")) take_digits();
+  return text.substr(0, text.size() - rest.size());
 }
 
 }  // namespace
@@ -136,14 +142,16 @@ std::optional<double> parse_timestamp(std::string_view text, bool day_first) {
   std::istringstream stream(stamp);
   const auto day = take_date(stream, day_first);
   if (!day || !contains(" T-", std::string(1, static_cast<char>(stream.get())))) return std::nullopt;
-  // Where the seconds are missing, the library converts a number that it never read.
-  if (!starts_with_clock(text.substr(static_cast<std::size_t>(stream.tellg())))) return std::nullopt;
+  // The library reads the seconds as any real number, and converts one that is missing or far too large.
+  const auto date_bytes = static_cast<std::size_t>(stream.tellg());
+  const std::string_view written = leading_clock(std::string_view(stamp).substr(date_bytes));
+  if (written.empty()) return std::nullopt;
+  stream.str(std::string(written));
   date::fields<std::chrono::nanoseconds> clock;
   if (!date::from_stream(stream, "%T", clock) || clock.tod.minutes().count() > 60 || clock.tod.seconds().count() > 60)
     return std::nullopt;
   std::chrono::nanoseconds time = clock.tod.to_duration();
-  text.remove_prefix(stream.eof() ? stamp.size() : static_cast<std::size_t>(stream.tellg()));
-  while (!text.empty() && is_digit(text.front())) text.remove_prefix(1);  // Finer than nanoseconds.
+  text.remove_prefix(date_bytes + written.size());
   consume(text, " ");
   if (const std::string half = lower_case(text.substr(0, 3)); trimmed(half) == "am" || trimmed(half) == "pm")
     time = time % std::chrono::hours(12) + std::chrono::hours(half[0] == 'p' ? 12 : 0);
