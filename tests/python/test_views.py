@@ -114,6 +114,12 @@ def test_tune_ends_with_the_commands_that_start_the_run():
     assert "over the current, automatic 96" in flowing(text)
 
 
+def test_a_recommended_split_names_the_accumulation_that_keeps_the_batch():
+    words = ("tune", SCENARIO, "--gpus", 6, "--set", "max_steps=12", *QUICK)
+    changes = {change["key"]: change["paste"] for change in document_of(*words)["best"]["changes"]}
+    assert changes["gradient_accumulation_steps"] in flowing(output_of(*words)).split("trained tokens/s")[0]
+
+
 def test_tune_says_when_nothing_meets_the_limits():
     text = flowing(output_of("tune", SCENARIO, "--vary", "max_inflight_tasks=64,96", *QUICK))
     assert "Nothing that was tried meets the limits (at most 5% dropped)" in text

@@ -130,6 +130,7 @@ Option option_of_row(const std::string& key, RowFields& fields) {
                                         {"choice", Type::choice}};
   static const Spellings<Role> roles = {{"group_size", Role::group_size},
                                         {"batch", Role::batch},
+                                        {"accumulation", Role::accumulation},
                                         {"processes", Role::processes},
                                         {"generation_gpus", Role::generation_gpus},
                                         {"save_interval", Role::save_interval},

@@ -31,7 +31,8 @@ options:
   per_device_train_batch_size:
     {type: integer, default: 8, min: 1, unit: samples, role: batch, help: Per micro-batch and process,
      for: {ms-swift: {default: 1}}}
-  gradient_accumulation_steps: {type: integer, default: 1, min: 1, unit: micro-batches, help: Per step}
+  gradient_accumulation_steps:
+    {type: integer, default: 1, min: 1, unit: micro-batches, role: accumulation, help: Per step}
   num_processes:
     {type: integer, default: 1, min: 1, unit: GPUs, role: processes,
      help: "Training processes, as given to the launcher"}

@@ -41,6 +41,7 @@ enum class Role {
   engine_switch,    ///< Off, the trainer's own model generates.
   host_optimizer,   ///< When `on`, the CPU computes each update.
   turns,            ///< Where it is on, or allows more than one, a rollout has several turns.
+  accumulation,     ///< The micro-batches of a step, over which its gradients are summed.
   full_tuning,      ///< Must be `on` for all weights to be trained, where an adapter is the default.
 };
 

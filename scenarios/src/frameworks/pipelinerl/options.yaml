@@ -10,7 +10,8 @@ options:
   finetune.train_batch_size:
     {type: integer, default: 1, min: 1, unit: samples, role: batch, help: "Times the passes: samples per step"}
   finetune.gradient_accumulation_passes:
-    {type: integer, default: 1024, min: 1, unit: passes, help: Rounded up to a multiple of the GPUs}
+    {type: integer, default: 1024, min: 1, unit: passes, role: accumulation,
+     help: Rounded up to a multiple of the GPUs}
   finetune.attempts: {type: integer, default: 8, min: 1, unit: samples, role: group_size, help: Rollouts per problem}
   finetune.seq_length: {type: integer, default: 12000, min: 1, unit: tokens, help: Of a packed row}
   finetune.seq_parallel: {type: integer, default: 1, min: 1, unit: GPUs, help: That share one row}

@@ -77,13 +77,15 @@ Changes changes_of(const Scenario& scenario, std::span<const std::pair<std::stri
   Changes changes;
   for (const auto& [key, value] : differences) {
     const Option::Search method = is_option_key(key) ? find_option(scenario, key)->search : Option::Search::unlisted;
+    const Role role = is_option_key(key) ? find_option(scenario, key)->role : Role::none;
     changes.push_back({.key = bare_key(key),
                        .value = value,
-                       .is_option = is_option_key(key) && find_option(scenario, key)->role != Role::processes,
+                       .is_option = is_option_key(key) && role != Role::processes,
                        .paste = paste_text(framework_named(scenario.framework), key, value),
                        .short_key = short_key(scenario, key),
                        .is_layout = method == Option::Search::split || key == key_of(Cost::replicas) ||
-                                    key == key_of(Cost::tensor_parallel) || key == key_of(Cost::gpu)});
+                                    key == key_of(Cost::tensor_parallel) || key == key_of(Cost::gpu),
+                       .sizes_batch = role == Role::batch || role == Role::accumulation});
   }
   return changes;
 }

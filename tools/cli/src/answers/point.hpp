@@ -42,9 +42,10 @@ struct Change {
   Value value;
   bool is_option = false;  ///< Of the framework's configuration, as against the launcher or the hardware.
   std::string paste;
-  std::string short_key;   ///< Which --set takes too.
-  bool is_layout = false;  ///< It only spells out how many GPUs each side has.
-  Value was;               ///< In the base, where there is one.
+  std::string short_key;     ///< Which --set takes too.
+  bool is_layout = false;    ///< It follows from how many GPUs each side has.
+  bool sizes_batch = false;  ///< Left out, the other changes would give a step another number of samples.
+  Value was;                 ///< In the base, where there is one.
 };
 
 void list(auto& json, Change& item) { GRPOSIM_KEYS(key, value, is_option, paste, short_key, is_layout, was); }

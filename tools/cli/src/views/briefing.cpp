@@ -21,7 +21,8 @@ Section decision_section(const Point& before, const Point& after, const char* af
     table.rows.push_back({{"GPUs (training+generation)", split_words(before), split_words(after)}, true});
   for (const Change& change : after.changes.value_or(Changes())) {
     const auto name = [](const Value& value) { return value == Value() ? "default" : value_words(value); };
-    const bool is_in_split = moves_gpus && change.is_layout && std::holds_alternative<double>(change.value);
+    const bool is_in_split =
+        moves_gpus && change.is_layout && !change.sizes_batch && std::holds_alternative<double>(change.value);
     if (!is_in_split) table.rows.push_back({{change.short_key, name(change.was), name(change.value)}, true});
   }
   if (after.gpus.per_server != before.gpus.per_server && moves_gpus)

@@ -54,7 +54,7 @@ std::string gpu_words(const Point& point) {
 
 std::string tuned_words(const std::optional<Changes>& changes) {
   Changes others = changes.value_or(Changes());
-  std::erase_if(others, [](const Change& change) { return change.is_layout; });
+  std::erase_if(others, [](const Change& change) { return change.is_layout && !change.sizes_batch; });
   return change_words(others);
 }
 
