@@ -14,6 +14,20 @@ namespace {
 constexpr double kMostWorkPerRequest = 100;
 constexpr double kMostWork = 4e8;
 
+/// The optimizer steps that a version of the weights lasts.
+double steps_per_version(const Policies& policies) {
+  const std::int64_t updates = policies.sync.version_per_update ? 1 : policies.sync.every_updates;
+  return static_cast<double>(updates) / static_cast<double>(policies.consumption.updates_per_step);
+}
+
+/// Behind a slow trainer, a queue that nothing bounds grows until its oldest samples are too stale, or for ever.
+double unbounded_queue_steps(const Policies& policies) {
+  if (bounds_queue(policies)) return 0;
+  const Staleness& staleness = policies.staleness;
+  return staleness.rule == Staleness::Rule::keep ? HUGE_VAL
+                                                 : static_cast<double>(staleness.limit) * steps_per_version(policies);
+}
+
 /// Steps' worth of samples that can be under way at once.
 double pipeline_steps(const Model& model) {
   const Policies& policies = model.policies;
@@ -24,7 +38,7 @@ double pipeline_steps(const Model& model) {
                                                  policies.queue.committed_samples.value_or(0));
   if (const auto& credit = policies.credit)
     samples = (credit->run_ahead + 1) * credit->groups * group + (credit->spent_at_end ? running : 0);
-  return samples / expected_samples_per_step(model);
+  return samples / expected_samples_per_step(model) + unbounded_queue_steps(policies);
 }
 
 /// Whether each step starts afresh, so that a few large ones show the steady state.
@@ -43,6 +57,10 @@ std::int64_t least_steps_of(const Model& model) {
 }
 
 }  // namespace
+
+bool bounds_queue(const Policies& policies) {
+  return policies.queue.capacity_samples || policies.credit || policies.allowance;
+}
 
 double turns_per_sample(const Workload& workload) {
   double turns = 0;

@@ -8,6 +8,9 @@ namespace grposim {
 /// Trained samples after which more steps would narrow nothing that matters.
 double horizon_samples(const Workload& workload);
 
+/// Whether anything but staleness keeps generation from running ever further ahead.
+bool bounds_queue(const Policies& policies);
+
 /// The requests to the servers that one sample takes.
 double turns_per_sample(const Workload& workload);
 
