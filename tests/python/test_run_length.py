@@ -19,6 +19,11 @@ def length_of(log, *words):
     return (found[0]["value"], found[0]["source"]) if found else "as stated"
 
 
+def test_a_step_count_of_minus_one_is_no_planned_length():
+    run = ROOT / "replay/examples/heavy_tail"
+    assert call("watch", run, "--once", "--given", "max_steps=-1", "--repeats", 2).get("left") is None
+
+
 def test_areals_step_line_gives_the_length():
     assert length_of(CONSOLES / "areal.log") == (9, "measured")
 

@@ -89,7 +89,7 @@ std::string calibration_block(const Scenario& scenario, const std::vector<std::s
   caveats += warnings_block(scenario);
   if (scenario.calibrated_on.empty() && text.empty() && caveats.empty()) return "";
   return fmt::format(
-      "\n# The cost sets that explain the logs equally well; every interval is taken over them. No need to edit this:\n"
+      "\n# The cost sets, which are all equally likely; every interval is taken over them. No need to edit this:\n"
       "# a cost that you change above is used as you wrote it, and an option as if you had asked with --set.\n"
       "calibration:\n  runs: {}\n{}  costs:\n{}",
       list_text(scenario.calibrated_on), caveats, text);

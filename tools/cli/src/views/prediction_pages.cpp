@@ -19,8 +19,9 @@ Section prediction_section(const Study& study, const std::string& title, const s
                                counted(study.repeats, "simulated run"), counted(study.steps_simulated, "step"),
                                study.steps_simulated < study.steps ? ", extended to the whole run" : "")};
   if (const std::optional<FleetPart>& part = study.part_simulated) {
-    section.notes.push_back(fmt::format("At least {} of the {} replicas were simulated, with their share of the batch.",
-                                        part->replicas, part->of));
+    section.notes.push_back(
+        fmt::format("Some or all of them simulated only {} of the {} replicas, with their share of the batch.",
+                    part->replicas, part->of));
   }
   return section;
 }
