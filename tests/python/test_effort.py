@@ -49,34 +49,24 @@ def test_beside_a_run_in_waves_a_listed_gain_is_that_of_the_whole_fleet():
         assert advice["gain"]["value"] == pytest.approx(gain, abs=0.005)
 
 
-def behind_a_slow_trainer(tmp_path, **config):
-    """The servers make more than the trainer takes, and nothing bounds the queue."""
+@pytest.mark.parametrize(("in_flight", "limit"), [(4096, 30), (1536, 30), (1152, 1000)])
+def test_a_queue_with_no_bound_is_simulated_until_it_settles_or_the_run_ends(tmp_path, in_flight, limit):
     scenario = write_scenario(
         tmp_path,
         "trl-async",
-        {"queue_maxsize": 0, "max_inflight_tasks": 4096, "token_budget": 0, "save_strategy": "no"}
-        | {"per_device_train_batch_size": 1024, "max_steps": 1000}
-        | config,
+        {"max_inflight_tasks": in_flight, "max_staleness": limit, "token_budget": 0, "save_strategy": "no"}
+        | {"per_device_train_batch_size": 1024, "max_steps": 400},
         version="1.9.0",
         workload={"prompt_tokens": 20, "completion_tokens": 100},
         generation={"iteration": {"base_s": 0.03}, "max_num_seqs": 4096},
         training={"forward": {"base_s": 1}},
         weight_sync={"seconds": 0},
     )
-    return call("sweep", scenario, "--vary", "weight_sync_steps=1", "--repeats", 2)
-
-
-def test_an_unbounded_queue_is_simulated_until_staleness_stops_it(tmp_path):
-    (point,) = behind_a_slow_trainer(tmp_path, max_staleness=30)["points"]
-    assert figure(point, "mean_staleness") == pytest.approx(30, abs=1)
-    surplus = 1 - figure(point, "tokens_per_second") / figure(point, "generated_tokens_per_second")
-    assert surplus > 0.4
-    assert figure(point, "drop_fraction") == pytest.approx(surplus, abs=0.06)
-
-
-def test_a_queue_that_outgrows_the_simulated_steps_is_named(tmp_path):
-    answer = behind_a_slow_trainer(tmp_path, max_staleness=1000, max_inflight_tasks=1536)
-    assert "still growing after the 400 steps" in str(answer)
+    # The second never binds, and is large enough to have the whole run simulated.
+    unbounded, roomy = call("sweep", scenario, "--vary", "queue_maxsize=0,900000", "--repeats", 2)["points"]
+    assert figure(roomy, "mean_staleness") > 10
+    assert figure(unbounded, "mean_staleness") == pytest.approx(figure(roomy, "mean_staleness"), rel=0.03)
+    assert figure(unbounded, "drop_fraction") == pytest.approx(figure(roomy, "drop_fraction"), abs=0.03)
 
 
 def test_a_limit_of_the_simulator_is_no_failure_of_the_run(tmp_path):

@@ -21,7 +21,9 @@ def length_of(log, *words):
 
 def test_a_step_count_of_minus_one_is_no_planned_length():
     run = ROOT / "replay/examples/heavy_tail"
-    assert call("watch", run, "--once", "--given", "max_steps=-1", "--repeats", 2).get("left") is None
+    answer = call("watch", run, "--once", "--given", "max_steps=-1", "--repeats", 2)
+    assert answer["steps"] is None
+    assert not answer["is_done"]
 
 
 def test_areals_step_line_gives_the_length():

@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "grposim/scenarios/plan.hpp"
-#include "prediction/horizon.hpp"
 
 namespace grposim {
 namespace {
@@ -189,7 +188,7 @@ using StageGains = std::array<double, kStageCount>;
 
 /// What halving each stage gains in one cost set, on the seed that gave `result`.
 StageGains halving_gains(const Scenario& scenario, std::size_t repeat, const Result& result, const Effort& effort) {
-  const Model model = with_horizon(make_plan(scenario, repeat).model);
+  const Model model = with_horizon(make_plan(scenario, repeat).model, std::llround(result.whole[Count::steps]));
   const Totals& totals = result.steady;
   const double rate = totals.ratio(Count::trained_tokens, Count::seconds);
   StageGains gains{};
@@ -327,15 +326,6 @@ void remark_on(Prediction& prediction) {
                                           "are dropped with their groups", "end the run"};
     warn(fmt::format("{:.3g}% of rollouts fail or time out, and {}", 100 * totals.ratio(failures, started_samples),
                      kFates.at(static_cast<std::size_t>(prediction.plan.model.policies.client.on_failure))));
-  }
-  const Model& model = prediction.plan.model;
-  const double settled_samples = totals[trained_samples] / (1 - prediction["drop_fraction"].value);
-  if (!bounds_queue(model.policies) && prediction.steps_simulated < model.schedule.steps &&
-      totals[finished_samples] > 1.1 * settled_samples) {
-    warn(
-        fmt::format("nothing bounds the queue, and it is still growing after the {} steps that were simulated; over "
-                    "the whole run, its depth and the staleness will be higher than shown",
-                    prediction.steps_simulated));
   }
   const auto died = std::ranges::count_if(prediction.runs, [](const auto& run) { return !run; });
   if (died > 0) {

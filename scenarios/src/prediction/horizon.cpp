@@ -1,6 +1,7 @@
 // How much of a run a prediction simulates, and with which seeds.
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "grposim/scenarios/plan.hpp"
@@ -14,20 +15,6 @@ namespace {
 constexpr double kMostWorkPerRequest = 100;
 constexpr double kMostWork = 4e8;
 
-/// The optimizer steps that a version of the weights lasts.
-double steps_per_version(const Policies& policies) {
-  const std::int64_t updates = policies.sync.version_per_update ? 1 : policies.sync.every_updates;
-  return static_cast<double>(updates) / static_cast<double>(policies.consumption.updates_per_step);
-}
-
-/// Behind a slow trainer, a queue that nothing bounds grows until its oldest samples are too stale, or for ever.
-double unbounded_queue_steps(const Policies& policies) {
-  if (bounds_queue(policies)) return 0;
-  const Staleness& staleness = policies.staleness;
-  return staleness.rule == Staleness::Rule::keep ? HUGE_VAL
-                                                 : static_cast<double>(staleness.limit) * steps_per_version(policies);
-}
-
 /// Steps' worth of samples that can be under way at once.
 double pipeline_steps(const Model& model) {
   const Policies& policies = model.policies;
@@ -38,7 +25,7 @@ double pipeline_steps(const Model& model) {
                                                  policies.queue.committed_samples.value_or(0));
   if (const auto& credit = policies.credit)
     samples = (credit->run_ahead + 1) * credit->groups * group + (credit->spent_at_end ? running : 0);
-  return samples / expected_samples_per_step(model) + unbounded_queue_steps(policies);
+  return samples / expected_samples_per_step(model);
 }
 
 /// Whether each step starts afresh, so that a few large ones show the steady state.
@@ -60,6 +47,18 @@ std::int64_t least_steps_of(const Model& model) {
 
 bool bounds_queue(const Policies& policies) {
   return policies.queue.capacity_samples || policies.credit || policies.allowance;
+}
+
+bool is_queue_growing(const Result& result) {
+  const std::size_t quarter = result.steps.size() / 4;
+  const auto depth_from = [&](std::size_t first) {
+    Totals sum;
+    for (const Totals& step : std::span(result.steps).subspan(first, quarter)) sum += step;
+    return sum.ratio(Count::queue_sample_s, Count::seconds);
+  };
+  // By more than chance moves a queue that is often empty.
+  const double slack_samples = result.steady.ratio(Count::trained_samples, Count::steps) / 4;
+  return depth_from(result.steps.size() - quarter) > 1.05 * depth_from(quarter) + slack_samples;
 }
 
 double turns_per_sample(const Workload& workload) {
@@ -100,9 +99,10 @@ std::int64_t horizon_steps(const Model& model, double samples, std::int64_t leas
       std::min(static_cast<double>(model.schedule.steps), least * std::ceil(enough / least)));
 }
 
-Model with_horizon(Model model) {
+Model with_horizon(Model model, std::int64_t least_steps) {
   Schedule& schedule = model.schedule;
-  const std::int64_t steps = horizon_steps(model, horizon_samples(model.workload), least_steps_of(model));
+  const std::int64_t steps = std::max(std::min(least_steps, schedule.steps),
+                                      horizon_steps(model, horizon_samples(model.workload), least_steps_of(model)));
   const std::int64_t run_steps = std::exchange(schedule.steps, steps);
   if (run_steps == steps) return model;
   // Each simulated step takes the lengths from the middle of the steps that it stands for.

@@ -85,8 +85,14 @@ Interval widened_time(std::vector<double> times_s, const Prediction& prediction)
 Repeat run_repeat(const Scenario& scenario, std::size_t repeat, const Effort& effort) {
   const Plan plan = make_plan(scenario, repeat);
   try {
-    const Model model = with_horizon(plan.model);
+    Model model = with_horizon(plan.model);
     Result result = simulate(model, repeat_options(model, effort, repeat));
+    // How long a queue with no bound takes to settle depends on the rates, which only a simulation shows.
+    while (!bounds_queue(model.policies) && model.schedule.steps < plan.model.schedule.steps &&
+           is_queue_growing(result)) {
+      model = with_horizon(plan.model, 3 * model.schedule.steps);
+      result = simulate(model, repeat_options(model, effort, repeat));
+    }
     result.summary.wall_time_s += remaining_seconds(plan.model, result);
     result.steps = {};
     const double requests = result.whole[Count::started_samples] * turns_per_sample(model.workload);
@@ -113,7 +119,7 @@ double luck_sigma(const Prediction& prediction, std::size_t repeats, const Effor
   };
   if (scenario.framework == scenario.as_logged->framework && std::ranges::none_of(scenario.settings, is_a_change))
     return 0;
-  Model drawn = with_horizon(prediction.plan.model);
+  Model drawn = with_horizon(prediction.plan.model, prediction.steps_simulated);
   drawn.workload.source.reset();
   std::vector<double> logs(std::clamp<std::size_t>(repeats, 3, kMostDraws));
   try {
@@ -141,6 +147,10 @@ Prediction gather(Prediction prediction, std::span<const Repeat> repeats, double
     prediction.runs.push_back(repeat.result ? std::optional(repeat.result->summary) : std::nullopt);
     if (!repeat.result) continue;
     prediction.replicas_simulated = std::min(prediction.replicas_simulated, repeat.result->replicas_simulated);
+    if (!bounds_queue(prediction.plan.model.policies)) {
+      prediction.steps_simulated =
+          std::max<std::int64_t>(prediction.steps_simulated, std::llround(repeat.result->whole[Count::steps]));
+    }
     prediction.is_rough |= repeat.result->is_rough;
     prediction.per_step += repeat.result->steady;
     merge(prediction.staleness, repeat.result->staleness);

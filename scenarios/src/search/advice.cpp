@@ -167,6 +167,7 @@ std::vector<Earned> earned_by(const Prediction& base, std::span<const std::strin
   });
   std::vector<Prediction> results = simulate_offers(base, offers, effort);
   Effort closely = effort;
+  closely.is_screening = false;
   closely.repeats = static_cast<int>(std::min(base.runs.size(), kCostlyRepeats));
   // One that loses its place makes room for another, which may be rough too.
   while (true) {

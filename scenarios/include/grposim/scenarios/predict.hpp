@@ -102,7 +102,7 @@ Prediction predict(const Scenario& scenario, const Effort& effort = {});
 std::int64_t horizon_steps(const Model& model, double samples, std::int64_t least_steps);
 
 /// The model cut to the steps that a prediction simulates, which are enough to reach the steady state.
-Model with_horizon(Model model);
+Model with_horizon(Model model, std::int64_t least_steps = 0);
 
 /// How a prediction runs one repeat of a model that is cut to its horizon.
 RunOptions repeat_options(const Model& model, const Effort& effort, std::size_t repeat);

@@ -44,11 +44,13 @@ struct Change {
   std::string paste;
   std::string short_key;     ///< Which --set takes too.
   bool is_layout = false;    ///< It follows from how many GPUs each side has.
-  bool sizes_batch = false;  ///< Left out, the other changes would give a step another number of samples.
+  bool sizes_batch = false;  ///< It is a factor of the samples in a step.
   Value was;                 ///< In the base, where there is one.
 };
 
-void list(auto& json, Change& item) { GRPOSIM_KEYS(key, value, is_option, paste, short_key, is_layout, was); }
+void list(auto& json, Change& item) {
+  GRPOSIM_KEYS(key, value, is_option, paste, short_key, is_layout, sizes_batch, was);
+}
 
 using Changes = std::vector<Change>;
 
