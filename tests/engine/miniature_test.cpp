@@ -120,10 +120,13 @@ TEST_CASE("a part of a large fleet is within 3% of the whole", "[slow]") {
 }
 
 TEST_CASE("behind a full queue a part has micro-batches of like lengths, as the whole fleet does", "[slow]") {
-  Model model = wide_model(1.33);
-  // Long enough for the queue to fill early.
-  model.schedule.steps = 72;
-  check_part_against_whole(model);
+  for (const double slower_trainer : {1.33, 1.36}) {
+    INFO(slower_trainer);
+    Model model = wide_model(slower_trainer);
+    // Long enough for the queue to fill early.
+    model.schedule.steps = 72;
+    check_part_against_whole(model);
+  }
 }
 
 TEST_CASE("a part stands for the whole only where it is known to be right, unless it screens", "[slow]") {
@@ -132,6 +135,11 @@ TEST_CASE("a part stands for the whole only where it is known to be right, unles
   const Changes changes = {
       {"the trainer only just keeps up", [](Model& model) { model.training.forward_per_token_s *= 1.55; }},
       {"waves behind a full queue", slow_trainer},
+      {"deep waves with drops",
+       [](Model& model) {
+         model = wide_model(12);
+         model.policies.staleness = {.rule = Staleness::Rule::drop, .limit = 2};
+       }},
       {"waves of credit", [](Model& model) { model.policies.credit = {.groups = 512, .run_ahead = 1}; }},
       {"the queue overflows",
        [&](Model& model) {
