@@ -122,4 +122,8 @@ Model with_horizon(Model model, std::int64_t least_steps) {
   return model;
 }
 
+Model simulated_model(const Prediction& prediction) {
+  return with_horizon(prediction.plan.model, prediction.steps_simulated);
+}
+
 }  // namespace grposim

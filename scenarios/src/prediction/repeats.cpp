@@ -119,7 +119,7 @@ double luck_sigma(const Prediction& prediction, std::size_t repeats, const Effor
   };
   if (scenario.framework == scenario.as_logged->framework && std::ranges::none_of(scenario.settings, is_a_change))
     return 0;
-  Model drawn = with_horizon(prediction.plan.model, prediction.steps_simulated);
+  Model drawn = with_horizon(prediction.plan.model);
   drawn.workload.source.reset();
   std::vector<double> logs(std::clamp<std::size_t>(repeats, 3, kMostDraws));
   try {

@@ -66,7 +66,7 @@ std::optional<AgentUse> agent_use(const Prediction& prediction, const Effort& ef
   AgentUse use{.pool = workload.environments,
                .in_use = (totals[Count::in_flight_s] - totals[Count::environment_wait_s]) / totals[Count::seconds],
                .wait_s = totals.ratio(Count::environment_wait_s, Count::started_samples)};
-  const Model model = with_horizon(prediction.plan.model, prediction.steps_simulated);
+  const Model model = simulated_model(prediction);
   RolloutTimes times;
   RunOptions options = repeat_options(model, effort, 0);
   options.observer = &times;

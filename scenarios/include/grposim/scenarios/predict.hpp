@@ -104,6 +104,9 @@ std::int64_t horizon_steps(const Model& model, double samples, std::int64_t leas
 /// The model cut to the steps that a prediction simulates, which are enough to reach the steady state.
 Model with_horizon(Model model, std::int64_t least_steps = 0);
 
+/// The model with the central costs, cut to the steps that this prediction simulated.
+Model simulated_model(const Prediction& prediction);
+
 /// How a prediction runs one repeat of a model that is cut to its horizon.
 RunOptions repeat_options(const Model& model, const Effort& effort, std::size_t repeat);
 

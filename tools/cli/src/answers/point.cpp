@@ -76,11 +76,12 @@ void Figures::set(double Summary::* figure, const Interval& interval) {
 Changes changes_of(const Scenario& scenario, std::span<const std::pair<std::string, Value>> differences) {
   Changes changes;
   for (const auto& [key, value] : differences) {
-    const Option::Search method = is_option_key(key) ? find_option(scenario, key)->search : Option::Search::unlisted;
-    const Role role = is_option_key(key) ? find_option(scenario, key)->role : Role::none;
+    const Option* option = is_option_key(key) ? find_option(scenario, key) : nullptr;
+    const Option::Search method = option != nullptr ? option->search : Option::Search::unlisted;
+    const Role role = option != nullptr ? option->role : Role::none;
     changes.push_back({.key = bare_key(key),
                        .value = value,
-                       .is_option = is_option_key(key) && role != Role::processes,
+                       .is_option = option != nullptr && role != Role::processes,
                        .paste = paste_text(framework_named(scenario.framework), key, value),
                        .short_key = short_key(scenario, key),
                        .is_layout = method == Option::Search::split || key == key_of(Cost::replicas) ||

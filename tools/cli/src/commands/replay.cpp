@@ -83,7 +83,7 @@ Answer run_replay(Call& call) {
   answer.recorded = answers::recorded_of(recording);
   answer.metrics = metrics_of(replayed.metrics);
   add_left(recording, scenario, call, answer);
-  call.traced = with_horizon(prediction.plan.model, prediction.steps_simulated);
+  call.traced = simulated_model(prediction);
   call.traced->training.stalls_s = replayed.as_run.training.stalls_s;
   answer.rollouts = replayed.rollouts;
   if (replayed.rollouts) {
@@ -94,7 +94,7 @@ Answer run_replay(Call& call) {
   Scenario changed = planned.scenario;
   apply_changes(changed, changes);
   const Prediction what_if = predict(changed, call.effort());
-  call.traced = with_horizon(what_if.plan.model, what_if.steps_simulated);
+  call.traced = simulated_model(what_if);
   call.traced_beside.reset();
   answer.warnings.add(what_if.warnings);
   answer.what_if_point = answers::point_of(what_if, &planned, call.terms());

@@ -8,7 +8,7 @@ namespace {
 Answer run_scenario(Call& call) {
   const Loaded loaded = load(call, call.operands());
   const Prediction prediction = predict(loaded.scenario, call.effort());
-  call.traced = with_horizon(prediction.plan.model, prediction.steps_simulated);
+  call.traced = simulated_model(prediction);
   // Not inside the braces: GCC 12 destroys a base twice if a later initialiser throws.
   answers::Study found = study(prediction, prediction, call);
   return answers::RunAnswer{{prediction.warnings}, std::move(found), loaded.findings};

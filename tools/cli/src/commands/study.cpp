@@ -8,7 +8,7 @@ namespace {
 
 std::optional<answers::Series> simulated_series(const Prediction& prediction, const Effort& effort) {
   const Model& whole = prediction.plan.model;
-  const Model model = with_horizon(whole, prediction.steps_simulated);
+  const Model model = simulated_model(prediction);
   // A shortened run is the start of the whole one, unless it passes through the whole course of the lengths.
   const double pace = whole.workload.length_course.empty() && !whole.workload.source
                           ? 1

@@ -194,7 +194,7 @@ Answer run_tune(Call& call) {
   answer.findings = loaded.findings;
   answer.launch = how_to_launch(loaded, best.scenario);
   if (call.has("report") || call.has("explore")) answer.explorer = explorer_for(loaded, tuning, request, call);
-  call.traced = with_horizon(best.plan.model, best.steps_simulated);
+  call.traced = simulated_model(best);
   if (call.has("output")) call.save(write_scenario(best.scenario), answer);
   return answer;
 }
